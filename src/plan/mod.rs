@@ -128,6 +128,12 @@ pub fn trial(survey: Survey, options: &Options) -> Result<Plan> {
     Ok(Plan { manifest, graph, workspace: diff.repository.workspace().to_owned(), diff, cache, profile })
 }
 
+/// Whether any test can see code that leaves its output folder, and so may depend on where that lies.
+pub fn tests_may_leave_output(Plan { diff, graph, cache, .. }: &Plan) -> bool {
+    let (summaries, tests) = (Summaries::new(diff, graph, cache), graph.ids().filter(|&id| graph[id].is_test()));
+    graph.closure(tests).into_iter().any(|id| !graph[id].is_csharp() || summaries.reads_outside(id))
+}
+
 /// The project graph and the changes, with no reading of code.
 pub fn prepare(options: &Options) -> Result<(PrepareManifest, Survey)> {
     let survey = Survey::take(options)?;

@@ -97,10 +97,12 @@ impl<'a> Summaries<'a> {
 
     /// By project id, for the projects that the selection needs.
     pub fn code_for(&self, impact: &Impact) -> Result<Vec<ProjectCode>> {
-        // A file that cannot be read is reported when its project's code is loaded.
-        let reads_outside =
-            |id| self.visit(id, &[], |_, _, summary| summary.reads_outside()).map_or(true, |bits| bits.contains(&true));
-        self.load(&select::projects_to_read(self.graph, impact, reads_outside), impact)
+        self.load(&select::projects_to_read(self.graph, impact, |id| self.reads_outside(id)), impact)
+    }
+
+    /// A file that cannot be read counts, and is reported when its project's code is loaded.
+    pub fn reads_outside(&self, id: ProjectId) -> bool {
+        self.visit(id, &[], |_, _, summary| summary.reads_outside()).map_or(true, |bits| bits.contains(&true))
     }
 
     /// By project id, for these projects.

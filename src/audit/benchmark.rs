@@ -10,7 +10,7 @@ use crate::{
         selection::SelectionManifest,
     },
     plan::{self, CacheOptions, Options, Survey},
-    store::{Error, Result, TemporaryFolder},
+    store::{self, Error, Result, TemporaryFolder},
 };
 
 pub fn benchmark(options: &Options) -> Result<Benchmark> {
@@ -19,7 +19,7 @@ pub fn benchmark(options: &Options) -> Result<Benchmark> {
     }
     let temporary = TemporaryFolder::new()?;
     let directory = options.cache.directory.clone().unwrap_or_else(|| temporary.path().to_owned());
-    if directory.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+    if store::has_entries(&directory) {
         return Err(Error::file(directory, "is not empty, so the index would not start cold; name an empty folder"));
     }
     let with = |cache| Options { cache, ..options.clone() };

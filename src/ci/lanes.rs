@@ -153,7 +153,7 @@ impl LaneTest<'_> {
         if !root.starts_with(self.workspace) {
             return Err(Error::file(root, format!("lies outside {}; name a --run-root in it", self.workspace)));
         }
-        if root.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        if store::has_entries(&root) {
             return Err(Error::file(root, "holds files already; name a new --run-root"));
         }
         Ok(root)

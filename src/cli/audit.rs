@@ -5,8 +5,9 @@ use clap::{ArgGroup, Args};
 
 use super::{
     Exit,
+    output::{print, write},
     ownership::PolicyArgs,
-    plan::{PlanArgs, WorkspaceArgs, write},
+    plan::{PlanArgs, WorkspaceArgs},
     run::{ExecutionArgs, SettingsArgs},
 };
 use crate::{
@@ -23,7 +24,7 @@ use crate::{
         html::{self, Subject},
     },
     run::{self, TestRun},
-    store::{self, Encoding, Error, Result},
+    store::{self, Error, Result},
 };
 
 #[derive(clap::Subcommand)]
@@ -220,7 +221,7 @@ impl BenchmarkCommand {
         write(self.output.as_deref(), &benchmark)?;
         match self.output {
             Some(_) => report::print(report::audit::benchmark(&benchmark)),
-            None => report::print(store::encode_document(Encoding::Json, &benchmark)),
+            None => print(&benchmark),
         }?;
         Ok(failed_if(!benchmark.is_equivalent()))
     }

@@ -3,7 +3,7 @@
 use camino::Utf8PathBuf;
 use clap::{Args, ValueEnum, value_parser};
 
-use super::{Exit, snapshots::commit_id};
+use super::{Exit, checkout::commit_id, output::write};
 use crate::{
     build::carriers::Root,
     evidence::{
@@ -16,7 +16,7 @@ use crate::{
     manifest::{baseline::RepositoryName, delta::Overlay, selection::SelectionManifest},
     msbuild::Properties,
     report,
-    store::{self, Digest, Error, Result},
+    store::{Digest, Error, Result},
     workflow::{
         baseline::{Lookup, Options},
         roots,
@@ -143,7 +143,7 @@ impl ImportCommand {
         let cache = roots::work_root(self.shared_cache_root.as_deref(), repository.workspace())?;
         match local_baseline::import(&self.evidence_zip, expected.as_deref(), &cache) {
             Ok(imported) => {
-                self.output.iter().try_for_each(|file| store::write_document(file, &imported.receipt))?;
+                write(self.output.as_deref(), &imported.receipt)?;
                 report::print(format!("{}\n", imported.folder)).map(|()| Exit::Done)
             }
             Err(refusal @ Error::File { .. }) => {

@@ -3,14 +3,14 @@ use clap::Args;
 
 use super::{
     Exit,
+    output::answer,
     plan::{WorkspaceArgs, warn},
 };
 use crate::{
     build::carriers::{self, Checkout, Requirements, Root},
     manifest::{RepoPath, prepare::PrepareManifest},
     plan::Survey,
-    report,
-    store::{self, Encoding, Error, Result},
+    store::{self, Error, Result},
 };
 
 #[derive(clap::Subcommand)]
@@ -71,8 +71,7 @@ impl BuildIndexCommand {
             complete_workspace: self.require_complete_workspace,
         };
         let inspection = root.inspect(&graph, &requirements);
-        self.output.map_or(Ok(()), |file| store::write_document(&file, &inspection))?;
-        report::print(store::encode_document(Encoding::Json, &inspection))?;
+        let exit = answer(self.output.as_deref(), &inspection, inspection.accepted)?;
         for project in &inspection.projects {
             project.problem.iter().for_each(|problem| eprintln!("{}: {problem}", project.path));
         }
@@ -81,7 +80,7 @@ impl BuildIndexCommand {
                 "no assembly was found; build first, and pass the build's properties with -p or its log with --binlog"
             );
         }
-        Ok(if inspection.accepted { Exit::Done } else { Exit::Declined })
+        Ok(exit)
     }
 
     fn updated_root(&self, checkout: Checkout) -> Result<Root> {

@@ -4,8 +4,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use clap::{Args, Subcommand, builder::PossibleValuesParser, builder::TypedValueParser};
 
 use super::{
-    Exit, overlays,
-    snapshots::{CheckoutArgs, answer, conclude, digest},
+    Exit,
+    checkout::{CheckoutArgs, digest},
+    output::{answer, conclude, write},
+    overlays,
 };
 use crate::{
     build::carriers::Root,
@@ -259,7 +261,7 @@ impl ResolveCommand {
         let resolved =
             Resolver { repository: &repository, now: &now }.resolve(&self.pointer, |_| Ok(object), snapshot)?;
         let request = ValidationRequest { schema_version: Default::default(), now, artifact_root };
-        self.validation_request_output.iter().try_for_each(|file| store::write_document(file, &request))?;
+        write(self.validation_request_output.as_deref(), &request)?;
         answer(self.position.pull_request.output(), &resolved.receipt, true)
     }
 }

@@ -1,14 +1,14 @@
 use std::num::NonZero;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use clap::{Args, Subcommand};
-use serde::Serialize;
 
 use super::{
     Exit,
     audit::CiEvaluateCommand,
     baseline::OverlayArgs,
     carriers::check_prepared,
+    output::deliver,
     plan::{PlanArgs, WorkspaceArgs, property, warn},
     refine::RefineArgs,
     run::{ExecutionArgs, SettingsArgs, exit},
@@ -28,7 +28,7 @@ use crate::{
     ownership::Budgets,
     plan::{self, Survey},
     report::{self, github, run_events, summary},
-    store::{self, Encoding, Result},
+    store::{self, Result},
     workflow::roots,
 };
 
@@ -356,13 +356,4 @@ impl LaneTestCommand {
         let receipt = test.run(lanes::recorded_lane(&repository, &self.lane_plan, &self.lane_manifest)?)?;
         deliver(None, &receipt).and_then(|_| exit(receipt.status))
     }
-}
-
-/// To the file, else to standard output.
-pub fn deliver(file: Option<&Utf8Path>, document: &impl Serialize) -> Result<Exit> {
-    match file {
-        Some(file) => store::write_document(file, document),
-        None => report::print(store::encode_document(Encoding::Json, document)),
-    }
-    .map(|()| Exit::Done)
 }

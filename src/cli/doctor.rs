@@ -1,11 +1,11 @@
 use camino::Utf8PathBuf;
 use clap::Args;
 
-use super::{Exit, plan::WorkspaceArgs};
+use super::{Exit, output::write, plan::WorkspaceArgs};
 use crate::{
     plan::{self, Survey},
     report::{self, diagnosis},
-    store::{self, Result},
+    store::Result,
 };
 
 #[derive(Args)]
@@ -23,7 +23,7 @@ pub struct DoctorCommand {
 impl DoctorCommand {
     pub fn run(self) -> Result<Exit> {
         let found = plan::diagnose(&Survey::of_head(&self.workspace.options())?)?;
-        self.output.map_or(Ok(()), |file| store::write_document(&file, &found))?;
+        write(self.output.as_deref(), &found)?;
         report::print(diagnosis::render(&found, self.top)).map(|()| Exit::Done)
     }
 }

@@ -3,11 +3,13 @@
 mod audit;
 mod baseline;
 mod carriers;
+mod checkout;
 mod checkpoints;
 mod ci;
 mod doctor;
 pub mod help;
 mod local;
+mod output;
 mod overlays;
 mod ownership;
 mod plan;

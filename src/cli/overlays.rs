@@ -3,11 +3,7 @@
 use camino::Utf8PathBuf;
 use clap::{Args, Subcommand};
 
-use super::{
-    Exit,
-    plan::WorkspaceArgs,
-    snapshots::{DotnetArgs, answer},
-};
+use super::{Exit, checkout::DotnetArgs, output::answer, plan::WorkspaceArgs};
 use crate::{
     build::carriers::Root,
     ci,
@@ -18,7 +14,7 @@ use crate::{
         overlay::{self, Ephemeral},
     },
     git::Repository,
-    manifest::{baseline::RepositoryName, checkpoint::ValidationRequest},
+    manifest::{baseline::RepositoryName, checkpoint::ValidationRequest, workflow::Checked},
     store::{self, Result},
 };
 
@@ -181,7 +177,7 @@ impl ComposeCommand {
         };
         let checkpoint = composition.compose()?;
         checkpoint.write(&self.output)?;
-        Ok(answer(None, &crate::manifest::workflow::Checked::new(checkpoint.document.pointer()), true)?)
+        Ok(answer(None, &Checked::new(checkpoint.document.pointer()), true)?)
     }
 }
 

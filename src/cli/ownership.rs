@@ -1,7 +1,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use clap::{Args, Subcommand};
 
-use super::{Exit, plan::WorkspaceArgs};
+use super::{Exit, output, plan::WorkspaceArgs};
 use crate::{
     manifest::{RepoPath, records::RECORDS_PATH},
     ownership::ListFormat,
@@ -122,5 +122,5 @@ fn draft(survey: &Survey, file: &Utf8Path) -> Result<Exit> {
     eprint!(
         "Find what this code reads, fill in the inputs and the reason, and add the record to {RECORDS_PATH}:\n{files}"
     );
-    report::print(store::encode_document(Encoding::Json, &record)).map(|()| Exit::Done)
+    output::deliver(None, &record)
 }

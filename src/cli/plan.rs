@@ -1,9 +1,9 @@
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use clap::Args;
-use serde::Serialize;
 
 use super::{
     Exit,
+    output::{print, write},
     ownership::{ListArgs, PolicyArgs},
 };
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
     ownership::Budgets,
     plan::{self, CacheOptions, Options, inputs},
     report::{self, count, explain, summary},
-    store::{self, Cache, Encoding, Result},
+    store::{self, Cache, Result},
 };
 
 #[derive(clap::Subcommand)]
@@ -217,7 +217,7 @@ impl PrepareCommand {
         let options = Options { range: self.range.range(), inputs: self.policy.options(), ..self.workspace.options() };
         let (manifest, survey) = plan::prepare(&options)?;
         warn(&survey.graph, &survey.cache);
-        let Some(output) = self.output else { return report::print(store::encode_document(Encoding::Json, &manifest)) };
+        let Some(output) = self.output else { return print(&manifest) };
         store::write_document(&output, &manifest)?;
         let (projects, affected) = (count(manifest.projects.len(), "project"), manifest.affected_projects.len());
         report::print(format!("Prepared {projects}, {affected} of them affected\n"))
@@ -235,10 +235,6 @@ impl IndexCommand {
         let files = count(manifest.projects.iter().map(|project| project.indexed_files).sum(), "file");
         report::print(format!("Indexed {files} in {}\n", count(manifest.projects.len(), "project")))
     }
-}
-
-pub fn write(file: Option<&Utf8Path>, document: &impl Serialize) -> Result<()> {
-    file.map_or(Ok(()), |file| store::write_document(file, document))
 }
 
 /// Tells of what went wrong without stopping the command.

@@ -3,13 +3,14 @@ use clap::Args;
 
 use super::{
     Exit,
+    output::write,
     plan::{WorkspaceArgs, warn},
 };
 use crate::{
     manifest::hotspots::Hotspots,
     plan,
     report::{self, reach},
-    store::{self, Result},
+    store::Result,
 };
 
 #[derive(clap::Subcommand)]
@@ -53,12 +54,12 @@ impl Command {
             Self::Why(command) => {
                 let (manifest, survey) = plan::why(&command.workspace.options(), &command.target)?;
                 warn(&survey.graph, &survey.cache);
-                command.output.map_or(Ok(()), |file| store::write_document(&file, &manifest))?;
+                write(command.output.as_deref(), &manifest)?;
                 report::print(reach::why(&manifest, command.chains))?;
             }
             Self::Hotspots(command) => {
                 let hotspots = Hotspots::of(&plan::read_selection(command.manifest.as_deref())?, command.top);
-                command.output.map_or(Ok(()), |file| store::write_document(&file, &hotspots))?;
+                write(command.output.as_deref(), &hotspots)?;
                 report::print(reach::hotspots(&hotspots))?;
             }
         }

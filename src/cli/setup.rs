@@ -3,14 +3,14 @@ use clap_complete::Shell;
 use schemars::{Schema, schema_for};
 use serde_json::json;
 
-use super::{Exit, help};
+use super::{Exit, help, output};
 use crate::{
     manifest::{
         certification, checkpoint, ci_evaluation, coverage_map, durations, evaluation, exceptions, green_tree, lanes,
         partition_settings, policy, records, validation,
     },
     report,
-    store::{self, Encoding, Result},
+    store::Result,
 };
 
 #[derive(clap::Subcommand)]
@@ -69,15 +69,15 @@ pub enum WrittenFile {
 
 impl Command {
     pub fn run(self) -> Result<Exit> {
-        let text = match self {
+        match self {
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut help::command(), "etp", &mut script);
-                script
+                report::print(script)
             }
-            Self::Schema { name } => store::encode_document(Encoding::Json, &with_editor_key(name.schema())),
-        };
-        report::print(text).map(|()| Exit::Done)
+            Self::Schema { name } => output::print(&with_editor_key(name.schema())),
+        }
+        .map(|()| Exit::Done)
     }
 }
 

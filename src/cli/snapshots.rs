@@ -1,8 +1,14 @@
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use clap::{Args, Subcommand, value_parser};
-use serde::Serialize;
 
-use super::{Exit, carriers::check_prepared, checkpoints, ci::deliver, plan::WorkspaceArgs};
+use super::{
+    Exit,
+    carriers::check_prepared,
+    checkout::{CheckoutArgs, DotnetArgs, commit_id, digest},
+    checkpoints,
+    output::{answer, conclude},
+    plan::WorkspaceArgs,
+};
 use crate::{
     ci,
     evidence::{
@@ -16,12 +22,11 @@ use crate::{
     },
     git::Repository,
     manifest::{
-        baseline::{Grounds, PublicationDecision, RepositoryName},
+        baseline::RepositoryName,
         snapshot::{Provider, SnapshotKey},
     },
-    msbuild::Dotnet,
     report,
-    store::{self, Digest, Result},
+    store::{Digest, Result},
 };
 
 #[derive(Subcommand)]
@@ -51,22 +56,6 @@ pub enum Publication {
     Prepare(Box<PrepareCommand>),
     /// Add it to a store
     Publish(Box<PublishCommand>),
-}
-
-#[derive(Args)]
-pub struct CheckoutArgs {
-    /// The folder whose projects count [default: the whole repository]
-    #[arg(long, value_name = "FOLDER")]
-    pub workspace: Option<Utf8PathBuf>,
-    #[command(flatten)]
-    pub dotnet: DotnetArgs,
-}
-
-#[derive(Args)]
-pub struct DotnetArgs {
-    /// The dotnet program to ask for the versions of the SDKs [default: the one on PATH]
-    #[arg(long, value_name = "PROGRAM")]
-    dotnet_command: Option<Utf8PathBuf>,
 }
 
 #[derive(Args)]
@@ -269,51 +258,4 @@ impl KeyArgs {
             commit: commit_id(repository, commit)?,
         })
     }
-}
-
-impl CheckoutArgs {
-    pub fn open(&self) -> Result<Repository> {
-        Repository::open(self.workspace.as_deref())
-    }
-}
-
-impl DotnetArgs {
-    pub fn locate(&self) -> Result<Dotnet> {
-        // The SDK is asked in other folders than the current one.
-        let resolve =
-            |program: &Utf8Path| if program.is_file() { store::absolute(program) } else { Ok(program.into()) };
-        self.dotnet_command.as_deref().map_or_else(Dotnet::locate, |program| resolve(program).map(Dotnet::at))
-    }
-
-    fn graph_fingerprint(&self, repository: &Repository) -> Result<Digest> {
-        Ok(ci::graph_fingerprint(repository.workspace(), &self.locate()?)?.fingerprint)
-    }
-}
-
-/// A full id need not be in this clone.
-pub fn commit_id(repository: &Repository, name: &str) -> Result<String> {
-    let is_id = matches!(name.len(), 40 | 64) && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if is_id { Ok(name.to_ascii_lowercase()) } else { Ok(repository.commit(name)?.to_string()) }
-}
-
-pub fn digest(text: &str) -> Result<Digest, &'static str> {
-    text.trim().trim_start_matches("sha256:").parse()
-}
-
-/// Prints a receipt, and writes it to the file too.
-pub fn answer(file: Option<&Utf8Path>, receipt: &impl Serialize, is_accepted: bool) -> Result<Exit> {
-    file.iter().try_for_each(|file| store::write_document(file, receipt))?;
-    deliver(None, receipt).map(|done| if is_accepted { done } else { Exit::Declined })
-}
-
-pub fn conclude(
-    file: Option<&Utf8Path>,
-    receipt: &impl Serialize,
-    decision: PublicationDecision,
-    grounds: &Grounds,
-) -> Result<Exit> {
-    if decision == PublicationDecision::Reject {
-        eprintln!("rejected: {grounds}");
-    }
-    answer(file, receipt, decision != PublicationDecision::Reject)
 }

@@ -6,7 +6,8 @@ use clap::{Args, Subcommand};
 use super::{
     Exit,
     baseline::BaselineArgs,
-    ci::{PartitioningArgs, SelectArgs, deliver},
+    ci::{PartitioningArgs, SelectArgs},
+    output::deliver,
     plan::warn,
     run::{ExecutionArgs, SettingsArgs, exit, share},
     trust::{outputs::ReuseArgs, publish::PublishCommand},

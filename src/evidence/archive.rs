@@ -6,7 +6,7 @@ use camino::Utf8Path;
 use walkdir::WalkDir;
 
 use super::{
-    run_root::read_checked,
+    stamp::{read_checked, stamped},
     store::{Put, put_folder},
 };
 use crate::{
@@ -14,7 +14,6 @@ use crate::{
     manifest::{
         carrier_index::{CarrierIndex, EvidenceVersion},
         delta::{Envelope, EnvelopeReceipt},
-        workflow::Checked,
     },
     store::{self, Artifact, Digest, Encoding, Error, InnerPath, IoContext, Result, ZipLimits, ZipReader},
 };
@@ -123,7 +122,7 @@ fn write_envelope(root: &Root, output: &Utf8Path) -> Result<Envelope> {
         file_count,
         fragment_count: root.index.projects.len(),
     };
-    let files = [zip, file(MANIFEST, store::encode_document(Encoding::Json, &Checked::new(&envelope)))];
+    let files = [zip, file(MANIFEST, stamped(&envelope))];
     if put_folder(output, &files)? == Put::Different {
         read_envelope(output).map_err(|_| not_ours(output))?;
         files.iter().try_for_each(|(name, bytes)| store::write_atomic(&output.join(name), bytes))?;

@@ -3,7 +3,10 @@
 use camino::Utf8Path;
 use jiff::Timestamp;
 
-use super::judge::{Judged, read_stamped, same_repository, stamped};
+use super::{
+    judge::{Judged, read_stamped, same_repository},
+    stamp::stamped,
+};
 use crate::{
     manifest::{
         certification::{BuildIdentity, BuildProposal, Certification, CertificationSchema},

@@ -5,13 +5,14 @@ use std::fs;
 use camino::Utf8Path;
 
 use super::{
-    judge::{read_stamped, stamped},
+    judge::read_stamped,
     run_root::RunRoot,
+    stamp::{read_checked, stamped},
 };
 use crate::{
     manifest::{
         publication::{Intent, PublicationReceipt, layout},
-        workflow::{self, Checked},
+        workflow,
         workflow_receipt::WorkflowReceipt,
     },
     store::{self, Artifact, Digest, Error, IoContext, Result},
@@ -39,7 +40,7 @@ pub fn write(root: &RunRoot, receipt: &WorkflowReceipt) -> Result<()> {
         ..Intent::default()
     };
     let (bytes, log) = (stamped(&intent), root.path.join(layout::RECEIPT));
-    if let Some(older) = store::read_document::<Checked<PublicationReceipt>>(&log).ok().and_then(Checked::intact)
+    if let Ok(older) = read_checked::<PublicationReceipt>(&log, DEFER)
         && older.intent_sha256 != Digest::of(&bytes)
     {
         fs::rename(&log, log.with_extension(format!("{:.12}.json", older.intent_sha256))).doing("move", &log)?;

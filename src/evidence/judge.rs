@@ -9,7 +9,7 @@ use crate::{
         trust::{Name, Objection, Refusal},
         workflow::Checked,
     },
-    store::{self, Artifact, ArtifactTable, Encoding, Error, InnerPath, Mismatch, MismatchKind},
+    store::{self, Artifact, ArtifactTable, Error, InnerPath, Mismatch, MismatchKind},
 };
 
 pub type Judged<T> = Result<T, Stop>;
@@ -26,10 +26,6 @@ pub fn read_stamped<T: Serialize + DeserializeOwned>(file: &Utf8Path) -> Result<
     let written: Value = store::decode_document(file, &read_evidence(file)?).map_err(malformed)?;
     let stamped = with_known_keys::<Checked<T>>(&written).map_err(|cause| malformed(Error::file(file, cause)))?;
     stamped.intact().ok_or_else(|| Objection::Altered.because(format_args!("{file} has changed since it was written")))
-}
-
-pub fn stamped(content: &impl Serialize) -> Vec<u8> {
-    store::encode_document(Encoding::Json, &Checked::new(content))
 }
 
 /// Reads evidence that a script wrote.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{
     archive,
-    run_root::read_checked,
+    stamp::{read_checked, stamped},
     store::{Store, key_step},
 };
 use crate::{
@@ -14,9 +14,9 @@ use crate::{
     manifest::{
         baseline::{self, BaselineRecord, ImportReceipt},
         durations::Durations,
-        workflow::{Checked, layout},
+        workflow::layout,
     },
-    store::{self, Digest, Encoding, Error, Result, ZipLimits, ZipReader},
+    store::{self, Digest, Error, Result, ZipLimits, ZipReader},
 };
 
 pub const RECEIPT: &str = "local-baseline-import.json";
@@ -47,7 +47,7 @@ pub fn import(zip: &Utf8Path, expected_commit: Option<&str>, cache: &Utf8Path) -
     if store.find(&key)?.is_none() {
         let (receipt, mut files) = extract(zip, zip_sha256)?;
         require_commit(&receipt.commit)?;
-        files.push(archive::file(RECEIPT, store::encode_document(Encoding::Json, &Checked::new(receipt))));
+        files.push(archive::file(RECEIPT, stamped(&receipt)));
         store.put(&key, &files)?;
     }
     let imported = Imported::open(&store.path(&key)?)?;

@@ -13,5 +13,6 @@ pub mod local_baseline;
 pub mod overlay;
 pub mod run_root;
 pub mod snapshot;
+pub mod stamp;
 pub mod store;
 pub mod validation;

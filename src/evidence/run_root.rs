@@ -1,12 +1,13 @@
 //! Reads a workflow's run root. Nothing is handed out that does not match its recorded hash.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 
+use super::stamp::read_checked;
 use crate::{
     build::carriers::Root,
     manifest::{
-        workflow::{Checked, WorkflowState, layout},
+        workflow::{WorkflowState, layout},
         workflow_receipt::WorkflowReceipt,
     },
     store::{self, Artifact, ArtifactTable, Digest, Error, Result},
@@ -90,10 +91,4 @@ impl RunRoot {
         index.verify(&self.path)?;
         Root::open(&self.path.join(name)).map(Some)
     }
-}
-
-/// Reads a document that carries the hash of its own content.
-pub fn read_checked<T: Serialize + DeserializeOwned>(file: &Utf8Path, next_step: &str) -> Result<T> {
-    let content = store::read_document::<Checked<T>>(file)?.intact();
-    content.ok_or_else(|| Error::file(file, format!("has changed since it was written; {next_step}")))
 }

@@ -8,7 +8,7 @@ use std::{fs, io::ErrorKind, time::Duration};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::store::{self, Artifact, ArtifactTable, Digest, Error, InnerPath, IoContext, Lock, MismatchKind, Result};
+use crate::store::{self, Artifact, ArtifactTable, Error, InnerPath, IoContext, Lock, MismatchKind, Result};
 
 const STAGING_PREFIX: &str = ".etp-";
 const LOCK_PATIENCE: Duration = Duration::from_secs(120);
@@ -69,21 +69,8 @@ impl Store {
         put_folder(&self.path(key)?, files)
     }
 
-    /// Adds an object that `fill` writes into an empty folder. Returns false, and changes nothing, if the key is taken.
-    pub fn put_with(&self, key: &str, fill: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<bool> {
-        create_folder(&self.path(key)?, fill)
-    }
-
-    pub fn pointer(&self, key: &str) -> Result<Option<Vec<u8>>> {
+    fn pointer(&self, key: &str) -> Result<Option<Vec<u8>>> {
         self.find(key)?.map(|file| store::read_at_most(&file, POINTER_LIMIT)).transpose()
-    }
-
-    /// Replaces a pointer if its bytes still have the `expected` hash, or if it is absent and none is expected.
-    pub fn swap(&self, key: &str, expected: Option<Digest>, bytes: &[u8]) -> Result<bool> {
-        self.update(key, |current| {
-            let is_expected = current.map(Digest::of) == expected;
-            Ok((is_expected.then(|| bytes.to_vec()), is_expected))
-        })
     }
 
     /// Shows a pointer to `decide`, and writes the bytes that it returns, if any. No other writer comes between.
@@ -92,17 +79,12 @@ impl Store {
         key: &str,
         decide: impl FnOnce(Option<&[u8]>) -> Result<(Option<Vec<u8>>, T)>,
     ) -> Result<T> {
-        let _lock = self.lock(key)?;
+        let _lock = Lock::acquire(&self.path(&format!("{key}.lock"))?, LOCK_PATIENCE)?;
         let (replacement, verdict) = decide(self.pointer(key)?.as_deref())?;
         if let Some(bytes) = replacement {
             store::write_atomic(&self.path(key)?, &bytes)?;
         }
         Ok(verdict)
-    }
-
-    /// Waits for the lock of a key. `swap` and `update` take it themselves.
-    pub fn lock(&self, key: &str) -> Result<Lock> {
-        Lock::acquire(&self.path(&format!("{key}.lock"))?, LOCK_PATIENCE)
     }
 }
 
@@ -124,7 +106,7 @@ pub fn put_folder(folder: &Utf8Path, files: &[(impl AsRef<str>, impl AsRef<[u8]>
 }
 
 /// Makes a folder whole or not at all. Returns false, and changes nothing, if anything but an empty folder is there.
-pub fn create_folder(folder: &Utf8Path, fill: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<bool> {
+fn create_folder(folder: &Utf8Path, fill: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<bool> {
     let folder = store::absolute(folder)?;
     if is_taken(&folder) {
         return Ok(false);
@@ -198,7 +180,7 @@ mod tests {
     fn an_object_is_not_seen_until_it_is_whole() {
         let folder = TemporaryFolder::new().unwrap();
         let store = Store::at(folder.path());
-        let stopped = store.put_with("x/y", |staging| {
+        let stopped = create_folder(&store.path("x/y").unwrap(), |staging| {
             store::write_new(&staging.join("a"), b"half")?;
             assert_eq!((store.find("x/y")?, store.list("x")?), (None, vec![]));
             Err(Error::Interrupted)
@@ -214,9 +196,7 @@ mod tests {
         let store = Store::at(folder.path());
         let append = |old: Option<&[u8]>| Ok((Some([old.unwrap_or_default(), b"x"].concat()), ()));
         thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| store.update("p", append).unwrap()))));
-        assert!(!store.swap("p", None, b"late").unwrap());
-        assert!(store.swap("p", Some(Digest::of("xxxxxxxx")), b"new").unwrap());
-        assert_eq!(store.pointer("p").unwrap().unwrap(), b"new");
+        assert_eq!(store.pointer("p").unwrap().unwrap(), b"xxxxxxxx");
     }
 
     #[test]

@@ -50,40 +50,50 @@ pub struct Scope {
     pub lanes: BTreeSet<Name>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct ReceiptDraft {
-    #[schemars(with = "String")]
-    pub schema_version: DraftSchema,
-    pub repository: Name,
-    pub tested_head: GitId,
-    pub tested_tree: GitId,
-    pub outcome: LaneOutcome,
-    pub contract: Contract,
-    pub scope: Scope,
-    /// The present, if left out.
-    #[schemars(with = "Option<String>")]
-    pub completed_at_utc: Option<Timestamp>,
-    pub valid_for_hours: Count,
-    /// Files, from the artifact root.
-    #[schemars(with = "Vec<String>")]
-    pub artifacts: Vec<InnerPath>,
+/// Declares a document about one finished run. `#[serde(flatten)]` would hide these keys from the reader of drafts.
+macro_rules! about_a_run {
+    ($(#[$meta:meta])* pub struct $name:ident { $(#[$label_meta:meta])* pub schema_version: $label:ty, $($rest:tt)* }) => {
+        $(#[$meta])*
+        pub struct $name {
+            $(#[$label_meta])*
+            pub schema_version: $label,
+            pub repository: Name,
+            pub tested_head: GitId,
+            pub tested_tree: GitId,
+            pub outcome: LaneOutcome,
+            pub contract: Contract,
+            pub scope: Scope,
+            $($rest)*
+        }
+    };
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ValidationReceipt {
-    pub schema_version: ValidationSchema,
-    pub repository: Name,
-    pub tested_head: GitId,
-    pub tested_tree: GitId,
-    pub outcome: LaneOutcome,
-    pub contract: Contract,
-    pub scope: Scope,
-    pub validation_fingerprint: Fingerprint,
-    pub scope_fingerprint: Fingerprint,
-    pub validity: Validity,
-    pub artifacts: ArtifactTable,
+about_a_run! {
+    #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+    #[serde(rename_all = "camelCase", deny_unknown_fields)]
+    pub struct ReceiptDraft {
+        #[schemars(with = "String")]
+        pub schema_version: DraftSchema,
+        /// The present, if left out.
+        #[schemars(with = "Option<String>")]
+        pub completed_at_utc: Option<Timestamp>,
+        pub valid_for_hours: Count,
+        /// Files, from the artifact root.
+        #[schemars(with = "Vec<String>")]
+        pub artifacts: Vec<InnerPath>,
+    }
+}
+
+about_a_run! {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    pub struct ValidationReceipt {
+        pub schema_version: ValidationSchema,
+        pub validation_fingerprint: Fingerprint,
+        pub scope_fingerprint: Fingerprint,
+        pub validity: Validity,
+        pub artifacts: ArtifactTable,
+    }
 }
 
 /// What a receipt must match to stand for a run.

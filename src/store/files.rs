@@ -27,6 +27,11 @@ pub fn read_at_most(path: &Utf8Path, limit: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Whether it is a folder that is not empty.
+pub fn has_entries(folder: &Utf8Path) -> bool {
+    folder.read_dir().is_ok_and(|mut entries| entries.next().is_some())
+}
+
 /// Replaces a file so that a reader sees the old content or the new, never a part.
 pub fn write_atomic(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
     // Renaming over /dev/stdout, /dev/null or a pipe would destroy it.

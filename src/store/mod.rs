@@ -22,7 +22,8 @@ pub use document::{
 };
 pub use error::{Error, IoContext, Result};
 pub use files::{
-    TemporaryFolder, absolute, future_path, keep_new, read, read_at_most, real_path, stage, write_atomic, write_new,
+    TemporaryFolder, absolute, future_path, has_entries, keep_new, read, read_at_most, real_path, stage, write_atomic,
+    write_new,
 };
 pub use interrupt::interrupted;
 pub use lock::Lock;

@@ -9,7 +9,7 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use zip::{CompressionMethod, DateTime, System, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
-use super::{Error, InnerPath, IoContext, Result, write_new};
+use super::{Error, InnerPath, IoContext, Result};
 
 /// Small files may shrink by any ratio.
 const RATIO_FREE_BYTES: u64 = 1 << 20;
@@ -108,20 +108,6 @@ impl<R: Read + Seek> ZipReader<R> {
         let (size, mut bytes) = (entry.size(), Vec::new());
         entry.take(size + 1).read_to_end(&mut bytes).map_err(|error| fault(&error))?;
         if bytes.len() as u64 == size { Ok(bytes) } else { Err(fault(&"its size is not the declared one")) }
-    }
-
-    /// Writes every file into a folder that is new or empty.
-    pub fn extract(&mut self, folder: &Utf8Path) -> Result<()> {
-        let is_taken = |path: &Utf8Path| Error::file(path, "holds files already; name a new or empty folder");
-        if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-            return Err(is_taken(folder));
-        }
-        for name in Vec::from_iter(self.files.keys().cloned()) {
-            if !write_new(&folder.join(&name), &self.read(&name)?)? {
-                return Err(is_taken(folder));
-            }
-        }
-        Ok(())
     }
 }
 

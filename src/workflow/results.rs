@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
 use crate::{
-    evidence::run_root::read_checked,
+    evidence::stamp::read_checked,
     manifest::{
         RepoPath,
         execution::{Attempt, ExecutionReceipt, RECEIPT_FILE, Status},
@@ -45,7 +45,7 @@ impl Results {
     /// Those of other build attempts are passed over.
     pub fn gather(root: &Utf8Path, attempt_id: &str, partitions: &PartitionManifest) -> Result<Self> {
         let (records, fingerprint) = (find_records(&root.join(layout::TEST))?, partitions.fingerprint());
-        let is_used = root.join(layout::TEST).read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        let is_used = store::has_entries(&root.join(layout::TEST));
         let mut results = Self { has_started: is_used && records.is_empty(), ..Self::default() };
         for file in records {
             let (record, folder): (TestRecord, _) = (read_checked(&file, TEST_AGAIN)?, file.with_file_name(""));

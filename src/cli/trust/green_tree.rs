@@ -6,7 +6,8 @@ use super::{DraftArgs, Exit, OutputArg, RootArg, green_workflow, validation::Exp
 use crate::{
     evidence::{
         green_tree::{self, authority::Finalizer},
-        judge::{Judged, read_claim, read_stamped, stamped},
+        judge::{Judged, read_claim, read_stamped},
+        stamp::stamped,
     },
     manifest::{
         green_tree::{Proposal, ProposalDraft, SealPreparation, TreeIdentity, Verification},

@@ -12,6 +12,7 @@ use crate::{
         overlay::Bundled,
     },
     manifest::{
+        RepoPath,
         baseline::{self, BaselineReason as Reason},
         carrier_index::CarrierIndex,
         checkpoint::{
@@ -142,7 +143,7 @@ impl Composition<'_> {
         draft.certify(|receipt| Ok(receipt.read(self.artifact_root)?))
     }
 
-    fn fragment_projects(&self) -> Result<Vec<crate::manifest::RepoPath>> {
+    fn fragment_projects(&self) -> Result<Vec<RepoPath>> {
         let roots = self.fragments.iter().map(|folder| Root::open(folder)).collect::<Result<Vec<_>>>()?;
         Ok(Root::compose(roots).index.projects.into_keys().collect())
     }

@@ -15,7 +15,7 @@ use super::{
     built::{Halt, settle},
     history,
     overlay::Bundled,
-    run_root::read_checked,
+    stamp::read_checked,
     store::key_step,
 };
 use crate::{

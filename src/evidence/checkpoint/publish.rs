@@ -8,15 +8,15 @@ use crate::{
         archive::{self, Files},
         built::{GreenRun, Halt, settle},
         history,
+        stamp::stamped,
         store::{Put, Store, put_folder},
     },
     git::Repository,
     manifest::{
         baseline::{BaselineReason as Reason, Grounds, PublicationDecision as Decision},
         checkpoint::{CheckpointPointer, CheckpointPublication, Fingerprints, Lineage, Position},
-        workflow::Checked,
     },
-    store::{self, Digest, Encoding, Error, Result},
+    store::{self, Digest, Error, Result},
 };
 
 /// Asks for the checkpoint of a finalized run.
@@ -164,7 +164,7 @@ impl Candidate {
     }
 
     fn pointer_bytes(&self) -> Vec<u8> {
-        store::encode_document(Encoding::Json, &Checked::new(&self.pointer))
+        stamped(&self.pointer)
     }
 
     fn judge(&self, current: &Current) -> Result<CheckpointPublication> {

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::{
     evidence::{
-        judge::{artifact_of, read_stamped, stamped, table_of},
+        judge::{artifact_of, read_stamped, table_of},
+        stamp::stamped,
         validation,
     },
     manifest::{

@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use super::protocol::{check_record, read_record, settles};
 use crate::{
     evidence::{
-        judge::{Judged, Stop, stamped},
+        judge::{Judged, Stop},
+        stamp::stamped,
         store::{Put, Store, put_folder},
     },
     manifest::{

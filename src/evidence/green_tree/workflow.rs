@@ -14,7 +14,8 @@ use super::{
 };
 use crate::{
     evidence::{
-        judge::{Judged, read_stamped, stamped},
+        judge::{Judged, read_stamped},
+        stamp::stamped,
         store::Store,
     },
     manifest::{

@@ -9,16 +9,15 @@ use crate::{
         archive::{self, Files},
         built::{Built, GreenRun, Halt, settle},
         history,
-        run_root::read_checked,
+        stamp::{read_checked, stamped},
         store::{Put, Store, put_folder},
     },
     manifest::{
         baseline::{BaselineReason as Reason, Grounds, PublicationDecision as Decision},
         snapshot::{GreenPointer, SnapshotKey, SnapshotMetadata, SnapshotPublication},
-        workflow::Checked,
     },
     plan,
-    store::{self, Digest, Encoding, Error, Result},
+    store::{self, Digest, Error, Result},
 };
 
 #[derive(Clone, Debug)]
@@ -192,7 +191,7 @@ impl Candidate {
                 Some(current) if history::was_tip(repository, commit, current)? => Some(Reason::GreenPointerNewer),
                 Some(_) => Some(Reason::GreenLineageUnrelated),
             };
-            Ok((obstacle.is_none().then(|| store::encode_document(Encoding::Json, &Checked::new(pointer))), obstacle))
+            Ok((obstacle.is_none().then(|| stamped(pointer)), obstacle))
         })?;
         match obstacle {
             None => receipt.green_pointer_path = Some(file),

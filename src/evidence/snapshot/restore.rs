@@ -45,7 +45,7 @@ pub struct Request<'a> {
 
 /// Writes the snapshot, if there is one, into a folder that is new or empty.
 pub fn restore(request: &Request, output: &Utf8Path) -> Result<RestoreReceipt> {
-    if output.is_file() || output.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+    if output.is_file() || store::has_entries(output) {
         return Err(archive::not_ours(output));
     }
     let (mut receipt, root) = find(request)?;

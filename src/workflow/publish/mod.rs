@@ -12,10 +12,7 @@ use jiff::Timestamp;
 
 pub use self::baselines::{CheckpointOptions, SnapshotOptions};
 use crate::{
-    evidence::{
-        intent::Bound,
-        run_root::{RunRoot, read_checked},
-    },
+    evidence::{intent::Bound, run_root::RunRoot, stamp::read_checked},
     manifest::{
         baseline::RepositoryName,
         publication::{Attempt, Item, ItemReason, ItemStatus, PublicationReceipt, layout},

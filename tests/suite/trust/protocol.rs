@@ -9,7 +9,8 @@ use etp::{
             self, records,
             workflow::{self, Ending, Input, Request},
         },
-        judge::{Stop, read_stamped, stamped},
+        judge::{Stop, read_stamped},
+        stamp::stamped,
         store::Store,
     },
     manifest::{

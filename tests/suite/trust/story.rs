@@ -105,10 +105,10 @@ fn a_killed_publisher_resumes(job: &Job) {
     assert_eq!(stores(), published);
 
     let unpacked = job.repo.scratch("unpacked");
-    ZipReader::open(&job.repo.scratch("archive/evidence.zip"), ZipLimits::default())
-        .unwrap()
-        .extract(&unpacked)
-        .unwrap();
+    let mut archive = ZipReader::open(&job.repo.scratch("archive/evidence.zip"), ZipLimits::default()).unwrap();
+    for name in Vec::from_iter(archive.names().map(str::to_owned)) {
+        store::write_new(&unpacked.join(&name), &archive.read(&name).unwrap()).unwrap();
+    }
     assert!(RunRoot::open(&unpacked).unwrap().receipt().unwrap().certified);
     assert!(unpacked.join("green-tree/trusted-record.json").exists() && !unpacked.join(layout::OUTPUTS).exists());
 }

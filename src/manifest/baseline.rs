@@ -125,6 +125,7 @@ codes! {
 
         RunInvalid = "affected-tests-run-invalid",
         RunNotGreen = "affected-tests-run-not-green",
+        RunUntested = "affected-tests-run-tested-nothing",
         RunDirty = "affected-tests-workspace-dirty",
         RunLocal = "local-incremental-not-certifiable",
         RunLocalBaseline = "local-baseline-not-certifiable",

@@ -14,6 +14,7 @@ use crate::{
     },
     manifest::{
         baseline::{BaselineReason as Reason, Grounds, PublicationDecision as Decision},
+        project::Project,
         snapshot::{GreenPointer, SnapshotKey, SnapshotMetadata, SnapshotPublication},
     },
     plan,
@@ -82,11 +83,23 @@ fn rejection(grounds: Grounds) -> SnapshotPublication {
     SnapshotPublication::new(Decision::Reject, grounds, None)
 }
 
+/// A commit that is compared with itself passes whatever its tests would do, and a later run would start from it.
+fn require_tested(GreenRun { receipt, baseline, built, .. }: &GreenRun) -> Result<(), Grounds> {
+    let is_tested = receipt.run.base_commit != built.commit
+        || receipt.completed_partitions > 0
+        || baseline.commit.as_ref() == Some(&built.commit)
+        || baseline.parent.is_some()
+        || !built.graph.projects.iter().any(Project::is_test);
+    Reason::RunUntested
+        .unless(is_tested, "the run compared the commit with itself; give it --store-root or --force-full")
+}
+
 impl Candidate {
     fn new(Request { source, key, require_complete }: &Request) -> Result<Self, Halt> {
         let (settings, built) = match source {
             Source::Run { run_root, workspace } => {
                 let run = GreenRun::open(run_root, workspace.as_deref())?;
+                require_tested(&run)?;
                 (Some(run.baseline.settings_fingerprint), run.built)
             }
             Source::Roots { folders, planning } => (None, Built::of_roots(planning, Vec::new(), folders)?),

@@ -76,6 +76,16 @@ fn a_branch_is_not_spared_by_a_job_with_other_settings() {
 }
 
 #[test]
+fn a_run_that_compares_a_commit_with_itself_leaves_no_snapshot() {
+    let world = World::new();
+    world.change("a.txt", "bug");
+    let run = world.run(&Job { base: Some("HEAD".into()), complete: true, ..Job::default() });
+    let publish = format!("{PUBLISH} {STORE} {} --require-complete-workspace", run.flag());
+    assert_reason(&receipt(etp(&world.repo, &publish), 2), "affected-tests-run-tested-nothing");
+    assert!(run.is_green && !full_run(&world).is_green);
+}
+
+#[test]
 fn an_incomplete_snapshot_moves_no_pointer_and_is_never_restored() {
     let world = World::new();
     world.change("a.txt", "fine");

@@ -19,6 +19,10 @@ impl Glob {
         if slashed.is_empty() {
             return Err("a glob is empty".to_owned());
         }
+        // JSON reads the `\r` of `data\rates` as a carriage return.
+        if text.contains(char::is_control) {
+            return Err(format!("{text:?} holds a control character, as from a single backslash; write `/`"));
+        }
         let relative = slashed.trim_start_matches("./").trim_start_matches('/');
         let pattern = format!("{relative}{}", if slashed.ends_with('/') { "**" } else { "" });
         let glob = GlobBuilder::new(&pattern).literal_separator(true).case_insensitive(true).build();
@@ -28,6 +32,12 @@ impl Glob {
 
     pub fn is_match(&self, path: &str) -> bool {
         self.matcher.is_match(path)
+    }
+
+    /// Like `is_match`, but a folder that is named without a wildcard needs no final slash.
+    pub fn covers(&self, path: &str) -> bool {
+        let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+        self.is_match(path) || !self.text.contains(['*', '?']) && folders.any(|folder| self.is_match(folder))
     }
 
     /// As the user wrote it.
@@ -87,8 +97,15 @@ mod tests {
     }
 
     #[test]
+    fn a_plain_folder_covers_what_is_in_it() {
+        let covers = |text| Glob::new(text).unwrap().covers("db/migrations/2/up.sql");
+        assert_eq!(["db", r"DB\migrations", "db/mig", "db/*"].map(covers), [true, true, false, false]);
+    }
+
+    #[test]
     fn a_bad_glob_is_named() {
         assert!(Glob::new("eng/[ci").unwrap_err().starts_with("`eng/[ci` is not a valid glob"));
         assert!(Glob::new(" ").is_err());
+        assert!(Glob::new("data\rates").unwrap_err().contains("single backslash"));
     }
 }

@@ -40,7 +40,7 @@ pub struct PathRule {
 impl PathRules {
     /// The glob that takes the path in.
     pub fn matching(&self, path: &str) -> Option<&Glob> {
-        self.0.iter().rfind(|rule| rule.glob.is_match(path)).filter(|rule| !rule.excludes).map(|rule| &rule.glob)
+        self.0.iter().rfind(|rule| rule.glob.covers(path)).filter(|rule| !rule.excludes).map(|rule| &rule.glob)
     }
 
     pub fn globs(&self) -> impl Iterator<Item = &Glob> {

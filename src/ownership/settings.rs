@@ -111,7 +111,7 @@ impl Settings {
         files.extend(request.changes.iter().map(|change| change.path.clone()));
         let mut notes = Vec::new();
         for (place, rules) in lists {
-            let idle = rules.globs().filter(|glob| !files.iter().any(|file| glob.is_match(file)));
+            let idle = rules.globs().filter(|glob| !files.iter().any(|file| glob.covers(file)));
             notes.extend(idle.map(|glob| format!("{place}: {glob} matches no file")));
         }
         let consumers = self.exceptions.rules.iter().flat_map(|rule| &rule.projects);

@@ -59,7 +59,7 @@ fn parse<T: DeserializeOwned>(text: &str, undecodable: bool) -> Result<T, Fault>
     }
     let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &SYNTAX)
         .map_err(|error| Fault::new(format_args!("not valid JSON ({})", error.kind())).at(error.range().start))?;
-    let root = parsed.value.ok_or_else(|| Fault::new("the file is empty; `{}` stands for no settings"))?;
+    let root = parsed.value.ok_or_else(|| Fault::new("the file is empty; it needs at least `{}`"))?;
     Node(&root).read(std::marker::PhantomData)
 }
 
@@ -84,6 +84,31 @@ impl Fault {
 impl de::Error for Fault {
     fn custom<T: fmt::Display>(message: T) -> Self {
         Self::new(message)
+    }
+
+    /// serde's own words are those of Rust's types.
+    fn invalid_type(found: de::Unexpected, expected: &dyn de::Expected) -> Self {
+        let found = match found {
+            de::Unexpected::Unit => "null".to_owned(),
+            de::Unexpected::Seq => "a list".to_owned(),
+            de::Unexpected::Map => "an object".to_owned(),
+            de::Unexpected::Float(number) => number.to_string(),
+            other => other.to_string(),
+        };
+        let expected = expected.to_string();
+        let expected = match expected.as_str() {
+            "u8" | "u16" | "u32" | "u64" | "usize" => "a whole number",
+            "f64" => "a number",
+            "a boolean" => "true or false",
+            "a sequence" => "a list in brackets",
+            "a map" => "an object in braces",
+            other => other,
+        };
+        Self::new(format_args!("expected {expected}, and found {found}"))
+    }
+
+    fn invalid_value(found: de::Unexpected, _: &dyn de::Expected) -> Self {
+        Self::new(format_args!("{found} is out of range"))
     }
 
     fn missing_field(key: &'static str) -> Self {
@@ -119,8 +144,13 @@ impl<'de> de::Deserializer<'de> for Node<'_> {
             Value::BooleanLit(flag) => visitor.visit_bool(flag.value),
             Value::NullKeyword(_) => visitor.visit_unit(),
             Value::NumberLit(number) => {
-                let number: serde_json::Number = number.value.parse().map_err(Fault::new)?;
-                number.deserialize_any(visitor).map_err(Fault::new)
+                // Scripts write a whole number as `4.0`.
+                let text = number.value.strip_suffix(".0").unwrap_or(number.value);
+                match (text.parse(), text.parse()) {
+                    (Ok(natural), _) => visitor.visit_u64(natural),
+                    (_, Ok(negative)) => visitor.visit_i64(negative),
+                    _ => visitor.visit_f64(serde_json::from_str(text).map_err(Fault::new)?),
+                }
             }
             Value::Array(array) => visitor.visit_seq(Elements(array.elements.iter())),
             Value::Object(object) => visitor.visit_map(Entries { rest: &object.properties, keys: None }),
@@ -242,7 +272,7 @@ mod tests {
 
     #[test]
     fn a_file_as_editors_save_it_reads_like_a_clean_one() {
-        let text = "// ours\r\n{ \"$schema\": \"s\", \"SLOTCOUNT\": 2, /* half */ \"Share\": 1,\r\n\
+        let text = "// ours\r\n{ \"$schema\": \"s\", \"SLOTCOUNT\": 2.0, /* half */ \"Share\": 1,\r\n\
                     \"rules\": [{\"Mode\": \"Whole-Project\", \"hash\": null,},], \"weights\": {\"Café\": 3},\r\n}";
         let expected = Sample {
             slot_count: Some(2),
@@ -260,10 +290,13 @@ mod tests {
 
     #[test]
     fn a_fault_names_the_file_and_the_line() {
-        let faults: [(&[u8], &str); 11] = [
+        let faults: [(&[u8], &str); 14] = [
             (b"{\n\"slots\": 2}", "line 2: unknown key `slots` (known: slotCount, share, rules, weights)"),
             (b"{\"share\": 1,\n\"Share\": 2}", "line 2: the key `share` is given twice"),
-            (b"{\n\n\"slotCount\": 300}", "line 3: invalid value: integer `300`"),
+            (b"{\n\n\"slotCount\": 300}", "line 3: integer `300` is out of range"),
+            (b"{\"slotCount\": 1.5}", "expected a whole number, and found 1.5"),
+            (b"{\"rules\": \"all\"}", "expected a list in brackets, and found string \"all\""),
+            (b"{\"share\": null}", "expected a number, and found null"),
             (b"{\"rules\": [\n{}],\n\"share\": 1}", "line 2: the key `mode` is missing"),
             (b"{\"rules\": [{\n\"mode\": \"all\"}]}", "line 2: unknown value `all` (known: whole-project)"),
             (b"{\"rules\": [{\n\"hash\":\n\"0\"}]}", "line 3: expected a SHA-256 hash"),

@@ -170,6 +170,7 @@ fn a_reviewed_record_narrows_a_reader_until_it_is_stale() {
         "\"reason\": \"",
         "\"reason\": \"read",
     );
+    repo.edit(RECORDS, "Lib.Tests/RatesTests.cs", r"lib.tests\\ratestests.cs");
     repo.edit(RECORDS, "\"emptyEnv\": []", "\"emptyEnv\": [\"RATES\"]").commit("reviewed");
     repo.etp(&["ownership", "check"]).succeeds();
     assert_eq!(Outcome::of(repo.command().args(["ownership", "check"]).env("RATES", "x")).code, 1);

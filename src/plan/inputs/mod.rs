@@ -49,9 +49,14 @@ pub fn read_policy(file: &Utf8Path, workspace: &Utf8Path) -> Result<(InputPolicy
 
 /// A settings file of the repository. An absent one holds nothing.
 fn read_at_head<T: DeserializeOwned + Default>(survey: &Survey, path: &str) -> Result<T> {
-    let spelled = survey.diff.head.files.iter().map(|file| &file.path).find(|file| file.eq_ignore_ascii_case(path));
-    let path = spelled.map_or(path, RepoPath::as_str);
+    let path = spelled(survey, path);
     survey.diff.read_head(path)?.map_or(Ok(T::default()), |bytes| store::decode_settings(path.into(), &bytes))
+}
+
+/// The path in the letter case that it has at the head.
+fn spelled<'a>(survey: &'a Survey, path: &'a str) -> &'a str {
+    let mut files = survey.diff.head.files.iter().map(|file| file.path.as_str());
+    files.find(|file| file.eq_ignore_ascii_case(path)).unwrap_or(path)
 }
 
 pub fn assumed_changes(survey: &Survey, words: &[String]) -> Result<Vec<FileChange>> {

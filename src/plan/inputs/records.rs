@@ -2,7 +2,7 @@
 
 use camino::Utf8Path;
 
-use super::{in_workspace, locate, read_at_head};
+use super::{in_workspace, locate, read_at_head, spelled};
 use crate::{
     manifest::{
         RepoPath,
@@ -55,7 +55,11 @@ pub fn draft(survey: &Survey, file: &Utf8Path) -> Result<(OwnershipRecord, Vec<R
 }
 
 fn read(survey: &Survey) -> Result<Vec<OwnershipRecord>> {
-    Ok(read_at_head::<OwnershipRecords>(survey, RECORDS_PATH)?.records)
+    let mut records = read_at_head::<OwnershipRecords>(survey, RECORDS_PATH)?.records;
+    for record in records.iter_mut().filter(|record| survey.diff.head.get(&record.test_file()).is_none()) {
+        record.file = spelled(survey, &record.test_file()).to_owned();
+    }
+    Ok(records)
 }
 
 fn test_files(records: &[OwnershipRecord]) -> Vec<RepoPath> {

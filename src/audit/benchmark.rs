@@ -14,8 +14,10 @@ use crate::{
 };
 
 pub fn benchmark(options: &Options) -> Result<Benchmark> {
-    if options.cache.off {
-        return Err(Error::usage("a benchmark times the plan both with and without a cache; leave out --no-cache"));
+    if options.cache.off || options.cache.shared.is_some() {
+        return Err(Error::usage(
+            "a benchmark times the plan with no cache and with one of its own; leave out --no-cache and --shared-cache-root",
+        ));
     }
     let temporary = TemporaryFolder::new()?;
     let directory = options.cache.directory.clone().unwrap_or_else(|| temporary.path().to_owned());

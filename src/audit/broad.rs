@@ -5,11 +5,12 @@ use camino::Utf8PathBuf;
 use super::{
     coverage,
     observation::{Observations, judge},
+    reports,
 };
 use crate::{
     ci::plan::whole_suite,
     manifest::{audit::Audit, inputs::InputReason, scope::Scope, selection::SelectionManifest},
-    run::{TestRun, affected::Finished, durations, results},
+    run::{TestRun, affected::Finished},
     store::{Error, Result},
 };
 
@@ -21,29 +22,9 @@ pub fn audit(selection: &SelectionManifest, reports: &[Utf8PathBuf], maps: &[Utf
         ));
     }
     let scope = Scope::of(selection);
-    let run = (!reports.is_empty()).then(|| read_reports(&scope, reports)).transpose()?;
+    let run = (!reports.is_empty()).then(|| reports::observe(&scope, reports)).transpose()?;
     let coverage = (!maps.is_empty()).then(|| coverage::observe(selection, &scope, maps)).transpose()?;
     Ok(judge(selection, run.as_ref(), coverage.as_ref()))
-}
-
-fn read_reports(scope: &Scope, paths: &[Utf8PathBuf]) -> Result<Observations> {
-    let mut observations = Observations::default();
-    for path in paths {
-        let mut reports = 0;
-        for file in durations::files(std::slice::from_ref(path))? {
-            let rows = match file.extension().map(str::to_ascii_lowercase).as_deref() {
-                _ if file == *path => Some(results::read(&file)?),
-                Some("trx" | "xml") => results::try_read(&file)?,
-                _ => None,
-            };
-            reports += usize::from(rows.is_some());
-            rows.iter().flatten().for_each(|row| observations.add_row(scope, None, row));
-        }
-        if reports == 0 {
-            return Err(Error::file(path, "holds no TRX, xUnit, NUnit or JUnit report; check the path"));
-        }
-    }
-    Ok(observations)
 }
 
 /// Runs every test, in place of the plan's.

@@ -25,13 +25,20 @@ pub fn observe(selection: &SelectionManifest, scope: &Scope, maps: &[Utf8PathBuf
     let (changes, mut observations) = (Changes::of(selection), Observations::default());
     for map in maps {
         for test in read(map)? {
-            let (class, method) = split_name(&test.name);
-            let (project, held) = scope.find(&test.assembly, class, method);
+            let name = test.name.trim().replace("::", ".");
+            let (class, method) = split_name(&name);
+            let (project, held) = scope.find(assembly_name(&test.assembly), class, method);
             let effect = test.files.iter().find_map(|file| changes.touched_by(file));
             observations.add(project, format!("{class}.{method}"), held, effect);
         }
     }
     Ok(observations)
+}
+
+/// Tools also give the file, with or without its folder.
+fn assembly_name(written: &str) -> &str {
+    let name = written.rsplit(['/', '\\']).next().unwrap_or_default();
+    name.strip_suffix(".dll").unwrap_or(name)
 }
 
 impl Changes {
@@ -60,15 +67,19 @@ impl Changes {
 fn read(path: &Utf8Path) -> Result<Vec<CoveringTest>> {
     let bytes = store::read_at_most(path, SIZE_LIMIT)?;
     let text = store::decode_text(&bytes);
-    if ["TN:", "SF:"].iter().any(|record| text.trim_start().starts_with(record)) {
-        return lcov(&text).map_err(|problem| Error::file(path, problem));
+    match text.trim_start().get(..3) {
+        Some("TN:" | "SF:") => lcov(&text).map_err(|problem| Error::file(path, problem)),
+        Some(start) if start.starts_with('<') => Err(Error::file(
+            path,
+            "is XML, and not a map of the lines that each test runs; see `etp schema coverage-map`, or pass LCOV",
+        )),
+        _ => Ok(store::decode_settings::<CoverageMap>(path, &bytes)?.tests),
     }
-    Ok(store::decode_settings::<CoverageMap>(path, &bytes)?.tests)
 }
 
 fn lcov(text: &str) -> Result<Vec<CoveringTest>, String> {
     let mut tests: Vec<CoveringTest> = Vec::new();
-    for (line, number) in text.lines().zip(1..) {
+    for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
         let test = tests.last_mut().filter(|test| !test.name.is_empty());
         match (line.trim().split_once(':'), test) {
             (Some(("TN", name)), _) => tests.push(CoveringTest { name: name.to_owned(), ..CoveringTest::default() }),

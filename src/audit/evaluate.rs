@@ -17,14 +17,14 @@ use crate::{
         scope::{Held, Scope, listed},
         selection::{SelectionManifest, TestProject},
     },
-    plan::{self, Options, Survey},
+    plan::{self, Options, Survey, inputs::read_policy},
     report::{count, progress::Progress},
-    store::{self, Error, Result},
+    store::{self, Error, ProcessScope, Result},
 };
 
 /// Each of the last commits on the first-parent line of `head`, against its parent.
 pub fn history(options: &Options, head: &str, commits: usize) -> Result<Evaluation> {
-    let repository = Repository::open(options.workspace.as_deref())?;
+    let repository = open(options)?;
     let (tip, most) = (repository.commit(head)?, format!("--max-count={}", commits.min(i32::MAX as usize)));
     let flags = ["--first-parent", "--min-parents=1", "--no-show-signature", "--format=%H %s"];
     let log = repository.git(&[&["log", &most], &flags[..], &[tip.as_str(), "--"]].concat())?;
@@ -35,11 +35,12 @@ pub fn history(options: &Options, head: &str, commits: usize) -> Result<Evaluati
         )));
     }
     let progress = Progress::counting("Replaying commits", commits.len());
-    let trials = Vec::from_iter(commits.into_iter().map(|(id, subject)| {
-        let trial = attempt(options, None, id, |_, _, _| ());
+    let trials = commits.into_iter().map(|(id, subject)| {
+        let trial = attempt(options, None, id, |_, _, _| ())?;
         progress.advance();
-        Trial { id: id.to_owned(), title: subject.to_owned(), ..trial }
-    }));
+        Ok(Trial { id: id.to_owned(), title: subject.to_owned(), ..trial })
+    });
+    let trials = trials.collect::<Result<Vec<_>>>()?;
     if trials.iter().all(|trial| trial.outcome == TrialOutcome::NotPlanned) {
         return Err(Error::usage(format!("no commit could be planned: {}", trials[0].notes.concat())));
     }
@@ -49,15 +50,22 @@ pub fn history(options: &Options, head: &str, commits: usize) -> Result<Evaluati
 pub fn corpus(options: &Options, file: &Utf8Path) -> Result<Evaluation> {
     let Corpus { cases, .. } = store::read_settings(file)?;
     check_ids(file, cases.iter().map(|case| case.id.as_str()))?;
-    Repository::open(options.workspace.as_deref())?;
+    open(options)?;
     let progress = Progress::counting("Planning cases", cases.len());
     let trials = cases.iter().map(|case| {
         let check = |trial: &mut Trial, scope: &Scope, inventory: &[TestProject]| check(case, scope, inventory, trial);
-        let trial = attempt(options, case.base_ref.as_deref(), &case.head_ref, check);
+        let trial = attempt(options, case.base_ref.as_deref(), &case.head_ref, check)?;
         progress.advance();
-        Trial { id: case.id.clone(), title: case.head_ref.clone(), ..trial }
+        Ok(Trial { id: case.id.clone(), title: case.head_ref.clone(), ..trial })
     });
-    Ok(summarize(Mode::Corpus, trials.collect()))
+    Ok(summarize(Mode::Corpus, trials.collect::<Result<_>>()?))
+}
+
+/// Fails for a mistake in the flags, which must not count against each commit.
+fn open(options: &Options) -> Result<Repository> {
+    let repository = Repository::open(options.workspace.as_deref())?;
+    let policy = options.inputs.policy.as_deref().map(|file| read_policy(file, repository.workspace()));
+    policy.transpose().map(|_| repository)
 }
 
 pub(super) fn check_ids<'a>(file: &Utf8Path, mut ids: impl Iterator<Item = &'a str>) -> Result<()> {
@@ -69,13 +77,15 @@ pub(super) fn check_ids<'a>(file: &Utf8Path, mut ids: impl Iterator<Item = &'a s
     }
 }
 
-/// The base is the head's first parent, if none.
+/// The base is the head's first parent, if none. A commit that cannot be planned is an outcome, and no error.
 fn attempt(
     options: &Options,
     base: Option<&str>,
     head: &str,
     check: impl FnOnce(&mut Trial, &Scope, &[TestProject]),
-) -> Trial {
+) -> Result<Trial> {
+    // Ctrl-C must wait until the export is deleted.
+    let _signals = ProcessScope::new()?;
     let base_ref = Some(base.map_or_else(|| format!("{head}~1"), str::to_owned));
     let range = Range { base_ref, head_ref: Some(head.to_owned()), changes: ChangeScope::BaseHead };
     let options = Options { range, ..options.clone() };
@@ -87,11 +97,9 @@ fn attempt(
         check(&mut trial, &Scope::new(&inventory, &plan.manifest.selections), &inventory);
         Ok(trial)
     });
-    planned.unwrap_or_else(|error| Trial {
-        outcome: TrialOutcome::NotPlanned,
-        notes: vec![error.to_string()],
-        ..Trial::default()
-    })
+    let unplanned =
+        |error: Error| Trial { outcome: TrialOutcome::NotPlanned, notes: vec![error.to_string()], ..Trial::default() };
+    if store::interrupted() { Err(Error::Interrupted) } else { Ok(planned.unwrap_or_else(unplanned)) }
 }
 
 /// How much of an inventory is selected, and what widened it.

@@ -10,6 +10,7 @@ mod coverage;
 pub mod evaluate;
 pub mod mutate;
 mod observation;
+mod reports;
 mod sandbox;
 pub mod subject;
 

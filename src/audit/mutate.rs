@@ -1,6 +1,6 @@
 //! Breaks methods in a temporary copy, one at a time, and holds each plan against a run of the whole suite.
 
-use std::{collections::BTreeMap, fs};
+use std::{collections::BTreeMap, fs, time::Duration};
 
 use camino::Utf8PathBuf;
 use rayon::prelude::*;
@@ -17,6 +17,7 @@ use crate::{
         RepoPath,
         audit::MissKind,
         evaluation::{Evaluation, Mode, Trial, TrialOutcome},
+        execution::Status,
         project::ProjectGraph,
         selection::TestProject,
     },
@@ -25,12 +26,15 @@ use crate::{
     report::count,
     run::{self, TestRun, affected::Finished},
     source::mutation::{Mutation, mutations},
-    store::{self, Digest, Error, IoContext, Result},
+    store::{self, Digest, Error, IoContext, ProcessScope, Result},
 };
 
 /// A repository's style rules must not keep a mutation from compiling.
 const LENIENT: [(&str, &str); 3] =
     [("RunAnalyzers", "false"), ("EnforceCodeStyleInBuild", "false"), ("TreatWarningsAsErrors", "false")];
+
+/// A mutation can make a loop spin for ever. A test process gets this many times the longest of the first run, and a margin.
+const PATIENCE: (u32, Duration) = (5, Duration::from_secs(30));
 
 pub struct Request<'a> {
     pub planning: &'a plan::Options,
@@ -51,6 +55,8 @@ struct Lab<'a> {
 struct Baseline {
     inventory: Vec<TestProject>,
     failing: Vec<TestId>,
+    /// With a time limit that follows from it.
+    running: run::Options,
 }
 
 struct Site {
@@ -60,6 +66,8 @@ struct Site {
 }
 
 pub fn mutate(request: &Request) -> Result<Evaluation> {
+    // Ctrl-C must wait until the copy is deleted.
+    let _signals = ProcessScope::new()?;
     let lab = Lab::new(request)?;
     let plan = lab.plan()?;
     let mut sites = lab.sites(&plan.graph);
@@ -121,24 +129,35 @@ impl<'a> Lab<'a> {
 
     fn baseline(&self, plan: &Plan) -> Result<Baseline> {
         let inventory = plan::all_tests(plan)?;
-        let finished = self.run(plan)?;
+        let finished = self.run(plan, self.running, run_all)?;
         let Some(execution) = &finished.execution else {
             return Err(Error::usage(format!(
                 "a copy of the files that git does not ignore fails to build; mend that, or pass what it needs with -p:\n  {}",
                 finished.build_errors.join("\n  ")
             )));
         };
+        let processes = || execution.receipt.fragments();
+        if execution.receipt.test_counts().passed == 0 && execution.receipt.status == Status::Failed {
+            let cause = processes().find_map(|process| process.attempts.last()?.detail.as_deref());
+            return Err(Error::usage(format!(
+                "no test passes in a copy of the files that git does not ignore, so none can show a mutation: {}",
+                cause.unwrap_or("mend the tests first")
+            )));
+        }
         let failing = Observations::of_execution(&finished.selection, execution).affected().cloned().collect();
-        Ok(Baseline { inventory, failing })
+        let longest = Duration::from_millis(processes().map(|it| it.elapsed_milliseconds).max().unwrap_or(0));
+        let running = run::Options { time_limit: Some(longest * PATIENCE.0 + PATIENCE.1), ..self.running.clone() };
+        Ok(Baseline { inventory, failing, running })
     }
 
-    fn run(&self, plan: &Plan) -> Result<Finished> {
+    /// Undoes every edit afterwards.
+    fn run(&self, plan: &Plan, options: &run::Options, tests: fn(TestRun) -> Result<Finished>) -> Result<Finished> {
         let logs = self.sandbox.scratch("logs");
         let _ = fs::remove_dir_all(&logs);
-        let finished = run_all(TestRun {
+        let finished = tests(TestRun {
             plan,
             properties: &self.build_properties,
-            options: self.running,
+            options,
             frameworks: &[],
             junit: None,
             refine: true,
@@ -150,15 +169,25 @@ impl<'a> Lab<'a> {
 
     fn try_out(&self, Site { path, file, mutation }: &Site, baseline: &Baseline) -> Result<Trial> {
         let mutant = mutation.apply(&store::decode_text(&store::read(file)?));
-        fs::write(file, mutant).doing("write", file)?;
-        let Finished { selection, build_errors, execution, .. } = self.run(&self.plan()?)?;
+        let run = |tests| {
+            fs::write(file, &mutant).doing("write", file)?;
+            self.run(&self.plan()?, &baseline.running, tests)
+        };
+        let Finished { selection, build_errors, execution, .. } = run(run_all)?;
         let (id, title) = (format!("{path}:{}", mutation.line), mutation.label.clone());
         let trial = Trial { id, title, ..measure(&selection, &baseline.inventory) };
         let Some(execution) = execution else {
             return Ok(Trial { outcome: TrialOutcome::NotBuilt, notes: build_errors, ..trial });
         };
-        let mut observed = Observations::of_execution(&selection, &execution);
-        baseline.failing.iter().for_each(|test| observed.forget(test));
+        let observe = |execution| {
+            let mut observed = Observations::of_execution(&selection, &execution);
+            baseline.failing.iter().for_each(|test| observed.forget(test));
+            observed
+        };
+        let mut observed = observe(execution);
+        if observed.misses(MissKind::Failed).any(|miss| miss.kind == MissKind::Unidentified) {
+            observed.settle(&run(|planned| planned.run())?.execution.map(observe).unwrap_or_default());
+        }
         let (failed_tests, misses) = (observed.tally().affected, Vec::from_iter(observed.misses(MissKind::Failed)));
         let outcome = match failed_tests {
             0 => TrialOutcome::Survived,

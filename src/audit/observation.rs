@@ -1,12 +1,12 @@
 //! What evidence says of single tests, and the verdict on a selection that follows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     manifest::{
         RepoPath,
         audit::{Audit, Miss, MissKind, Tally, Verdict},
-        execution::{FragmentResult, Status},
+        execution::Status,
         scope::{Held, Scope},
         selection::SelectionManifest,
         test_result::{TestOutcome, TestResult},
@@ -39,8 +39,8 @@ impl Observations {
             None => scope.find(&row.assembly, &row.class, &row.method),
         };
         if row.outcome != TestOutcome::Skipped {
-            let failure = (row.outcome == TestOutcome::Failed).then(|| row.message.lines().next().unwrap_or_default());
-            self.add(project, format!("{}.{}", row.class, row.method), held, failure.map(str::to_owned));
+            let failure = (row.outcome == TestOutcome::Failed).then(|| gist(&row.message));
+            self.add(project, format!("{}.{}", row.class, row.method), held, failure);
         }
     }
 
@@ -49,27 +49,31 @@ impl Observations {
         for fragment in execution.receipt.fragments() {
             let rows = execution.results.get(&fragment.id).map_or(&[][..], Vec::as_slice);
             rows.iter().for_each(|row| found.add_row(&scope, Some(&fragment.project_path), row));
-            if rows.iter().all(|row| row.outcome != TestOutcome::Failed) {
-                found.add_failed_process(selection, &scope, fragment);
+            let outcome = fragment.attempts.last().map(|attempt| attempt.outcome_reason);
+            if let Some(outcome) = outcome.filter(|it| it.status() == Status::Failed && !it.is_infrastructure())
+                && rows.iter().all(|row| row.outcome != TestOutcome::Failed)
+            {
+                let name = format!("{} ({})", fragment.project_path.file_stem(), fragment.target_framework);
+                found.add_failed_process(&scope, Some(&fragment.project_path), name, outcome.code());
             }
         }
         found
     }
 
     /// A process that dies names no test, so only a whole project is sure to hold the one that killed it.
-    fn add_failed_process(&mut self, selection: &SelectionManifest, scope: &Scope, fragment: &FragmentResult) {
-        let outcome = fragment.attempts.last().map(|attempt| attempt.outcome_reason);
-        let Some(outcome) = outcome.filter(|it| it.status() == Status::Failed && !it.is_infrastructure()) else {
-            return;
-        };
-        let project = &fragment.project_path;
-        let held = match selection.selections.iter().any(|selected| selected.project_path == *project) {
-            false => Held::No,
-            true if scope.holds_whole(project, None) => Held::Yes,
-            true => Held::Unknown,
-        };
-        let name = format!("{} ({})", project.file_stem(), fragment.target_framework);
-        self.add(Some(project), name, held, Some(format!("the process failed without naming a test: {outcome}")));
+    pub fn add_failed_process(&mut self, scope: &Scope, project: Option<&RepoPath>, name: String, cause: &str) {
+        let effect = format!("the process failed without naming a test: {cause}");
+        self.add(project, name, scope.holds_some_test_of(project), Some(effect));
+    }
+
+    /// Settles the failures that name no test by a run of the plan alone: if their project fails there too, it is held.
+    pub fn settle(&mut self, planned: &Self) {
+        let failing = BTreeSet::from_iter(planned.affected().map(|(project, _)| project));
+        for ((project, _), observed) in &mut self.0 {
+            if observed.held == Held::Unknown && failing.contains(project) {
+                observed.held = Held::Yes;
+            }
+        }
     }
 
     pub fn affected(&self) -> impl Iterator<Item = &TestId> {
@@ -93,6 +97,13 @@ impl Observations {
             },
         )
     }
+}
+
+/// The first line, and the next if the first only leads up to it, as MSTest's does.
+fn gist(message: &str) -> String {
+    let mut lines = message.lines().map(str::trim);
+    let first = lines.next().unwrap_or_default();
+    lines.next().filter(|_| first.ends_with(':')).map_or_else(|| first.to_owned(), |next| format!("{first} {next}"))
 }
 
 pub fn judge(selection: &SelectionManifest, run: Option<&Observations>, coverage: Option<&Observations>) -> Audit {

@@ -58,6 +58,8 @@ pub struct AuditCommand {
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("mode").required(true)))]
+// No mode takes these two, since a run that stops early could hide a miss.
+#[command(mut_arg("fail_fast", |flag| flag.hide(true)), mut_arg("max_failures", |flag| flag.hide(true)))]
 pub struct EvaluateCommand {
     /// Plan each of the last N commits against its parent
     #[arg(long, value_name = "N", group = "mode", conflicts_with_all = FOR_MUTATIONS)]
@@ -107,6 +109,8 @@ pub struct ReportCommand {
 }
 
 #[derive(Args)]
+// A benchmark refuses these two flags. It must not fail for the variable, which a CI job may set for all commands.
+#[command(mut_arg("no_cache", |flag| flag.hide(true)), mut_arg("shared_cache_root", |flag| flag.hide(true).env(None)))]
 pub struct BenchmarkCommand {
     /// Write the benchmark manifest here, and print a summary [default: print the manifest]
     #[arg(long, short, value_name = "FILE")]
@@ -164,7 +168,7 @@ impl AuditCommand {
         let selection = plan::read_selection(self.manifest.as_deref())?;
         let audit = broad::audit(&selection, &self.broad_results, &self.coverage_map)?;
         write(self.output.as_deref(), &audit)?;
-        report::print(report::audit::audit(&audit))?;
+        report::print(report::audit::of_plan(&selection, &audit))?;
         Ok(failed_if(audit.verdict == Verdict::Missed))
     }
 }

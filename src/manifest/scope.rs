@@ -97,6 +97,21 @@ impl<'a> Scope<'a> {
         })
     }
 
+    /// For a test of which only the project is known, or not even that.
+    pub fn holds_some_test_of(&self, project: Option<&RepoPath>) -> Held {
+        let held =
+            |project: &ProjectScope| match project.classes.values().any(|it| it.is_whole || !it.selected.is_empty()) {
+                _ if project.is_whole => Held::Yes,
+                true => Held::Unknown,
+                false => Held::No,
+            };
+        match project {
+            Some(project) => self.projects.get(project).map(held),
+            None => agreed(self.projects.values().map(held)),
+        }
+        .unwrap_or(Held::No)
+    }
+
     /// For a test whose project is not known. `assembly` may be empty. Also gives the project, if only one fits.
     pub fn find(&self, assembly: &str, class: &str, method: &str) -> (Option<&'a RepoPath>, Held) {
         let of_class = self.by_class.get(&dotted(class)).map_or(&[][..], Vec::as_slice);
@@ -159,5 +174,10 @@ mod tests {
         assert_eq!([held("a", "C.D", "M"), held("Whole", "C+D", "N"), held("", "Unlisted", "M")], [Held::Yes; 3]);
         assert_eq!([held("A", "C+D", "N"), held("B", "C+D", "M"), held("Foreign", "Unlisted", "M")], [Held::No; 3]);
         assert_eq!([held("", "C+D", "M"), held("A", "C+D", "a display name")], [Held::Unknown; 2]);
+        let of_projects = ["Whole", "A", "B"].map(|name| scope.holds_some_test_of(Some(&name.into())));
+        assert_eq!(
+            (of_projects, scope.holds_some_test_of(None)),
+            ([Held::Yes, Held::Unknown, Held::No], Held::Unknown)
+        );
     }
 }

@@ -3,13 +3,19 @@
 use super::{
     count,
     markdown::{duration, inert},
-    summary::{section, some_of},
+    summary::{range, section, some_of},
 };
 use crate::manifest::{
     audit::{Audit, Miss, MissKind, Tally, Verdict},
     benchmark::Benchmark,
     evaluation::{Evaluation, Mode, Trial, TrialOutcome, WideningCause},
+    selection::SelectionManifest,
 };
+
+/// For a plan that was made earlier, and may not be the one that the reader has in mind.
+pub fn of_plan(selection: &SelectionManifest, found: &Audit) -> String {
+    format!("{}\n{}", inert(range(selection).trim_end()), audit(found))
+}
 
 pub fn audit(audit: &Audit) -> String {
     let run = audit.broad_run.map(|tally| evidence("broad run", "failed", "has no failure", tally));

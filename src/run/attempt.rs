@@ -77,7 +77,9 @@ impl Bench<'_> {
         let folder = evidence.under(self.results_directory);
         tried.attempt.evidence_directory = evidence;
         let on_failing = |name: &str| events(&RunEvent::TestFailing { fragment, name });
-        let watch = Watch { scope: self.scope, policy: self.watchdog, fragment, stop, on_failing: &on_failing };
+        let time_limit = self.executor.options.time_limit;
+        let watch =
+            Watch { scope: self.scope, policy: self.watchdog, time_limit, fragment, stop, on_failing: &on_failing };
 
         let verdict = task.module.clone().and_then(|module| {
             let launch = Launch { fragment, module: &module, workspace: self.executor.workspace, folder: &folder };

@@ -60,6 +60,8 @@ pub struct Options {
     pub build_max_node_count: Option<u32>,
     pub test_environment: TestEnvironment,
     pub settings: Lookup,
+    /// For each test process that the settings give no ceiling.
+    pub time_limit: Option<Duration>,
     /// Marks the receipt as one that certifies nothing.
     pub local: bool,
     /// How long the caller took to read the manifest, for the receipt.

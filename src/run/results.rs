@@ -19,13 +19,16 @@ pub fn read(path: &Utf8Path) -> Result<Vec<TestResult>> {
 
 /// None for well-formed XML of another kind. The root element tells the format.
 pub fn try_read(path: &Utf8Path) -> Result<Option<Vec<TestResult>>> {
-    let root = Element::parse(&store::read_at_most(path, SIZE_LIMIT)?).map_err(|error| {
-        Error::file(path, format!("{error}; the report is damaged or cut short, so run the tests again"))
-    })?;
-    Ok(parse(&root))
+    read_xml(path).map(|root| parse(&root))
 }
 
-fn parse(root: &Element) -> Option<Vec<TestResult>> {
+pub fn read_xml(path: &Utf8Path) -> Result<Element> {
+    Element::parse(&store::read_at_most(path, SIZE_LIMIT)?).map_err(|error| {
+        Error::file(path, format!("{error}; the report is damaged or cut short, so run the tests again"))
+    })
+}
+
+pub fn parse(root: &Element) -> Option<Vec<TestResult>> {
     match root.name.as_str() {
         "TestRun" => Some(trx(root)),
         "assemblies" | "assembly" => Some(xunit(root)),

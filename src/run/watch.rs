@@ -28,6 +28,7 @@ const KEPT_SAMPLES: usize = 40;
 pub struct Watch<'a> {
     pub scope: &'a ProcessScope,
     pub policy: WatchdogPolicy,
+    pub time_limit: Option<Duration>,
     pub fragment: &'a Fragment,
     /// Why the whole run is stopping, if it is.
     pub stop: &'a dyn Fn() -> Option<Outcome>,
@@ -53,6 +54,7 @@ impl Watch<'_> {
         let (stdout, stderr) = (Capture::start(stdout, logs.0), Capture::start(stderr, logs.1));
 
         let (mut watchdog, mut cause) = (Watchdog::new(self.policy, self.fragment), None);
+        watchdog.ceiling = watchdog.ceiling.or(self.time_limit);
         let status = tree.wait(|tree| {
             stdout.take_failing().iter().for_each(|name| (self.on_failing)(name));
             cause = (self.stop)().or_else(|| watchdog.check(tree, stdout.last_output().max(stderr.last_output())));

@@ -79,6 +79,10 @@ fn an_audit_finds_failed_and_covering_tests_that_were_left_out() {
     assert_eq!(audit(&[TAXES], 0).1.verdict, Verdict::Confirmed);
     let (text, green) = audit(&[], 0);
     assert!(green.verdict == Verdict::Inconclusive && text.contains("proves nothing"), "{text}");
+    let crashed = r#"<TestRun><Results/><ResultSummary outcome="Failed"/></TestRun>"#;
+    beside(&repo, "results/crashed.trx", crashed);
+    let misses = audit(&[TAXES], 1).1.misses;
+    assert!(misses[0].test.ends_with("crashed.trx") && misses[0].kind == MissKind::Unidentified, "{misses:?}");
 
     let covers = |test: &str, line| {
         format!(r#"{{"name": "{test}", "files": [{{"path": "src\\Lib\\Prices.cs", "lines": [{line}]}}]}}"#)
@@ -94,6 +98,7 @@ fn an_audit_finds_failed_and_covering_tests_that_were_left_out() {
 
     beside(&repo, "merged.info", &record("", 1));
     repo.etp(&["audit", "--coverage-map", "../merged.info"]).refuses_with("names the test");
+    repo.etp(&["audit", "--coverage-map", "../results/coverage.xml"]).refuses_with("is XML");
     repo.etp(&["audit", "--broad-results", "src"]).refuses_with("holds no TRX");
     repo.plan(&["--assume-changed", "src/Lib"]);
     repo.etp(&["audit", "--broad-results", "../results"]).refuses_with("what-if");
@@ -152,6 +157,8 @@ fn history_and_cases_are_planned_without_touching_the_checkout() {
     assert_eq!(Vec::from_iter(trials.iter().map(|trial| trial.outcome)), [Met, Missed, Unmet, Unmet, NotPlanned]);
     assert_eq!(names(&trials[1].misses), [HALVES]);
 
+    repo.etp(&["evaluate", "--corpus", "../corpus.json", "--input-policy", "gone.json"]).refuses_with("gone.json");
+
     assert_eq!(state(&repo), before);
     assert!(
         repo.etp(&["explain", "Greets"]).succeeds().stdout.contains("Greeter.cs"),
@@ -181,6 +188,22 @@ fn mutations_are_run_in_a_copy_and_a_failure_outside_the_plan_is_a_miss() {
     assert_eq!(names(&found.trials[0].misses), ["Moody.FailsInTheSecondRun"]);
     assert_eq!(found.already_failing, ["Moody.AlwaysFails"]);
     assert_eq!(state(&repo), before);
+}
+
+#[test]
+fn a_mutation_that_kills_the_test_process_is_caught_if_it_kills_that_of_the_plan_too() {
+    let repo = Repo::sample();
+    repo.git(&["rm", "-r", "--quiet", "src/Other", "tests/Other.Tests", "tests/Lib.Tests/PricesTests.cs"]);
+    repo.write("src/Lib/Prices.cs", "public static class Prices { public static int Free() => 0; }").write(
+        "tests/Lib.Tests/Fragile.cs",
+        r#"public class Fragile
+        {
+            [Fact] public void Passes() { }
+            [Fact] public void Dies() { try { Prices.Free(); } catch { Environment.Exit(9); } }
+        }"#,
+    );
+    let (text, found) = run::<Evaluation>(&repo, "evaluate --mutate 1", 0);
+    assert_eq!((found.trials[0].outcome, found.trials[0].selected_tests), (TrialOutcome::Caught, 1), "{text}");
 }
 
 #[test]

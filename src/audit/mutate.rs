@@ -1,6 +1,6 @@
 //! Breaks methods in a temporary copy, one at a time, and holds each plan against a run of the whole suite.
 
-use std::{collections::BTreeMap, fs, time::Duration};
+use std::{collections::BTreeMap, fs, sync::Arc, time::Duration};
 
 use camino::Utf8PathBuf;
 use rayon::prelude::*;
@@ -62,6 +62,8 @@ struct Baseline {
 struct Site {
     path: RepoPath,
     file: Utf8PathBuf,
+    /// What the mutation was found in. Git may restore the file with other line endings.
+    text: Arc<str>,
     mutation: Mutation,
 }
 
@@ -118,10 +120,11 @@ impl<'a> Lab<'a> {
         }));
         let of_file = |(path, symbols): (&RepoPath, &[String])| {
             let file = self.sandbox.own_file(path)?;
-            let text = store::decode_text(&fs::read(&file).ok()?).into_owned();
+            let text = Arc::<str>::from(store::decode_text(&fs::read(&file).ok()?));
             // Writing back a file in a legacy code page would change more than the one method.
             let found = (!text.contains(char::REPLACEMENT_CHARACTER)).then(|| mutations(&text, symbols))?;
-            Some(found.into_iter().map(|mutation| Site { path: path.clone(), file: file.clone(), mutation }).collect())
+            let site = |mutation| Site { path: path.clone(), file: file.clone(), text: text.clone(), mutation };
+            Some(found.into_iter().map(site).collect())
         };
         let sites: Vec<Vec<Site>> = files.into_par_iter().filter_map(of_file).collect();
         sites.into_iter().flatten().collect()
@@ -167,10 +170,9 @@ impl<'a> Lab<'a> {
         if store::interrupted() { Err(Error::Interrupted) } else { self.sandbox.restore().map(|()| finished) }
     }
 
-    fn try_out(&self, Site { path, file, mutation }: &Site, baseline: &Baseline) -> Result<Trial> {
-        let mutant = mutation.apply(&store::decode_text(&store::read(file)?));
+    fn try_out(&self, Site { path, file, text, mutation }: &Site, baseline: &Baseline) -> Result<Trial> {
         let run = |tests| {
-            fs::write(file, &mutant).doing("write", file)?;
+            fs::write(file, mutation.apply(text)).doing("write", file)?;
             self.run(&self.plan()?, &baseline.running, tests)
         };
         let Finished { selection, build_errors, execution, .. } = run(run_all)?;

@@ -107,7 +107,7 @@ pub fn put_folder(folder: &Utf8Path, files: &[(impl AsRef<str>, impl AsRef<[u8]>
 
 /// Makes a folder whole or not at all. Returns false, and changes nothing, if anything but an empty folder is there.
 fn create_folder(folder: &Utf8Path, fill: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<bool> {
-    let folder = store::absolute(folder)?;
+    let folder = store::future_path(folder)?;
     if is_taken(&folder) {
         return Ok(false);
     }

@@ -20,7 +20,7 @@ impl Glob {
             return Err("a glob is empty".to_owned());
         }
         // JSON reads the `\r` of `data\rates` as a carriage return.
-        if text.contains(char::is_control) {
+        if text.trim_end().contains(char::is_control) {
             return Err(format!("{text:?} holds a control character, as from a single backslash; write `/`"));
         }
         let relative = slashed.trim_start_matches("./").trim_start_matches('/');

@@ -171,6 +171,7 @@ fn history_and_cases_are_planned_without_touching_the_checkout() {
 fn mutations_are_run_in_a_copy_and_a_failure_outside_the_plan_is_a_miss() {
     let repo = Repo::sample();
     repo.git(&["rm", "-r", "--quiet", "src/Other", "tests/Other.Tests", ".gitignore"]);
+    repo.write(".gitattributes", "*.cs text eol=crlf\n");
     repo.edit("src/Lib/Prices.cs", "=> cents / 2;", "{ return cents / 2; }").write(
         "tests/Lib.Tests/Moody.cs",
         r#"public class Moody

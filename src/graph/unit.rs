@@ -232,13 +232,14 @@ pub struct Attribute {
     /// The simple name without the suffix.
     pub name: Text,
     pub argument: Argument,
+    pub second_argument: Argument,
     /// Whether it has the argument `Explicit = true`.
     pub explicit: bool,
     /// Covers its tokens.
     pub hash: u64,
 }
 
-/// The first positional argument of an attribute.
+/// A positional argument of an attribute.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Argument {
     Absent,

@@ -166,6 +166,9 @@ macro_rules! project_rule {
 project_rule! {
     pub struct WeightRule {
         pub class_glob: Option<Glob>,
+        /// `Name=Value`, or either alone, in any letter case. Such a rule weighs each test that has the trait.
+        #[serde(rename = "trait")]
+        pub with_trait: Option<String>,
         /// A reason code of the selection.
         pub reason: Option<String>,
         pub weight: u64,

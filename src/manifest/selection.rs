@@ -1,5 +1,7 @@
 //! `etp.test-selection.v1`: which tests a change can break, and why.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{FileChange, Reason, RepoPath, codes, inputs::InputReport, project::Target, schema};
@@ -106,6 +108,9 @@ pub struct TestClass {
     /// Those of `methods` that stand under `#if`, and so may be missing from a build.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditional: Vec<String>,
+    /// For each trait, as `Name=Value`, those of `methods` that have it. Sorted.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub traits: BTreeMap<String, Vec<String>>,
 }
 
 /// A change that selects more than the methods that can be shown to reach it.

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use super::{Context, scope::Inventory};
 use crate::manifest::{
-    Reason, RepoPath,
+    Reason,
     durations::{Average, ClassDurations, ProjectDurations, TestHistory},
+    partition_settings::WeightRule,
     partitions::Weight,
+    selection::TestClass,
 };
 
 /// Over a year in milliseconds. With no weight above it, sums cannot overflow.
@@ -36,16 +38,19 @@ impl<'a> Costs<'a> {
     ) -> Weight {
         let of_class = self.process_time(class).map(|time| time / self.inventory.runnable(class).count().max(1) as f64);
         let share = of_class.or_else(|| self.share_of_project());
-        let (mut known, mut unknown) = (0.0, 0);
+        let (mut known, mut unknown) = (0.0, Weight::default());
+        let rules: Vec<_> = self.rules(Some(class), reasons).collect();
         for method in methods {
             let own = self.class_histories(class).find_map(|history| history.tests.get(method)?.duration);
             match own.map(milliseconds).or(share) {
                 Some(time) => known += time,
-                None => unknown += 1,
+                None => {
+                    let rule = rules.iter().find(|rule| self.has_trait(rule, Some(class), Some(method)));
+                    unknown = unknown + rule.map_or_else(|| self.by_default(), |rule| configured(rule.weight));
+                }
             }
         }
-        let each = self.by_rule(Some(class), reasons).unwrap_or_else(|| self.by_default());
-        measured(known) + std::iter::repeat_n(each, unknown).sum()
+        measured(known) + unknown
     }
 
     pub fn class(self, class: &str, reasons: &BTreeSet<Reason>) -> Weight {
@@ -81,8 +86,7 @@ impl<'a> Costs<'a> {
         }
         let known: Weight = classes.into_iter().map(|class| self.class(class, reasons)).sum();
         // The tests that nobody listed make the sum no duration.
-        let unlisted = if is_complete { 0 } else { self.context.settings.default_weight.clamp(1, HEAVIEST) };
-        known + Weight { default_weight: unlisted, ..Weight::default() }
+        if is_complete { known } else { known + configured(self.context.settings.default_weight) }
     }
 
     /// The classes that the project's own history names.
@@ -110,21 +114,40 @@ impl<'a> Costs<'a> {
         Some(self.runner_time()? / self.inventory.test_count.max(1) as f64)
     }
 
+    /// The weight of a whole class, or with none of the project. None if its tests must be weighed one by one.
     fn by_rule(self, class: Option<&str>, reasons: &BTreeSet<Reason>) -> Option<Weight> {
-        let project: &RepoPath = &self.inventory.project.path;
-        let rule = self.context.settings.weights.iter().find(|rule| {
-            let has_reason = |code: &String| reasons.iter().any(|reason| reason.to_string().eq_ignore_ascii_case(code));
-            rule.covers(project)
+        let rule = self.rules(class, reasons).find(|rule| self.has_trait(rule, class, None))?;
+        rule.with_trait.is_none().then(|| configured(rule.weight))
+    }
+
+    /// Those that match, traits aside.
+    fn rules(self, class: Option<&str>, reasons: &BTreeSet<Reason>) -> impl Iterator<Item = &'a WeightRule> {
+        let has_reason = |code: &String| reasons.iter().any(|reason| reason.to_string().eq_ignore_ascii_case(code));
+        self.context.settings.weights.iter().filter(move |rule| {
+            rule.covers(&self.inventory.project.path)
                 && rule.class_glob.as_ref().is_none_or(|glob| class.is_some_and(|class| glob.is_match(class)))
                 && rule.reason.as_ref().is_none_or(has_reason)
-        })?;
-        Some(Weight { default_weight: rule.weight.clamp(1, HEAVIEST), ..Weight::default() })
+        })
+    }
+
+    /// Whether the method, else some test of the class, else some test of the project, has what the rule asks for.
+    fn has_trait(self, rule: &WeightRule, class: Option<&str>, method: Option<&str>) -> bool {
+        let Some(wanted) = &rule.with_trait else { return true };
+        let is_wanted = |label: &str| label.splitn(2, '=').chain([label]).any(|part| part.eq_ignore_ascii_case(wanted));
+        let is_among =
+            |methods: &[String]| method.is_none_or(|name| methods.binary_search_by(|it| (**it).cmp(name)).is_ok());
+        let has =
+            |class: &&TestClass| class.traits.iter().any(|(label, methods)| is_wanted(label) && is_among(methods));
+        match class {
+            Some(name) => self.inventory.classes.get(name).is_some_and(has),
+            None => self.inventory.classes.values().any(has),
+        }
     }
 
     fn by_default(self) -> Weight {
         let settings = self.context.settings;
         match settings.default_test_duration_milliseconds {
-            0 => Weight { default_weight: settings.default_weight.clamp(1, HEAVIEST), ..Weight::default() },
+            0 => configured(settings.default_weight),
             time => Weight { default_milliseconds: time.min(HEAVIEST), ..Weight::default() },
         }
     }
@@ -132,6 +155,10 @@ impl<'a> Costs<'a> {
 
 fn milliseconds(average: Average) -> f64 {
     average.milliseconds.max(0.0)
+}
+
+fn configured(weight: u64) -> Weight {
+    Weight { default_weight: weight.clamp(1, HEAVIEST), ..Weight::default() }
 }
 
 fn measured(milliseconds: f64) -> Weight {

@@ -3,6 +3,7 @@
 use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
 
+use super::traits::traits;
 use crate::{
     graph::{
         MemberId, Program, Site, Symbol, TypeId,
@@ -201,6 +202,9 @@ impl Inventory {
             }
             if may_be_passed_over(program, class) || overloads.iter().all(|&id| is_conditional(program, id)) {
                 listed.conditional.push(name.to_owned());
+            }
+            for label in traits(program, overloads, class_chain(program, class)) {
+                listed.traits.entry(label).or_default().push(name.to_owned());
             }
             listed.methods.push(name.to_owned());
         }

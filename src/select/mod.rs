@@ -9,6 +9,7 @@ mod query;
 mod readers;
 pub mod refine;
 mod rules;
+mod traits;
 mod witness;
 
 use std::sync::Arc;

@@ -30,8 +30,8 @@ impl File {
 
     pub fn attribute_row(&mut self, node: Node) -> Attribute {
         let arguments = node.child("attribute_argument_list").into_iter().flat_map(Node::children);
-        let first = arguments.clone().find(|argument| argument.child("=").is_none()).and_then(Node::last);
-        let argument = match first.map(|value| (value, value.string_value())) {
+        let mut positional = arguments.clone().filter(|argument| argument.child("=").is_none()).map(Node::last);
+        let mut next_argument = || match positional.next().flatten().map(|value| (value, value.string_value())) {
             None => Argument::Absent,
             Some((_, Some(text))) => Argument::Literal(self.builder.text(&text)),
             Some((value, None)) if matches!(value.kind(), "identifier" | "member_access_expression") => {
@@ -39,11 +39,13 @@ impl File {
             }
             Some(_) => Argument::Other,
         };
+        let (argument, second_argument) = (next_argument(), next_argument());
         let is_explicit = |argument: Node| argument.text().split_whitespace().collect::<String>() == "Explicit=true";
         Attribute {
             ty: self.attribute_types(node)[0],
             name: self.builder.text(short_name(node)),
             argument,
+            second_argument,
             explicit: arguments.clone().any(is_explicit),
             hash: node.hash(0),
         }

@@ -280,6 +280,26 @@ fn the_bound_names_what_sets_it() {
 }
 
 #[test]
+fn a_trait_weighs_each_test_that_has_it() {
+    let repo = Repo::sample();
+    let tests = r#"public static class Kinds { public const string Long = "Slow"; }
+        [Xunit.Trait("Area", "Tax")] public class Labelled {
+            [Xunit.Fact, Xunit.Trait("Category", Kinds.Long)] public void Waits() { }
+            [Xunit.Fact] public void Hurries() { }
+        }"#;
+    let planned = repo.write("tests/Lib.Tests/Labelled.cs", tests).plan(&[]);
+    let project = planned.test_projects.iter().find(|project| project.path.contains("Lib.Tests")).unwrap();
+    let weight = |test: &str, rules: &str| {
+        let (plan, settings) = (selection(&[(project, &[test])]), settings(&format!(r#"{{"weights": [{rules}]}}"#)));
+        partition(&plan, &settings, &Durations::default(), 1).unwrap().accounting.total_weight
+    };
+    let rules = r#"{"trait": "category=slow", "weight": 500}, {"trait": "Tax", "weight": 20}, {"weight": 3}"#;
+    assert_eq!(["Labelled Waits", "Labelled Hurries", "Labelled"].map(|test| weight(test, rules)), [500, 20, 520]);
+    assert_eq!(weight("*", rules), 523);
+    assert_eq!(weight("*", r#"{"trait": "Area=Slow", "weight": 500}, {"weight": 3}"#), 3);
+}
+
+#[test]
 fn settings_are_found_in_order_and_discovered_ones_change_no_test() {
     let repo = Repo::empty();
     store::write_document(&repo.path().join("plan.json"), &selection(&[(&project("P", 2, 2), &["C0 M0"])])).unwrap();

@@ -115,14 +115,18 @@ impl Lowering<'_> {
         let (carrier, owner) = (self.carrier, self.carrier.member_name(attribute.constructor).owner);
         let is_explicit =
             |pair: &[Value]| matches!(*pair, [Value::Name(name), Value::Number(1)] if carrier.text(name) == "Explicit");
+        let mut positional = attribute.arguments.iter().take_while(|value| !matches!(value, Value::Name(_)));
+        let mut next_argument = || match positional.next() {
+            None => Argument::Absent,
+            Some(&Value::Text(text)) => Argument::Literal(self.builder.text(carrier.text(text))),
+            Some(_) => Argument::Other,
+        };
+        let (argument, second_argument) = (next_argument(), next_argument());
         unit::Attribute {
             ty: self.ty(owner),
             name: self.builder.text(attribute_name(carrier, owner)),
-            argument: match attribute.arguments.first() {
-                None | Some(Value::Name(_)) => Argument::Absent,
-                Some(&Value::Text(text)) => Argument::Literal(self.builder.text(carrier.text(text))),
-                Some(_) => Argument::Other,
-            },
+            argument,
+            second_argument,
             explicit: attribute.arguments.windows(2).any(is_explicit),
             // The declaration's own hash covers its attributes.
             hash: 0,
@@ -162,6 +166,7 @@ impl Lowering<'_> {
             ty,
             name,
             argument: Argument::Absent,
+            second_argument: Argument::Absent,
             explicit: false,
             hash: 0,
         });

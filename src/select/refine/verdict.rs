@@ -32,6 +32,7 @@ impl Verdict {
                 methods: union(&one.methods, &two.methods),
                 explicit: one.explicit.iter().filter(|method| two.explicit.contains(method)).cloned().collect(),
                 conditional: union(&one.conditional, &lone),
+                traits: two.traits.into_iter().chain(one.traits).collect(),
             };
             self.classes.insert(name, class);
         }

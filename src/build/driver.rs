@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     iter,
-    process::{Command, ExitStatus, Stdio},
+    process::{Command, Stdio},
     time::{Duration, Instant, SystemTime},
 };
 
@@ -129,7 +129,7 @@ impl Builder<'_> {
         let words = words.map(|word| word.to_string_lossy().into_owned()).collect();
 
         let (started_at, start) = (SystemTime::now(), Instant::now());
-        let status = finish(&scope, command, &log)?;
+        let status = scope.finish("dotnet msbuild", command, &log)?;
         let elapsed = start.elapsed();
         if let Ok(sdk) = fs::read_to_string(records_path.join(script::RESTORED)) {
             self.stop_compiler(&scope, sdk.trim().into(), &server);
@@ -208,13 +208,6 @@ fn import(command: &mut Command, property: &str, file: &Utf8Path, text: &str) ->
     let earlier = std::env::var(property).map(|list| list + ";").unwrap_or_default();
     command.env(property, earlier + &script::literal(file.as_str()));
     Ok(())
-}
-
-fn finish(scope: &ProcessScope, mut command: Command, log: &Utf8Path) -> Result<ExitStatus> {
-    let output = File::create(log).doing("write", log)?;
-    command.stderr(output.try_clone().doing("write", log)?).stdout(output);
-    let status = scope.spawn(command).and_then(|mut tree| tree.wait(|_| store::interrupted()));
-    status.map_err(|error| Error::program("dotnet msbuild", error))?.ok_or(Error::Interrupted)
 }
 
 impl Build {

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeSet,
     fs::{self, File},
     io::{BufRead, BufReader},
-    process::Stdio,
+    process::{Command, Stdio},
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -17,13 +17,14 @@ use crate::{
     store::{self, Cache, Error, IoContext, Result, TemporaryFolder},
 };
 
-pub const SOURCES: [(&str, &str); 7] = [
+pub const SOURCES: [(&str, &str); 8] = [
     ("BuildFile.cs", include_str!("evaluator/BuildFile.cs")),
     ("Evaluator.cs", include_str!("evaluator/Evaluator.cs")),
     ("Facts.cs", include_str!("evaluator/Facts.cs")),
     ("Facts.Files.cs", include_str!("evaluator/Facts.Files.cs")),
     ("Program.cs", include_str!("evaluator/Program.cs")),
     ("RecordingFileSystem.cs", include_str!("evaluator/RecordingFileSystem.cs")),
+    ("SharedOutputs.cs", include_str!("evaluator/SharedOutputs.cs")),
     ("Workspace.cs", include_str!("evaluator/Workspace.cs")),
 ];
 
@@ -70,20 +71,10 @@ enum Line {
 
 pub fn evaluate(dotnet: &Dotnet, sdk: &Sdk, request: &Request, progress: &Progress) -> Result<Answer> {
     let folder = TemporaryFolder::new()?;
-    let [program, request_file, log] =
-        ["evaluator.dll", "request.json", "errors.txt"].map(|name| folder.path().join(name));
-    provide_program(dotnet, sdk, folder.path(), &program)?;
-    fs::write(&request_file, store::canonical_json(request)).doing("write", &request_file)?;
-
-    let mut command = dotnet.command();
-    command.args(["exec", "--runtimeconfig"]).arg(sdk.directory.join("MSBuild.runtimeconfig.json"));
-    command.args([&program, &sdk.directory, &request_file]).current_dir(request.workspace).envs(SHORT_LIVED);
-    command
-        .env("MSBUILD_EXE_PATH", sdk.directory.join("MSBuild.dll"))
-        .env("MSBuildSDKsPath", sdk.directory.join("Sdks"));
-    command.env("MSBuildExtensionsPath", sdk.directory.join("")).env("DOTNET_HOST_PATH", dotnet.real_path());
+    let log = folder.path().join("errors.txt");
+    let mut command = command(dotnet, sdk, "evaluate", request, folder.path())?;
     command.stdout(Stdio::piped()).stderr(File::create(&log).doing("create", &log)?);
-    let mut child = command.spawn().doing("start", &program)?;
+    let mut child = command.spawn().map_err(|error| Error::program("MSBuild", error))?;
 
     let mut answer = Answer::default();
     // An SDK resolver may print lines of its own.
@@ -97,7 +88,7 @@ pub fn evaluate(dotnet: &Dotnet, sdk: &Sdk, request: &Request, progress: &Progre
             Err(_) => {}
         }
     }
-    let status = child.wait().doing("wait for", &program)?;
+    let status = child.wait().map_err(|error| Error::program("MSBuild", error))?;
     if !status.success() || answer.reports.len() != request.projects.len() {
         let (done, total, errors) = (answer.reports.len(), request.projects.len(), store::read(&log)?);
         let errors = String::from_utf8_lossy(&errors);
@@ -107,6 +98,22 @@ pub fn evaluate(dotnet: &Dotnet, sdk: &Sdk, request: &Request, progress: &Progre
         ));
     }
     Ok(answer)
+}
+
+/// Has the program do `job`. It and its request are put in `folder`.
+pub fn command(dotnet: &Dotnet, sdk: &Sdk, job: &str, request: &Request, folder: &Utf8Path) -> Result<Command> {
+    let [program, request_file] = ["evaluator.dll", "request.json"].map(|name| folder.join(name));
+    provide_program(dotnet, sdk, folder, &program)?;
+    fs::write(&request_file, store::canonical_json(request)).doing("write", &request_file)?;
+
+    let mut command = dotnet.command();
+    command.args(["exec", "--runtimeconfig"]).arg(sdk.directory.join("MSBuild.runtimeconfig.json"));
+    command.args([&program, &sdk.directory, &request_file]).arg(job).current_dir(request.workspace).envs(SHORT_LIVED);
+    command
+        .env("MSBUILD_EXE_PATH", sdk.directory.join("MSBuild.dll"))
+        .env("MSBuildSDKsPath", sdk.directory.join("Sdks"));
+    command.env("MSBuildExtensionsPath", sdk.directory.join("")).env("DOTNET_HOST_PATH", dotnet.real_path());
+    Ok(command)
 }
 
 /// The compiled program is kept in the user's own cache only: a cache that others write must not supply code to run.

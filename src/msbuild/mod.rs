@@ -11,11 +11,13 @@ mod host;
 mod listing;
 mod probe;
 mod runners;
+mod shared_outputs;
 mod symbols;
 
 pub use dotnet::{Dotnet, Sdk};
 pub use graph::{Evaluator, is_project_file};
 pub use listing::input_files;
+pub use shared_outputs::{SharedOutput, shared_outputs};
 
 /// Global properties, as `-p:Name=Value` gives them.
 pub type Properties = std::collections::BTreeMap<String, String>;

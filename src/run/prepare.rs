@@ -1,14 +1,15 @@
 //! Builds what fragments need before they start, and finds each one's assembly.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fs};
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
-use super::Executor;
+use super::{Executor, clock::Stopwatch};
 use crate::{
     build::{Build, Builder},
     manifest::{RepoPath, execution::Outcome, partition_settings::ExecutionStrategy, partitions::Fragment},
-    store::{Error, Result},
+    msbuild::{SharedOutput, shared_outputs},
+    store::{self, Error, IoContext, Result},
 };
 
 pub const NO_RUNTIME: &str = "no runtime for this framework is installed, so its tests did not run; install one, or set \
@@ -86,7 +87,46 @@ fn build_prerequisites(builder: &Builder, fragments: &[&Fragment], folder: &Utf8
             "{outside} must be built first, but lies outside the workspace; check the settings"
         )));
     }
-    builder.build_after(&Vec::from_iter(first), &Vec::from_iter(roots), &[], folder)
+    let (roots, bootstrapped) = (Vec::from_iter(roots), builder.build_after(&Vec::from_iter(first), &[], &[], folder)?);
+    match bootstrapped.succeeded() {
+        false => Ok(bootstrapped),
+        true if roots.is_empty() || builder.max_node_count.is_some_and(|nodes| nodes <= 1) => {
+            builder.build(&roots, &[], folder)
+        }
+        true => build_in_parallel(builder, &roots, folder),
+    }
+}
+
+/// Refuses a graph in which two builds of one project would write the same files at once.
+fn build_in_parallel(builder: &Builder, roots: &[RepoPath], folder: &Utf8Path) -> Result<Build> {
+    let (stopwatch, mut properties) = (Stopwatch::start(), builder.properties.clone());
+    if let Some(configuration) = builder.configuration {
+        properties.retain(|name, _| !name.eq_ignore_ascii_case("Configuration"));
+        properties.insert("Configuration".to_owned(), configuration.to_owned());
+    }
+    fs::create_dir_all(folder).doing("create", folder)?;
+    let (log, record) = (folder.join("output-validation.log"), folder.join("output-validation.txt"));
+    let shared = shared_outputs(builder.dotnet, builder.workspace, &properties, roots, &log)?;
+    let errors: Vec<_> = shared.iter().flatten().map(collision).collect();
+    let finding = match shared {
+        None => format!("the references could not be evaluated, so they are built on one node; see {log}"),
+        Some(_) if errors.is_empty() => "no two builds of a project share a folder".to_owned(),
+        Some(_) => errors.join("\n"),
+    };
+    store::write_atomic(&record, format!("checked in {} ms\n{finding}\n", stopwatch.milliseconds()).as_bytes())?;
+    if !errors.is_empty() {
+        return Ok(Build { errors, log: record, ..Build::default() });
+    }
+    let max_node_count = if shared.is_some() { builder.max_node_count } else { Some(1) };
+    Builder { max_node_count, ..*builder }.build(roots, &[], folder)
+}
+
+fn collision(SharedOutput { project, folder, properties }: &SharedOutput) -> String {
+    format!(
+        "{project} would be built into {folder} more than once, with different values of {}; give its references the \
+         same properties, or each build its own OutputPath and IntermediateOutputPath, or pass --build-max-node-count 1",
+        properties.join(", ")
+    )
 }
 
 fn runnable(module: Utf8PathBuf) -> Module {

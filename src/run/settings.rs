@@ -122,15 +122,19 @@ pub(super) fn apply_at_execution(
     })
 }
 
-/// The fragments hold what the recorded file said, so it is read only to warn that it has changed.
+/// The fragments and `recorded` hold all that the file said but the number of build nodes.
 fn recall(recorded: &SettingsSource, workspace: &Utf8Path, events: Events) -> Found {
     let mut reason = (recorded.kind == SettingsKind::Disabled).then_some(ExecutionReason::SettingsDisabled);
+    let mut settings = PartitionSettings { fragment_watchdog: recorded.fragment_watchdog, ..Default::default() };
     if let Some(path) = &recorded.path {
-        let fault = match store::read_at_most(&path.under(workspace), SIZE_LIMIT).map(Digest::of) {
-            Ok(digest) => {
-                (Some(digest) != recorded.sha256).then_some((ExecutionReason::RecordedSettingsChanged, "has changed"))
+        let file = path.under(workspace);
+        let fault = match load(&file, recorded.kind, workspace) {
+            Ok(found) if found.source.as_ref().is_some_and(|source| source.sha256 == recorded.sha256) => {
+                settings.build_max_node_count = found.settings.build_max_node_count;
+                None
             }
-            Err(_) => Some((ExecutionReason::RecordedSettingsMissing, "is missing")),
+            _ if file.is_file() => Some((ExecutionReason::RecordedSettingsChanged, "has changed")),
+            _ => Some((ExecutionReason::RecordedSettingsMissing, "is missing")),
         };
         if let Some((cause, what)) = fault {
             events(&RunEvent::Warning {
@@ -139,6 +143,5 @@ fn recall(recorded: &SettingsSource, workspace: &Utf8Path, events: Events) -> Fo
             reason = Some(cause);
         }
     }
-    let settings = PartitionSettings { fragment_watchdog: recorded.fragment_watchdog, ..PartitionSettings::default() };
     Found { settings, source: Some(recorded.clone()), reason }
 }

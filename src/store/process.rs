@@ -6,6 +6,7 @@
 use std::{
     collections::HashMap,
     ffi::{OsStr, OsString},
+    fs::File,
     io,
     process::{ChildStderr, ChildStdout, Command, ExitStatus, Stdio},
     sync::atomic::{AtomicUsize, Ordering},
@@ -13,13 +14,19 @@ use std::{
     time::{Duration, Instant},
 };
 
+use camino::Utf8Path;
 use process_wrap::std::{ChildWrapper, CommandWrap};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind};
 
-use super::{Error, Result, interrupt::Deferral};
+use super::{
+    Error, IoContext, Result,
+    interrupt::{Deferral, interrupted},
+};
 
 /// How long a process gets to remove its sockets before it is killed.
 const GRACE: Duration = Duration::from_millis(500);
+/// How often a wait asks whether to stop. Outside Unix, it learns of an exit only then.
+const TICK: Duration = Duration::from_millis(if cfg!(unix) { 40 } else { 4 });
 
 /// Ends, when dropped, all that is left of the processes that it started. Until then, signals only set `interrupted`.
 pub struct ProcessScope {
@@ -52,6 +59,14 @@ impl ProcessScope {
         command.wrap(process_wrap::std::KillOnDrop).wrap(process_wrap::std::JobObject);
         let members = Members::new(format!("{}={number}.", self.variable()));
         Ok(ProcessTree { child: command.spawn()?, ended: false, members, cpu: HashMap::new(), usage: Usage::default() })
+    }
+
+    /// Runs `program` to its end, with all its output going to `log`. A signal ends it, and is an error.
+    pub fn finish(&self, program: &'static str, mut command: Command, log: &Utf8Path) -> Result<ExitStatus> {
+        let output = File::create(log).doing("write", log)?;
+        command.stderr(output.try_clone().doing("write", log)?).stdout(output);
+        let status = self.spawn(command).and_then(|mut tree| tree.wait(|_| interrupted()));
+        status.map_err(|error| Error::program(program, error))?.ok_or(Error::Interrupted)
     }
 
     fn variable(&self) -> String {
@@ -92,6 +107,8 @@ impl ProcessTree {
 
     /// Waits for the child to exit. Returns none, having ended the tree, once `should_stop` says so.
     pub fn wait(&mut self, mut should_stop: impl FnMut(&mut Self) -> bool) -> io::Result<Option<ExitStatus>> {
+        #[cfg(unix)]
+        self.unpark_on_exit();
         loop {
             if let Some(status) = self.try_wait()? {
                 self.ended = true;
@@ -101,7 +118,7 @@ impl ProcessTree {
                 self.end();
                 return Ok(None);
             }
-            thread::sleep(Duration::from_millis(4));
+            thread::park_timeout(TICK);
         }
     }
 
@@ -127,6 +144,17 @@ impl ProcessTree {
             // The child has not been waited for, so its id still names our group.
             let _ = self.child.kill();
         }
+    }
+
+    /// The child is left for `try_wait` to collect, so that its id stays ours until then.
+    #[cfg(unix)]
+    fn unpark_on_exit(&self) {
+        let (id, waiting) = (self.child.id(), thread::current());
+        thread::spawn(move || {
+            // SAFETY: `siginfo_t` is plain data, and `waitid` writes only to it.
+            unsafe { libc::waitid(libc::P_PID, id, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT) };
+            waiting.unpark();
+        });
     }
 
     #[cfg(unix)]

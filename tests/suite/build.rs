@@ -55,6 +55,7 @@ fn the_executor_builds_or_finds_what_the_manifest_lacks() {
             "../partitions.json",
             "--run-root",
             "../runs",
+            "--build-max-node-count=2",
         ]);
         let receipt: ExecutionReceipt = serde_json::from_str(&outcome.succeeds().stdout).unwrap();
         assert!(receipt.test_counts().passed > 0);
@@ -65,6 +66,25 @@ fn the_executor_builds_or_finds_what_the_manifest_lacks() {
     );
     assert!(repo.path().join("src/Other/bin/Release/net10.0/Other.dll").exists());
     execute(r#"{"configuration": "Release"}"#);
+}
+
+#[test]
+fn prerequisites_that_would_write_the_same_files_are_not_built_in_parallel() {
+    let repo = Repo::sample();
+    repo.edit("src/Lib/Prices.cs", "cents / 2", "cents >> 1").plan(&[]);
+    let twin = r#"<ProjectReference Include="../Lib/Lib.csproj" AdditionalProperties="Flavour=hunter2" />"#;
+    let project = repo.read("src/Lib/Lib.csproj");
+    repo.write(
+        "src/Twin/Twin.csproj",
+        project.replace("</Project>", &format!("<ItemGroup>{twin}</ItemGroup></Project>")),
+    );
+    let settings = r#"{"buildMaxNodeCount": 2, "executionStrategies": [{"strategy": "build-before-test"}],
+                       "buildRequirements": [{"requiredProjects": ["src/Twin/Twin.csproj"]}]}"#;
+    repo.write("settings.json", settings).etp(&["partition", "--settings", "settings.json", "-o", "p.json"]).succeeds();
+    let outcome = repo.etp(&["execute-test-partitions", "--partition-manifest", "p.json", "--run-root", "../runs"]);
+    let named = ["prerequisite-build-failed", "Lib.csproj would be built into", "different values of Flavour;"];
+    assert!(outcome.code == 1 && named.iter().all(|text| outcome.stdout.contains(text)), "{outcome:#?}");
+    assert!(!outcome.stdout.contains("hunter2") && !repo.path().join("src/Lib/obj").exists());
 }
 
 #[test]

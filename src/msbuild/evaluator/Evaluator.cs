@@ -58,7 +58,7 @@ internal sealed class Evaluator
         Print(output, "Variables", Facts.Strings(variables));
     }
 
-    private static void Print(Stream output, string kind, JsonNode value)
+    public static void Print(Stream output, string kind, JsonNode value)
     {
         var line = Encoding.UTF8.GetBytes("\n" + new JsonObject { [kind] = value }.ToJsonString() + "\n");
         lock (output)
@@ -129,7 +129,7 @@ internal sealed class Evaluator
             ["DiscoverEditorConfigFiles"] = "false",
             ["DiscoverGlobalAnalyzerConfigFiles"] = "false",
         };
-        foreach (var (name, value) in ResponseFileProperties(job).Concat(requested))
+        foreach (var (name, value) in ResponseFileProperties(job.Folder, job.Probes).Concat(requested))
         {
             properties[name] = value;
         }
@@ -137,12 +137,12 @@ internal sealed class Evaluator
     }
 
     /// <summary>The command line applies Directory.Build.rsp; the object model does not.</summary>
-    private static IEnumerable<KeyValuePair<string, string>> ResponseFileProperties(Job job)
+    public static IEnumerable<KeyValuePair<string, string>> ResponseFileProperties(string start, ISet<string> probes)
     {
-        for (var folder = job.Folder; folder != null; folder = Path.GetDirectoryName(folder))
+        for (var folder = start; folder != null; folder = Path.GetDirectoryName(folder))
         {
             var path = Path.Combine(folder, "Directory.Build.rsp");
-            job.Probes.Add(path);
+            probes.Add(path);
             if (File.Exists(path))
             {
                 return File.ReadLines(path)

@@ -5,8 +5,8 @@ using System.Runtime.Loader;
 namespace Etp;
 
 /// <summary>
-/// Evaluates projects with the MSBuild of one SDK. Takes the SDK's folder and a request file, and prints a line of JSON
-/// for each project. It keeps to C# 10, so that every SDK since .NET 6 can compile it.
+/// Evaluates projects with the MSBuild of one SDK. Takes the SDK's folder, a request file and a job, and prints lines
+/// of JSON. It keeps to C# 10, so that every SDK since .NET 6 can compile it.
 /// </summary>
 internal static class Program
 {
@@ -18,6 +18,7 @@ internal static class Program
             return File.Exists(path) ? context.LoadFromAssemblyPath(path) : null;
         };
         using var output = Console.OpenStandardOutput();
-        Evaluator.Run(args[1], output);
+        Action<string, Stream> job = args[2] == "shared-outputs" ? SharedOutputs.Run : Evaluator.Run;
+        job(args[1], output);
     }
 }

@@ -1,0 +1,41 @@
+//! Finds the projects that one build would build more than once into the same folder, where parallel nodes race.
+
+use camino::Utf8Path;
+use serde::Deserialize;
+
+use super::{Dotnet, Properties, host};
+use crate::{
+    manifest::RepoPath,
+    store::{self, ProcessScope, Result, TemporaryFolder},
+};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct SharedOutput {
+    pub project: String,
+    pub folder: String,
+    /// The names of the global properties in which its builds differ.
+    pub properties: Vec<String>,
+}
+
+#[derive(Deserialize)]
+enum Line {
+    SharedOutputs(Vec<SharedOutput>),
+}
+
+/// Among `roots` and all that they reference. None if MSBuild cannot evaluate them, and `log` then says why.
+pub fn shared_outputs(
+    dotnet: &Dotnet,
+    workspace: &Utf8Path,
+    properties: &Properties,
+    roots: &[RepoPath],
+    log: &Utf8Path,
+) -> Result<Option<Vec<SharedOutput>>> {
+    let (sdk, folder) = (dotnet.sdk(workspace)?, TemporaryFolder::new()?);
+    let request =
+        host::Request { workspace, root: workspace, dotnet_root: sdk.dotnet_root(), properties, projects: roots };
+    let command = host::command(dotnet, &sdk, "shared-outputs", &request, folder.path())?;
+    ProcessScope::new()?.finish("MSBuild", command, log)?;
+    let answer = store::decode_text(&store::read(log)?).lines().find_map(|line| serde_json::from_str(line).ok());
+    Ok(answer.map(|Line::SharedOutputs(found)| found))
+}

@@ -86,9 +86,14 @@ fn executing() {
         "{}",
         &[],
     );
+    // This run also warms the disk's cache.
+    let receipt = trial.run(&["--max-parallelism", "1"], 0);
+    let through_etp = || timed(|| trial.run(&["--max-parallelism", "1"], 0)).0.as_secs_f64();
+    let directly = || timed(|| start_directly(&trial, &receipt)).0.as_secs_f64();
+    // In this order, a machine that slows down or speeds up favours neither.
     let round = |_| {
-        let (through_etp, receipt) = timed(|| trial.run(&["--max-parallelism", "1"], 0));
-        through_etp.as_secs_f64() / timed(|| start_directly(&trial, &receipt)).0.as_secs_f64()
+        let times = [through_etp(), directly(), directly(), through_etp()];
+        (times[0] + times[3]) / (times[1] + times[2])
     };
     let ratios: Vec<_> = (0..ROUNDS).map(round).collect();
     println!(

@@ -19,7 +19,8 @@ use crate::{
     store::{Error, IoContext, ProcessScope, ProcessTree, Result, Usage},
 };
 
-/// Samples come quickly at first, so that short processes are seen, and then no less often than this.
+/// A sample reads every process of the machine. Unix tells at its exit what a process used, so a short one needs none.
+const FIRST_SAMPLE: Duration = if cfg!(unix) { LONGEST_INTERVAL } else { Duration::from_millis(250) };
 const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 /// The stretch over which the use of processors is judged.
 const IDLE_WINDOW: Duration = Duration::from_secs(15);
@@ -88,13 +89,14 @@ impl Watchdog {
     fn new(policy: WatchdogPolicy, fragment: &Fragment) -> Self {
         let factor = policy.duration_ceiling_factor.filter(|_| fragment.duration_estimate_is_complete);
         let ceiling = factor.map(|factor| (factor.0 * fragment.estimated_weight as f64) as u64);
+        let stall = Some(Duration::from_millis(policy.stall_timeout_milliseconds)).filter(|stall| !stall.is_zero());
         Self {
             idle_cores: policy.stall_cpu_core_threshold,
-            stall: Some(Duration::from_millis(policy.stall_timeout_milliseconds)).filter(|stall| !stall.is_zero()),
+            stall,
             ceiling: ceiling
                 .map(|ceiling| Duration::from_millis(ceiling.max(policy.duration_ceiling_floor_milliseconds))),
             start: Instant::now(),
-            next_sample: Duration::from_millis(250),
+            next_sample: stall.map_or(FIRST_SAMPLE, |stall| stall.min(FIRST_SAMPLE)),
             window: (Duration::ZERO, 0),
             last_busy: Duration::ZERO,
             samples: VecDeque::new(),

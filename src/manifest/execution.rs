@@ -180,7 +180,7 @@ pub struct Attempt {
     pub command: Vec<String>,
     /// Holds `stdout.log`, `stderr.log`, the filter and the runner's reports.
     pub evidence_directory: RepoPath,
-    /// The report that was read. Without one, the runner's exit code is the only evidence.
+    /// The report that was read, if the runner left a sound one.
     pub report: Option<RepoPath>,
     pub tests: TestCounts,
     /// Selected tests that the runner did not report.

@@ -6,7 +6,7 @@ use super::codes;
 pub struct TestResult {
     /// The test assembly's file name without its extension. Empty if the report does not say.
     pub assembly: String,
-    /// The CLR name of the class that ran the test.
+    /// The CLR name of the class that ran the test. Empty if the framework names none.
     pub class: String,
     pub method: String,
     /// The runner's name for this row, with its arguments.
@@ -40,6 +40,6 @@ impl TestResult {
     }
 
     pub fn full_name(&self) -> String {
-        format!("{}.{}", self.class, self.name())
+        if self.class.is_empty() { self.name() } else { format!("{}.{}", self.class, self.name()) }
     }
 }

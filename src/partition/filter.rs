@@ -9,6 +9,8 @@ use crate::manifest::{
 
 /// The most that any language adds to the names in one term.
 const TERM_SYNTAX: usize = 32;
+/// For `AssemblySelectLimit`: past that many tests, NUnit's adapter runs the whole assembly.
+pub const NUNIT_NO_LIMIT: &str = "2147483647";
 
 pub fn can_filter(runner: Runner) -> bool {
     runner.framework != TestFramework::Other
@@ -41,13 +43,24 @@ pub fn test_case_filter(framework: TestFramework, classes: &[ClassScope]) -> Str
 
 /// NUnit's `Where`. Unlike a name, it finds generic, renamed and parameterised fixtures.
 pub fn nunit_where(classes: &[ClassScope]) -> String {
-    let text = |name: &str| escape(name, r"\'");
-    let whole = |class: &ClassScope| {
-        let explicit: String = class.explicit.iter().map(|method| format!(" and method!='{}'", text(method))).collect();
-        format!("(class=='{}'{explicit})", text(&class.name))
+    // Unless a filter names a category, the adapter swaps it for the names of the cases that it matches, and so loses
+    // each case whose name does not survive XML. No category has a `!` in its name.
+    const EVERY_CATEGORY: &str = "cat!='!'";
+    let text = |name: &String| escape(name, r"\'");
+    let of_class = |class: &ClassScope| {
+        let methods: String = match class.whole {
+            true => class.explicit.iter().map(|method| format!(" and method!='{}'", text(method))).collect(),
+            false => {
+                let any = Vec::from_iter(class.methods.iter().map(|method| format!("method=='{}'", text(method))));
+                format!(" and ({})", any.join(" or "))
+            }
+        };
+        format!("(class=='{}'{methods})", text(&class.name))
     };
-    terms(classes, whole, |class, method| format!("(class=='{}' and method=='{}')", text(class), text(method)))
-        .join(" or ")
+    match Vec::from_iter(classes.iter().map(of_class)).join(" or ") {
+        any if any.is_empty() => any,
+        any => format!("({any}) and {EVERY_CATEGORY}"),
+    }
 }
 
 /// TUnit's one tree filter. It runs every named method of every named class, which may be more than was selected.
@@ -74,7 +87,7 @@ pub fn dotnet_test_arguments(runner: Runner, classes: &[ClassScope], mtp_argumen
         (Other, _) | (NUnit, Mtp) => Vec::new(),
         (TUnit, _) => vec!["--treenode-filter".to_owned(), tunit_tree(classes)],
         (NUnit, VsTest) => {
-            vec![format!("NUnit.Where={}", nunit_where(classes)), "NUnit.AssemblySelectLimit=2147483647".into()]
+            vec![format!("NUnit.Where={}", nunit_where(classes)), format!("NUnit.AssemblySelectLimit={NUNIT_NO_LIMIT}")]
         }
         (XunitV3, Mtp) => {
             xunit_methods(classes).into_iter().flat_map(|it| ["--filter-method".to_owned(), it]).collect()
@@ -164,7 +177,7 @@ mod tests {
     fn a_name_is_never_read_as_syntax() {
         let classes = [ClassScope { name: "N.C".into(), methods: vec!["it's (a|b)".into()], ..ClassScope::default() }];
         assert_eq!(test_case_filter(TestFramework::MsTest, &classes), r"FullyQualifiedName=N.C.it's \(a\|b\)");
-        assert_eq!(nunit_where(&classes), r"(class=='N.C' and method=='it\'s (a|b)')");
+        assert_eq!(nunit_where(&classes), r"((class=='N.C' and (method=='it\'s (a|b)'))) and cat!='!'");
     }
 
     #[test]

@@ -180,13 +180,6 @@ fn describe(fragment: &Fragment, attempt: &Attempt, folder: &Utf8Path) -> String
         |text: &str, most| plain(text).lines().take(most).map(|line| format!("    {line}\n")).collect::<String>();
     let (name, outcome) = (&fragment.id, attempt.outcome_reason);
     let news = match outcome {
-        Outcome::Passed
-            if attempt.report.is_none()
-                && attempt.tests == TestCounts::default()
-                && attempt.excused_tests.is_empty() =>
-        {
-            "the runner reported no test by name".to_owned()
-        }
         Outcome::Passed | Outcome::TestsFailed => counts(attempt.tests),
         _ => outcome.to_string(),
     };

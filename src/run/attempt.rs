@@ -10,22 +10,23 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{
     Executor,
+    absence::Comparison,
     clock::Stopwatch,
-    dialect::{Host, Invocation, Launch, fewest_tests, vstest_console},
+    dialect::{Host, Launch, vstest_console},
     listing,
     prepare::{Module, Unrunnable},
-    results,
-    verdict::Comparison,
+    trace,
+    verdict::{Exit, compare},
     watch::{Ended, Watch},
 };
 use crate::{
     manifest::{
         RepoPath,
-        execution::{Attempt, Outcome, Resources, TestCounts, TestFailure},
+        execution::{Attempt, Outcome, Resources},
         partition_settings::{TestEnvironment, WatchdogPolicy},
         partitions::Fragment,
         project::TestFramework,
-        test_result::{TestOutcome, TestResult},
+        test_result::TestResult,
     },
     report::run_events::RunEvent,
     store::{self, Error, IoContext, ProcessScope, Result},
@@ -33,13 +34,6 @@ use crate::{
 
 /// The exit code of `timeout`, which the receipt shows for a fragment that the watchdog ended.
 const WATCHDOG_EXIT: i32 = 124;
-/// Microsoft Testing Platform's exit code for "no test ran". Some versions give it when all were skipped.
-const MTP_NO_TESTS: i32 = 8;
-const MTP_TOO_FEW_TESTS: i32 = 9;
-const TOO_FEW: &str = "fewer tests ran than were selected; to learn which, add the package \
-                       Microsoft.Testing.Extensions.TrxReport to the project";
-const MOST_FAILURES: usize = 50;
-const RUNTIME_ERRORS: [&str; 2] = ["You must install or update .NET", "Could not find 'mono' host"];
 
 /// What the attempts of one execution share.
 pub struct Bench<'a> {
@@ -124,8 +118,9 @@ impl Bench<'_> {
         tried.attempt.command = words.map(|word| word.to_string_lossy().into_owned()).collect();
         let ended = watch.run(command, &launch.folder.join("stdout.log"), &launch.folder.join("stderr.log"))?;
         Ok(record(&ended, &mut tried.attempt).and_then(|status| {
-            let exit = Exit { status, host: launch.host(), last_lines: &ended.last_lines };
-            self.judge(&exit, &invocation, &comparison, tried)
+            let report = invocation.report.unwrap_or_else(|| trace::find(launch.folder));
+            let exit = Exit { status, host: launch.host(), last_lines: &ended.last_lines, report: &report };
+            exit.judge(&comparison, self.results_directory, tried)
         }))
     }
 
@@ -136,7 +131,7 @@ impl Bench<'_> {
             return Ok(Ok(None));
         }
         let (mut command, list) = (self.command(launch)?, launch.folder.join("list.json"));
-        command.args(listing::ARGUMENTS).args(["--results-directory", launch.folder.as_str()]);
+        command.args(launch.listing_arguments());
         let ended = watch.run(command, &list, &launch.folder.join("list.log"))?;
         Ok(match ended.status {
             Ok(status) if status.success() => {
@@ -169,75 +164,6 @@ impl Bench<'_> {
         command.env(TestEnvironment::WORKSPACE, workspace).current_dir(launch.working_directory());
         Ok(command)
     }
-
-    fn judge(
-        &self,
-        exit: &Exit,
-        invocation: &Invocation,
-        comparison: &Comparison,
-        tried: &mut Tried,
-    ) -> Result<(), Unrunnable> {
-        let Some(report) = &invocation.report else {
-            let is_rightly_empty = exit.found_no_tests() && comparison.fragment.may_be_empty;
-            let fewest = if comparison.has_user_filter { 0 } else { fewest_tests(comparison.fragment) };
-            return match exit.status.code() {
-                _ if exit.status.success() || is_rightly_empty => Ok(()),
-                // The runner's own check leaves skipped tests out.
-                Some(MTP_NO_TESTS | MTP_TOO_FEW_TESTS) if exit.counts_at_least(fewest) => Ok(()),
-                Some(MTP_NO_TESTS | MTP_TOO_FEW_TESTS) => Err((Outcome::TestsMissing, TOO_FEW.to_owned())),
-                _ => Err(exit.failure()),
-            };
-        };
-        // VSTest outlives its test host, so its word that all went well can be taken.
-        let needs_none = exit.found_no_tests() || exit.host == Host::VsTest && exit.status.success();
-        let read = if needs_none && !report.exists() { Ok(Vec::new()) } else { results::read(report) };
-        let damage = read.map(|results| tried.results = results).err();
-        if damage.is_none() && report.exists() {
-            tried.attempt.report = report.strip_prefix(self.results_directory).ok().map(|path| path.as_str().into());
-        }
-        summarize(tried);
-        if tried.attempt.tests.failed > 0 {
-            (tried.attempt.missing_tests, tried.attempt.excused_tests) = comparison.absent(&tried.results);
-            return Err((Outcome::TestsFailed, String::new()));
-        }
-        if !exit.status.success() && !exit.found_no_tests() {
-            return Err(exit.failure());
-        }
-        match damage {
-            Some(error) => {
-                Err((Outcome::NoReport, format!("the runner exited as if all went well, but left no proof: {error}")))
-            }
-            None => compare(comparison, tried),
-        }
-    }
-}
-
-struct Exit<'a> {
-    status: ExitStatus,
-    host: Host,
-    last_lines: &'a [String],
-}
-
-impl Exit<'_> {
-    fn found_no_tests(&self) -> bool {
-        self.host == Host::Mtp && self.status.code() == Some(MTP_NO_TESTS)
-    }
-
-    /// Whether the summary of Microsoft Testing Platform shows that many tests, and no failure.
-    fn counts_at_least(&self, fewest: usize) -> bool {
-        let count = |label: &str| {
-            self.last_lines.iter().rev().find_map(|line| line.trim().strip_prefix(label)?.parse::<usize>().ok())
-        };
-        count("failed: ") == Some(0) && count("total: ").is_some_and(|total| total >= fewest)
-    }
-
-    fn failure(&self) -> Unrunnable {
-        if self.last_lines.iter().any(|line| RUNTIME_ERRORS.iter().any(|error| line.contains(error))) {
-            return (Outcome::RuntimeMissing, super::prepare::NO_RUNTIME.to_owned());
-        }
-        let last = &self.last_lines[self.last_lines.len().saturating_sub(16)..];
-        (Outcome::RunnerFailed, format!("the runner ended with {}. Its last lines:\n{}", self.status, last.join("\n")))
-    }
 }
 
 /// Notes how the process ended. Err if etp ended it.
@@ -261,53 +187,4 @@ fn record(ended: &Ended, attempt: &mut Attempt) -> Result<ExitStatus, Unrunnable
         });
         (outcome, detail.unwrap_or_default())
     })
-}
-
-fn summarize(Tried { attempt, results }: &mut Tried) {
-    let with = |outcome| results.iter().filter(move |result| result.outcome == outcome);
-    attempt.tests = TestCounts {
-        passed: with(TestOutcome::Passed).count(),
-        failed: with(TestOutcome::Failed).count(),
-        skipped: with(TestOutcome::Skipped).count(),
-    };
-    let failure = |it: &TestResult| TestFailure {
-        name: it.full_name(),
-        message: it.message.clone(),
-        stack_trace: it.stack_trace.clone(),
-    };
-    attempt.failures = with(TestOutcome::Failed).take(MOST_FAILURES).map(failure).collect();
-    attempt.failures_truncated = attempt.tests.failed > MOST_FAILURES;
-}
-
-fn compare(comparison: &Comparison, Tried { attempt, results }: &mut Tried) -> Result<(), Unrunnable> {
-    (attempt.missing_tests, attempt.excused_tests) = comparison.absent(results);
-    if let [first, rest @ ..] = &attempt.missing_tests[..] {
-        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-        let detail =
-            format!("the runner did not run {first}{more}; if the plan or the build is out of date, make it again");
-        return Err((Outcome::TestsMissing, detail));
-    }
-    let may_be_empty =
-        comparison.fragment.may_be_empty || comparison.has_user_filter || !attempt.excused_tests.is_empty();
-    if results.is_empty() && !may_be_empty {
-        let detail = "the runner found no test; check the project's test adapter, or set IsTestProject to false if it has no tests";
-        return Err((Outcome::NoTests, detail.to_owned()));
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn without_a_report_the_summary_counts_skipped_tests() {
-        let counts = |summary: &str, fewest: usize| {
-            let lines: Vec<String> = summary.lines().map(str::to_owned).collect();
-            Exit { status: ExitStatus::default(), host: Host::Mtp, last_lines: &lines }.counts_at_least(fewest)
-        };
-        let summary = "  total: 2\n  failed: 0\n  succeeded: 1\n  skipped: 1";
-        assert!(counts(summary, 2) && !counts(summary, 3));
-        assert!(!counts("  total: 2\n  failed: 1", 2) && !counts("Aborted", 0));
-    }
 }

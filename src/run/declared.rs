@@ -1,25 +1,48 @@
 //! The classes and methods that a test assembly was compiled with.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    iter,
+};
 
+use bitflags::bitflags;
 use camino::Utf8Path;
 
 use crate::{
-    carrier::ecma::{Image, Metadata, Parsed, Table},
+    carrier::ecma::{Image, Metadata, Parsed, Row, Table, Token, Type},
     store,
 };
 
 /// Empty for an assembly that cannot be read.
 #[derive(Default)]
 pub struct Declared {
-    /// The methods that each class declares itself, by the class's CLR name.
-    classes: HashMap<String, HashSet<String>>,
-    /// The classes with a base other than `Object`.
-    derived: HashSet<String>,
-    /// The names of the methods that take arguments, and of the classes whose constructors do.
-    parameterised: HashSet<String>,
-    /// Whether it uses an attribute such as NUnit's `TestCaseSource`.
-    uses_data_sources: bool,
+    /// By CLR name.
+    classes: HashMap<String, Class>,
+}
+
+#[derive(Default)]
+struct Class {
+    marks: Marks,
+    /// Its base class, if that lies in this assembly.
+    base: Option<String>,
+    /// Its own, each with the marks of all its overloads.
+    methods: HashMap<String, Marks>,
+}
+
+bitflags! {
+    /// What modifiers and attributes say of a class or method.
+    #[derive(Clone, Copy, Default)]
+    struct Marks: u8 {
+        /// A framework may pass it over: it is not public, or is generic, abstract, static, virtual or explicit.
+        const UNUSUAL = 1;
+        const TEST = 1 << 1;
+        /// MSTest's mark, which counts only in a class with `TEST_CLASS`.
+        const TEST_METHOD = 1 << 2;
+        const TEST_CLASS = 1 << 3;
+        /// NUnit takes its cases, its fixtures or one of its arguments from a source.
+        const SOURCED = 1 << 4;
+        const OUTSIDE_BASE = 1 << 5;
+    }
 }
 
 impl Declared {
@@ -28,96 +51,207 @@ impl Declared {
         Image::parse(&bytes).ok().flatten().and_then(|image| Self::of(&image.metadata).ok()).unwrap_or_default()
     }
 
-    /// With no method, whether it has the class. A method that any class declares may be inherited.
-    pub fn has(&self, class: &str, method: Option<&String>) -> bool {
-        let is_anywhere = |method| self.classes.values().any(|methods| methods.contains(method));
-        self.classes.contains_key(class) && method.is_none_or(is_anywhere)
+    /// With no method, whether it has the class. A base class in another assembly may hold any method.
+    pub fn may_have(&self, class: &str, method: Option<&String>) -> bool {
+        self.lineage(class).any(|class| {
+            class.marks.contains(Marks::OUTSIDE_BASE) || method.is_none_or(|name| class.methods.contains_key(name))
+        })
+    }
+
+    /// Whether it has a test of this name, or with none any test in the class, that every framework would start.
+    pub fn has_plain_test(&self, class: &str, method: Option<&String>) -> bool {
+        let Some(own) = self.classes.get(class).filter(|own| !own.marks.contains(Marks::UNUSUAL)) else { return false };
+        let is_plain = |name: &String| {
+            self.method(class, name).is_some_and(|marks| {
+                let is_mstest = marks.contains(Marks::TEST_METHOD) && own.marks.contains(Marks::TEST_CLASS);
+                !marks.intersects(Marks::UNUSUAL | Marks::SOURCED) && (marks.contains(Marks::TEST) || is_mstest)
+            })
+        };
+        // TUnit inherits tests only where it is asked to, which the plan knows for a method that it names.
+        method.map_or_else(|| own.methods.keys().any(is_plain), is_plain) && !self.has_sourced_fixtures(class)
+    }
+
+    pub fn has_any_plain_test(&self) -> bool {
+        self.classes.keys().any(|class| self.has_plain_test(class, None))
     }
 
     /// Whether it lacks a test that `other`, the same project built for another framework, has.
     pub fn lacks_test_of(&self, other: &Self, class: &str, method: Option<&String>) -> bool {
-        let Some(theirs) = other.classes.get(class) else { return false };
-        match (self.classes.get(class), method) {
-            // A base class may lie in another assembly.
-            (None, _) => !self.classes.is_empty() && (other.has(class, method) || other.derived.contains(class)),
-            (Some(own), None) => !theirs.is_subset(own),
-            (Some(own), Some(name)) if theirs.contains(name) => !own.contains(name),
-            (Some(_), Some(_)) => other.has(class, method) && !self.has(class, method),
-        }
+        let lacks = |name: &String| self.method(class, name).is_none();
+        let is_lacking = match method {
+            _ if !self.classes.contains_key(class) => !self.classes.is_empty(),
+            Some(name) => lacks(name) && (other.method(class, name).is_some() || !self.may_have(class, method)),
+            None => other.lineage(class).flat_map(|class| class.methods.keys()).any(lacks),
+        };
+        is_lacking && other.may_have(class, method) && !self.has_plain_test(class, method)
     }
 
-    /// Whether the test's cases, or its class's, may come from a source, which may be empty.
+    /// Whether the test's cases, or those of all the class's tests, may come from a source, which may be empty.
     pub fn may_have_no_cases(&self, class: &str, method: Option<&String>) -> bool {
-        let class_takes_arguments = class.contains('`') || self.parameterised.contains(class);
-        self.uses_data_sources
-            && self.has(class, method)
-            && (class_takes_arguments || method.is_none_or(|name| self.parameterised.contains(name)))
+        // An attribute of the user's own may be a source too.
+        let is_sourced = match method {
+            Some(name) => {
+                self.method(class, name).map(|marks| marks.contains(Marks::SOURCED) || !marks.contains(Marks::TEST))
+            }
+            None => {
+                let mut methods = self.lineage(class).flat_map(|class| class.methods.values());
+                methods.any(|marks| marks.contains(Marks::SOURCED)).then(|| !self.has_plain_test(class, None))
+            }
+        };
+        let is_unseen = || self.lineage(class).any(|class| class.marks.contains(Marks::OUTSIDE_BASE));
+        is_sourced.unwrap_or_else(|| method.is_some() && is_unseen())
+            || self.has_sourced_fixtures(class) && self.may_have(class, method)
+    }
+
+    fn has_sourced_fixtures(&self, class: &str) -> bool {
+        self.lineage(class).any(|class| class.marks.contains(Marks::SOURCED))
+    }
+
+    /// The marks of the class's method and of those that it overrides or hides.
+    fn method(&self, class: &str, name: &str) -> Option<Marks> {
+        self.lineage(class).filter_map(|class| class.methods.get(name).copied()).reduce(Marks::union)
+    }
+
+    /// The class and its bases. The bound ends a cycle in a damaged file.
+    fn lineage(&self, class: &str) -> impl Iterator<Item = &Class> {
+        iter::successors(self.classes.get(class), |class| self.classes.get(class.base.as_ref()?))
+            .take(self.classes.len())
     }
 
     fn of(metadata: &Metadata) -> Parsed<Self> {
-        let nesting = metadata.rows(Table::NestedClass).map(|row| (row.number(0), row.number(1)));
-        let outers: HashMap<_, _> = nesting.collect();
-        let (mut declared, mut names) = (Self::default(), HashMap::new());
+        const VISIBILITY: u32 = 7;
+        const ABSTRACT: u32 = 0x80;
+        let (names, attributes) = (class_names(metadata)?, attribute_marks(metadata)?);
+        let marks_of = |token: Token| attributes.get(&token).copied().unwrap_or_default();
+        let (mut classes, mut hidden) = (HashMap::new(), HashSet::new());
         for row in metadata.rows(Table::TypeDef) {
-            let (name, namespace) = (row.string(1)?, row.string(2)?);
-            let name = match outers.get(&row.token.row).and_then(|outer| names.get(outer)) {
-                Some(outer) => format!("{outer}+{name}"),
-                None => format!("{namespace}.{name}").trim_start_matches('.').to_owned(),
-            };
-            metadata.spend(name.len())?;
-            let base = row.target(3)?;
-            if base.table != Table::TypeRef || metadata.row(base)?.string(1)? != "Object" {
-                declared.derived.insert(name.clone());
+            let (name, flags) = (&names[&row.token], row.number(0));
+            let is_hidden = !matches!(flags & VISIBILITY, 1 | 2)
+                || name.rsplit_once('+').is_some_and(|(outer, _)| hidden.contains(outer));
+            hidden.extend(is_hidden.then_some(name.as_str()));
+            let mut class = Class { marks: marks_of(row.token), ..Class::default() };
+            if is_hidden || flags & ABSTRACT != 0 || name.contains('`') {
+                class.marks |= Marks::UNUSUAL;
             }
-            let mut methods = HashSet::new();
+            if let Some(base) = base_class(metadata, row)? {
+                class.base = names.get(&base).cloned();
+                class.marks.set(Marks::OUTSIDE_BASE, class.base.is_none());
+            }
             for index in row.run(5)? {
                 let method = metadata.row(Table::MethodDef.row(index))?;
-                let method_name = method.string(3)?.into_owned();
-                if !method.run(5)?.is_empty() {
-                    let taker = if method_name == ".ctor" { &name } else { &method_name };
-                    metadata.spend(taker.len())?;
-                    declared.parameterised.insert(taker.clone());
-                }
-                methods.insert(method_name);
+                let parameters = method.run(5)?.map(|index| marks_of(Table::Param.row(index)));
+                let marks = parameters.fold(marks_of(method.token) | modifier_marks(method.number(2)), Marks::union);
+                *class.methods.entry(method.string(3)?.into_owned()).or_default() |= marks;
             }
-            declared.classes.insert(name.clone(), methods);
-            names.insert(row.token.row, name);
+            classes.insert(name.clone(), class);
         }
-        let mut used_types = metadata.rows(Table::TypeRef).filter_map(|row| row.string(1).ok());
-        declared.uses_data_sources = used_types.any(|name| name.ends_with("SourceAttribute"));
-        Ok(declared)
+        Ok(Self { classes })
     }
+}
+
+fn class_names(metadata: &Metadata) -> Parsed<HashMap<Token, String>> {
+    let nesting = metadata.rows(Table::NestedClass).map(|row| (row.number(0), Table::TypeDef.row(row.number(1))));
+    let (outers, mut names): (HashMap<_, _>, _) = (nesting.collect(), HashMap::new());
+    for row in metadata.rows(Table::TypeDef) {
+        let (name, namespace) = (row.string(1)?, row.string(2)?);
+        let name = match outers.get(&row.token.row).and_then(|outer| names.get(outer)) {
+            Some(outer) => format!("{outer}+{name}"),
+            None => format!("{namespace}.{name}").trim_start_matches('.').to_owned(),
+        };
+        metadata.spend(name.len())?;
+        names.insert(row.token, name);
+    }
+    Ok(names)
+}
+
+/// None for `Object`.
+fn base_class(metadata: &Metadata, class: Row) -> Parsed<Option<Token>> {
+    let base = class.target(3)?;
+    Ok(match base.table {
+        _ if base.is_nil() => None,
+        Table::TypeRef if metadata.row(base)?.string(1)? == "Object" => None,
+        Table::TypeSpec => match Type::parse(metadata.row(base)?.blob(0)?)? {
+            Type::Named(generic, _) => Some(generic),
+            _ => Some(base),
+        },
+        _ => Some(base),
+    })
+}
+
+fn modifier_marks(flags: u32) -> Marks {
+    const ACCESS_STATIC_AND_VIRTUAL: u32 = 0x57;
+    const PUBLIC: u32 = 6;
+    if flags & ACCESS_STATIC_AND_VIRTUAL == PUBLIC { Marks::empty() } else { Marks::UNUSUAL }
+}
+
+/// By the row that the attributes stand on.
+fn attribute_marks(metadata: &Metadata) -> Parsed<HashMap<Token, Marks>> {
+    let mut marks = HashMap::<_, Marks>::new();
+    for row in metadata.rows(Table::CustomAttribute) {
+        let constructor = row.target(1)?;
+        let owner =
+            (constructor.table == Table::MemberRef).then(|| metadata.row(constructor)?.target(0)).transpose()?;
+        let Some(owner) = owner.filter(|owner| owner.table == Table::TypeRef) else { continue };
+        *marks.entry(row.target(0)?).or_default() |= match metadata.row(owner)?.string(1)?.trim_end_matches("Attribute")
+        {
+            "Fact" | "Theory" | "Test" | "TestCase" => Marks::TEST,
+            "TestMethod" | "DataTestMethod" => Marks::TEST_METHOD,
+            "TestClass" => Marks::TEST_CLASS,
+            "Explicit" => Marks::UNUSUAL,
+            name if name.ends_with("Source") => Marks::SOURCED,
+            _ => Marks::empty(),
+        };
+    }
+    Ok(marks)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn names(text: &str) -> HashSet<String> {
-        text.split_whitespace().map(str::to_owned).collect()
+    fn class(marks: Marks, base: Option<&str>, methods: &[(&str, Marks)]) -> Class {
+        let methods = methods.iter().map(|&(name, marks)| (name.to_owned(), marks)).collect();
+        Class { marks, base: base.map(str::to_owned), methods }
     }
 
-    fn assembly(classes: &[(&str, &str)]) -> Declared {
-        let classes = classes.iter().map(|&(class, methods)| (class.to_owned(), names(methods))).collect();
-        Declared { classes, ..Declared::default() }
+    fn plain(methods: &str) -> Class {
+        class(Marks::empty(), None, &Vec::from_iter(methods.split(' ').map(|name| (name, Marks::TEST))))
+    }
+
+    fn assembly<const N: usize>(classes: [(&str, Class); N]) -> Declared {
+        Declared { classes: classes.map(|(name, class)| (name.to_owned(), class)).into() }
     }
 
     #[test]
     fn a_test_may_be_compiled_for_another_framework_only() {
-        let own = assembly(&[("Drives", "Trims"), ("Sums", "Works")]);
-        let other = assembly(&[("Drives", "Trims Works"), ("Keys", "Reads"), ("Lists", "")]);
-        let other = Declared { derived: names("Lists"), ..other };
+        let own = assembly([("Drives", plain("Trims")), ("Sums", plain("Works"))]);
+        let lists = class(Marks::OUTSIDE_BASE, None, &[]);
+        let other = assembly([("Drives", plain("Trims Works")), ("Keys", plain("Reads")), ("Lists", lists)]);
         let lacks = |class: &str, method: &str| own.lacks_test_of(&other, class, Some(&method.to_owned()));
         assert!(lacks("Drives", "Works") && lacks("Keys", "Reads") && lacks("Lists", "Inherited"));
         assert!(!lacks("Drives", "Trims") && !lacks("Drives", "Renamed") && !lacks("Keys", "Renamed"));
+        assert!(!own.lacks_test_of(&other, "Drives", None), "it has a test of its own, which should have run");
         assert!(!Declared::default().lacks_test_of(&other, "Keys", None));
     }
 
     #[test]
-    fn only_a_test_with_arguments_may_have_no_cases() {
-        let own = assembly(&[("Sums", "Adds Rows")]);
-        let own = Declared { parameterised: names("Rows"), uses_data_sources: true, ..own };
+    fn a_plain_test_is_marked_and_may_be_inherited() {
+        let methods =
+            [("Adds", Marks::TEST_METHOD), ("Helps", Marks::empty()), ("Hides", Marks::TEST | Marks::UNUSUAL)];
+        let own = assembly([
+            ("Base", class(Marks::UNUSUAL, None, &methods)),
+            ("Marked", class(Marks::TEST_CLASS, Some("Base"), &[])),
+            ("Unmarked", class(Marks::empty(), Some("Base"), &[])),
+        ]);
+        let has = |class: &str, method: &str| own.has_plain_test(class, Some(&method.to_owned()));
+        assert!(has("Marked", "Adds") && !has("Unmarked", "Adds") && !has("Base", "Adds"));
+        assert!(!has("Marked", "Helps") && !has("Marked", "Hides") && !has("Marked", "Gone"));
+    }
+
+    #[test]
+    fn only_a_test_with_a_source_may_have_no_cases() {
+        let own = assembly([("Sums", class(Marks::empty(), None, &[("Rows", Marks::SOURCED), ("Adds", Marks::TEST)]))]);
         assert!(own.may_have_no_cases("Sums", Some(&"Rows".to_owned())));
-        assert!(!own.may_have_no_cases("Sums", Some(&"Adds".to_owned())));
+        assert!(!own.may_have_no_cases("Sums", Some(&"Adds".to_owned())) && !own.may_have_no_cases("Sums", None));
     }
 }

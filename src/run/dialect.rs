@@ -4,7 +4,11 @@ use std::iter;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::runsettings::RunSettings;
+use super::{
+    mtp_arguments::{self, FILTER, TREE_FILTER},
+    runsettings::RunSettings,
+    trace,
+};
 use crate::{
     manifest::{
         partitions::Fragment,
@@ -15,23 +19,10 @@ use crate::{
     store::{IoContext, Result},
 };
 
-/// The switches of xUnit v3 on Microsoft Testing Platform that its own runner has too. Each takes one value.
-const NATIVE_SWITCHES: [(&str, &str); 10] = [
-    ("--max-threads", "-maxThreads"),
-    ("--parallel", "-parallel"),
-    ("--parallel-algorithm", "-parallelAlgorithm"),
-    ("--culture", "-culture"),
-    ("--long-running", "-longRunning"),
-    ("--filter-trait", "-trait"),
-    ("--filter-not-trait", "-trait-"),
-    ("--filter-not-class", "-class-"),
-    ("--filter-not-method", "-method-"),
-    ("--filter-not-namespace", "-namespace-"),
-];
-
 const TEST_HOST: &str = "testhost.dll";
 const XUNIT_ADAPTER: &str = "xunit.runner.visualstudio.testadapter.dll";
 const TRX: &str = "report.trx";
+const TRX_ARGUMENTS: [&str; 3] = ["--report-trx", "--report-trx-filename", TRX];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Host {
@@ -53,7 +44,7 @@ pub struct Launch<'a> {
 pub struct Invocation {
     /// For the assembly, or for VSTest's console.
     pub arguments: Vec<String>,
-    /// None if this runner cannot write one without another package.
+    /// None for a runner that has no reporter. Its results are in its `trace`.
     pub report: Option<Utf8PathBuf>,
     /// Whether the user's own filter may leave selected tests out, as it does in a full run.
     pub has_user_filter: bool,
@@ -69,7 +60,7 @@ impl Launch<'_> {
             {
                 Host::VsTest
             }
-            (TestFramework::XunitV3, _) if native_arguments(mtp_arguments).is_some() => Host::Xunit,
+            (TestFramework::XunitV3, _) if mtp_arguments::for_xunit(mtp_arguments).is_some() => Host::Xunit,
             (TestFramework::XunitV3, _) => Host::Mtp,
             (TestFramework::MsTest, _) if !self.can_write_trx() && self.has_beside(TEST_HOST) => Host::VsTest,
             (_, TestPlatform::Mtp) => Host::Mtp,
@@ -89,7 +80,8 @@ impl Launch<'_> {
         let settings = user_settings.as_deref().map(RunSettings::read).transpose()?.unwrap_or_default();
         let reads_settings = self.host() == Host::VsTest
             || matches!(self.fragment.runner.framework, TestFramework::MsTest | TestFramework::NUnit);
-        let has_user_filter = reads_settings && settings.has_filter() || self.has_filter_argument();
+        let has_user_filter = reads_settings && settings.has_filter()
+            || self.host() != Host::VsTest && mtp_arguments::has_filter(&self.fragment.mtp_arguments);
         let (arguments, report) = match (self.host(), self.fragment.runner.framework) {
             (Host::Xunit, _) => self.xunit()?,
             (Host::VsTest, _) => self.vstest(settings)?,
@@ -100,10 +92,11 @@ impl Launch<'_> {
         Ok(Invocation { arguments, report, has_user_filter })
     }
 
-    fn has_filter_argument(&self) -> bool {
-        let is_filter =
-            |argument: &String| argument.starts_with("--filter") || argument.starts_with("--treenode-filter");
-        self.host() != Host::VsTest && self.fragment.mtp_arguments.iter().any(is_filter)
+    /// Has TUnit list the tests that the user's own filter allows, since it takes no such filter beside ids.
+    pub fn listing_arguments(&self) -> Vec<String> {
+        let (user_filter, _) = mtp_arguments::split_off(&self.fragment.mtp_arguments, TREE_FILTER);
+        let user_filter = Vec::from_iter(user_filter.iter().flat_map(|filter| words([TREE_FILTER, filter])));
+        self.on_mtp(words(["--list-tests", "json"]), &user_filter)
     }
 
     fn xunit(&self) -> Result<Started> {
@@ -113,48 +106,52 @@ impl Launch<'_> {
             lines.extend(words(["-trx", self.folder.join(TRX).as_str()]));
         }
         lines.extend(filter::xunit_methods(self.fragment.filtered()).iter().flat_map(|it| words(["-method", it])));
-        lines.extend(native_arguments(&self.fragment.mtp_arguments).unwrap_or_default());
+        lines.extend(mtp_arguments::for_xunit(&self.fragment.mtp_arguments).unwrap_or_default());
         Ok((words(["@@", self.write("filter.rsp", &lines.join("\n"))?.as_str()]), Some(report)))
     }
 
     fn xunit_on_mtp(&self) -> Result<Started> {
-        let mut arguments = self.response_file("--filter-method", &filter::xunit_methods(self.fragment.filtered()))?;
+        let has_rival = mtp_arguments::has_rival_xunit_filter(&self.fragment.mtp_arguments);
+        let classes = if has_rival { &[] } else { self.fragment.filtered() };
+        let mut arguments = self.response_file("--filter-method", &filter::xunit_methods(classes))?;
         arguments.extend(words(["--report-xunit-trx", "--report-xunit-trx-filename", TRX]));
         Ok((self.on_mtp(arguments, &self.fragment.mtp_arguments), Some(self.folder.join(TRX))))
     }
 
     fn nunit_on_mtp(&self, mut settings: RunSettings) -> Result<Started> {
+        let (user_filter, extra) = mtp_arguments::split_off(&self.fragment.mtp_arguments, FILTER);
+        settings.narrow_test_cases(&user_filter.unwrap_or_default());
         let report = self.configure_nunit(&mut settings);
         let mut arguments = words(["--settings", self.write("filter.runsettings", &settings.to_xml())?.as_str()]);
         if self.fragment.report_trx && self.can_write_trx() {
-            arguments.extend(words(["--report-trx", "--report-trx-filename", TRX]));
+            arguments.extend(words(TRX_ARGUMENTS));
         }
-        Ok((self.on_mtp(arguments, &self.fragment.mtp_arguments), Some(report)))
+        Ok((self.on_mtp(arguments, &extra), Some(report)))
     }
 
     fn mtp(&self, ids: Option<&[String]>, user_settings: Option<Utf8PathBuf>) -> Result<Started> {
         let (classes, framework) = (self.fragment.filtered(), self.fragment.runner.framework);
-        let mut extra = self.fragment.mtp_arguments.clone();
+        let user_arguments = &self.fragment.mtp_arguments;
+        let switch = if framework == TestFramework::TUnit { TREE_FILTER } else { FILTER };
+        let (user_filter, others) = mtp_arguments::split_off(user_arguments, switch);
+        let mut extra = if classes.is_empty() { user_arguments.clone() } else { others };
         let mut arguments = match (ids, framework) {
             _ if classes.is_empty() => Vec::new(),
             (Some(ids), _) => self.response_file("--filter-uid", ids)?,
-            (None, TestFramework::TUnit) => self.response_file("--treenode-filter", &[filter::tunit_tree(classes)])?,
+            (None, TestFramework::TUnit) => {
+                self.response_file(switch, &[user_filter.unwrap_or_else(|| filter::tunit_tree(classes))])?
+            }
             (None, _) => {
                 let own = filter::test_case_filter(framework, classes);
-                let both = take_value(&mut extra, "--filter").map(|user| format!("({user})&({own})"));
-                self.response_file("--filter", &[both.unwrap_or(own)])?
+                self.response_file(switch, &[user_filter.map(|user| format!("({user})&({own})")).unwrap_or(own)])?
             }
         };
         if let Some(file) = user_settings.filter(|_| framework == TestFramework::MsTest) {
             arguments.extend(words(["--settings", file.as_str()]));
         }
-        if self.can_write_trx() {
-            extra.retain(|argument| argument != "--report-trx");
-            arguments.extend(words(["--report-trx", "--report-trx-filename", TRX]));
-        } else if !self.fragment.may_be_empty {
-            // With no report, a count is all the proof there is.
-            arguments.extend(words(["--minimum-expected-tests", &fewest_tests(self.fragment).to_string()]));
-        }
+        let reporting: &[_] = if self.can_write_trx() { &TRX_ARGUMENTS } else { &trace::arguments(self.folder) };
+        extra.retain(|argument| argument != reporting[0]);
+        arguments.extend(reporting.iter().map(|&word| word.to_owned()));
         Ok((self.on_mtp(arguments, &extra), self.can_write_trx().then(|| self.folder.join(TRX))))
     }
 
@@ -181,12 +178,11 @@ impl Launch<'_> {
 
     /// Returns the path of NUnit's own report. Its TRX has only display names, which may hide the method.
     fn configure_nunit(&self, settings: &mut RunSettings) -> Utf8PathBuf {
-        if !self.fragment.filtered().is_empty() && !self.has_filter_argument() {
+        if !self.fragment.filtered().is_empty() {
             settings.restate_for_nunit();
         }
         settings.narrow_nunit(&filter::nunit_where(self.fragment.filtered()));
-        // Past this many tests, the adapter would run the whole assembly.
-        settings.set("NUnit", "AssemblySelectLimit", &i32::MAX.to_string());
+        settings.set("NUnit", "AssemblySelectLimit", filter::NUNIT_NO_LIMIT);
         settings.set("NUnit", "TestOutputXml", self.folder.as_str());
         settings.set("NUnit", "TestOutputXmlFileName", "report");
         settings.set("NUnit", "NewOutputXmlFileForEachRun", "false");
@@ -224,12 +220,6 @@ impl Launch<'_> {
     }
 }
 
-/// How many tests a runner must find, at the least.
-pub fn fewest_tests(fragment: &Fragment) -> usize {
-    let classes = fragment.filtered().iter();
-    classes.map(|class| class.methods.len().saturating_sub(class.conditional.len())).sum::<usize>().max(1)
-}
-
 /// That of the workspace's SDK. Asking `dotnet` costs as much as a short test run, and is needless with only one SDK.
 pub fn vstest_console(dotnet: &Dotnet, workspace: &Utf8Path) -> Result<Utf8PathBuf> {
     const CONSOLE: &str = "vstest.console.dll";
@@ -246,18 +236,4 @@ type Started = (Vec<String>, Option<Utf8PathBuf>);
 
 fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
     words.map(str::to_owned).into()
-}
-
-/// None if any argument needs Microsoft Testing Platform itself.
-fn native_arguments(mtp_arguments: &[String]) -> Option<Vec<String>> {
-    let native = |pair: &[String]| {
-        let (_, switch) = NATIVE_SWITCHES.iter().find(|(mtp, _)| *mtp == pair[0])?;
-        Some(words([switch, pair.get(1)?]))
-    };
-    Some(mtp_arguments.chunks(2).map(native).collect::<Option<Vec<_>>>()?.concat())
-}
-
-fn take_value(arguments: &mut Vec<String>, switch: &str) -> Option<String> {
-    let at = arguments.windows(2).position(|pair| pair[0] == switch)?;
-    arguments.drain(at..at + 2).next_back()
 }

@@ -6,8 +6,6 @@ use serde::Deserialize;
 
 use crate::manifest::partitions::ClassScope;
 
-pub const ARGUMENTS: [&str; 2] = ["--list-tests", "json"];
-
 #[derive(Deserialize)]
 struct Listing {
     tests: Vec<Listed>,

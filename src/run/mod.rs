@@ -1,9 +1,10 @@
 //! Drives test processes.
 //!
 //! `execute` prepares the fragments of a partition manifest and hands them to the `pool`. Each `attempt` starts a
-//! runner in its `dialect`, under `watch`, reads its `results`, and compares them with the plan in `verdict`. Workers
+//! runner in its `dialect`, under `watch`, reads its `results`, and comes to a `verdict`. Workers
 //! never print: they send events, and `receipt` records what came of them.
 
+mod absence;
 pub mod affected;
 mod attempt;
 mod capture;
@@ -13,12 +14,14 @@ mod dialect;
 pub mod durations;
 mod execute;
 mod listing;
+mod mtp_arguments;
 mod pool;
 mod prepare;
 mod receipt;
 pub mod results;
 mod runsettings;
 pub mod settings;
+mod trace;
 mod verdict;
 mod watch;
 

@@ -1,9 +1,10 @@
-//! Reads test reports: TRX, xUnit's and NUnit's own XML, and JUnit.
+//! Reads test reports: TRX, xUnit's and NUnit's own XML, JUnit, and the log of Microsoft Testing Platform.
 
 use std::collections::HashMap;
 
 use camino::Utf8Path;
 
+use super::trace;
 use crate::{
     manifest::test_result::{TestOutcome, TestResult},
     store::{self, Element, Error, Result},
@@ -14,6 +15,10 @@ const SIZE_LIMIT: u64 = 256 << 20;
 const TEXT_LIMIT: usize = 4000;
 
 pub fn read(path: &Utf8Path) -> Result<Vec<TestResult>> {
+    if path.extension() == Some(trace::EXTENSION) {
+        let results = trace::parse(&store::decode_text(&store::read_at_most(path, SIZE_LIMIT)?));
+        return results.ok_or_else(|| Error::file(path, "the log stops before the last test, so run the tests again"));
+    }
     try_read(path)?.ok_or_else(|| Error::file(path, "not a TRX, xUnit, NUnit or JUnit report; check the path"))
 }
 
@@ -58,9 +63,7 @@ fn trx(root: &Element) -> Vec<TestResult> {
                 "NotExecuted" | "NotRunnable" | "Inconclusive" | "Pending" => TestOutcome::Skipped,
                 _ => TestOutcome::Failed,
             },
-            milliseconds: attribute(result, "duration")
-                .split(':')
-                .fold(0.0, |sum, part| sum * 60.0 + milliseconds(part)),
+            milliseconds: clock_milliseconds(attribute(result, "duration")),
             message: text(result, &["Output", "ErrorInfo", "Message"]),
             stack_trace: text(result, &["Output", "ErrorInfo", "StackTrace"]),
         }
@@ -154,7 +157,7 @@ pub fn split_name(name: &str) -> (&str, &str) {
 }
 
 /// Drops fixture arguments and an assembly's name, and turns `Box<Int32>` into its CLR name.
-fn clr_class(name: &str) -> String {
+pub(super) fn clr_class(name: &str) -> String {
     let (mut clr, mut depth, mut arity) = (String::new(), 0, 0);
     for c in name.split(['(', '[']).next().unwrap_or_default().chars() {
         match (c, depth) {
@@ -187,11 +190,16 @@ fn text(element: &Element, path: &[&str]) -> String {
         .unwrap_or_default()
 }
 
-fn clip(text: &str) -> String {
+pub(super) fn clip(text: &str) -> String {
     match text.floor_char_boundary(TEXT_LIMIT) {
         end if end < text.len() => format!("{} [cut short]", &text[..end]),
         _ => text.to_owned(),
     }
+}
+
+/// Of `hours:minutes:seconds`.
+pub(super) fn clock_milliseconds(time: &str) -> f64 {
+    time.split(':').fold(0.0, |sum, part| sum * 60.0 + milliseconds(part))
 }
 
 fn milliseconds(seconds: &str) -> f64 {

@@ -30,14 +30,14 @@ impl RunSettings {
         self.narrow(TEST_CASE_FILTER, "&", filter);
     }
 
-    /// Moves a `TestCaseFilter` on categories into `Where`, so that `narrow_nunit` takes effect.
+    /// Moves a `TestCaseFilter` into `Where`, so that `narrow_nunit` takes effect.
     pub fn restate_for_nunit(&mut self) {
         // With these the adapter may leave the filter to VSTest, which ignores letter case.
         let is_set = |key: &str| self.get(["NUnit", key]).is_some();
         if is_set("UseNUnitFilter") || is_set("DiscoveryMethod") {
             return;
         }
-        let Some(filter) = self.get(TEST_CASE_FILTER).and_then(categories_as_where) else { return };
+        let Some(filter) = self.get(TEST_CASE_FILTER).and_then(as_nunit_where) else { return };
         self.set(NUNIT_WHERE[0], NUNIT_WHERE[1], &filter);
         child(&mut self.0, TEST_CASE_FILTER[0]).children.retain(|element| !element.is(TEST_CASE_FILTER[1]));
     }
@@ -67,14 +67,15 @@ impl RunSettings {
     }
 }
 
-/// None unless each term says that a category is or is not a plain name.
-fn categories_as_where(filter: &str) -> Option<String> {
+/// What NUnit's adapter makes of a `TestCaseFilter`. None unless each value is a plain word.
+fn as_nunit_where(filter: &str) -> Option<String> {
     const SYNTAX: [char; 4] = ['(', ')', '&', '|'];
     let mut restated = String::new();
     for piece in filter.split_inclusive(SYNTAX) {
         let term = piece.trim_end_matches(SYNTAX).trim();
         if !term.is_empty() {
-            restated.push_str(&category_term(term)?);
+            // A parenthesis straight after a name opens the arguments of a case.
+            restated.push_str(&nunit_term(term).filter(|_| !piece.ends_with('('))?);
         }
         restated.push_str(match piece.chars().next_back() {
             Some('(') => "(",
@@ -87,12 +88,22 @@ fn categories_as_where(filter: &str) -> Option<String> {
     Some(restated)
 }
 
-fn category_term(term: &str) -> Option<String> {
-    let (key, name) = term.split_once('=')?;
-    let (key, operator) = key.strip_suffix('!').map_or((key, "=="), |key| (key, "!="));
-    let name = name.trim();
-    let is_plain = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
-    (is_plain && matches!(key.trim(), "TestCategory" | "Category")).then(|| format!("cat{operator}'{name}'"))
+fn nunit_term(term: &str) -> Option<String> {
+    let operators = [("!=", "!="), ("!~", "!~"), ("=", "=="), ("~", "=~")];
+    let split = operators.into_iter().find_map(|(theirs, own)| Some((term.split_once(theirs)?, own)));
+    let ((key, value), operator) = split.unwrap_or((("FullyQualifiedName", term), "=~"));
+    let key = match key.trim() {
+        "FullyQualifiedName" => "test",
+        "Name" => "name",
+        "TestCategory" | "Category" => "cat",
+        // Any other key names a property, unless it is one of NUnit's own words, which are in lower case.
+        property if property.starts_with(char::is_uppercase) && property.chars().all(char::is_alphanumeric) => property,
+        _ => return None,
+    };
+    let value = value.trim();
+    let is_plain = !value.is_empty() && value.chars().all(|c| c.is_alphanumeric() || "_-.+`:/,".contains(c));
+    let value = if operator.ends_with('~') { value.replace('.', r"\\.").replace('+', r"\\+") } else { value.into() };
+    is_plain.then(|| format!("{key}{operator}'{value}'"))
 }
 
 fn child<'a>(parent: &'a mut Element, name: &str) -> &'a mut Element {
@@ -113,7 +124,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn nunit_gets_a_filter_on_categories_in_its_own_language() {
+    fn nunit_gets_the_users_filter_in_its_own_language() {
         let restated = |filter: &str| {
             let mut settings = RunSettings::default();
             settings.narrow_test_cases(filter);
@@ -124,7 +135,11 @@ mod tests {
         let categories = restated("TestCategory != Slow & (Category=A|Category=B)");
         assert_eq!(categories.get(TEST_CASE_FILTER), None);
         assert_eq!(categories.get(NUNIT_WHERE), Some("(cat!='Slow' and (cat=='A' or cat=='B')) and (class=='C')"));
-        for other in ["Category=A&Name=B", "Category~A", r"Category=A\|B"] {
+        assert_eq!(
+            restated("Shop.Sums+Inner|FullyQualifiedName!~Slow&Name=Adds&Priority!=1").get(NUNIT_WHERE),
+            Some(r"(test=~'Shop\\.Sums\\+Inner' or test!~'Slow' and name=='Adds' and Priority!='1') and (class=='C')")
+        );
+        for other in ["Name=Adds(1)", "class=A", "Category=Very slow", r"Category=A\|B"] {
             assert_eq!(restated(other).get(TEST_CASE_FILTER), Some(other));
         }
     }

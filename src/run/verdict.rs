@@ -1,73 +1,110 @@
-//! Planned against ran. Several runners exit 0 when a filter matches nothing, so an exit code proves little.
+//! Decides an attempt by its runner's exit code and report. Both must say that all went well.
 
-use std::{
-    cell::OnceCell,
-    collections::{HashMap, HashSet},
-};
+use std::process::ExitStatus;
 
 use camino::Utf8Path;
 
-use super::declared::Declared;
+use super::{
+    absence::Comparison,
+    attempt::Tried,
+    dialect::Host,
+    prepare::{NO_RUNTIME, Unrunnable},
+    results,
+};
 use crate::manifest::{
-    execution::{Excuse, ExcusedTest},
-    partitions::{ClassScope, Fragment},
-    project::TestFramework,
-    test_result::TestResult,
+    execution::{Outcome, TestCounts, TestFailure},
+    test_result::{TestOutcome, TestResult},
 };
 
-pub struct Comparison<'a> {
-    pub fragment: &'a Fragment,
-    pub module: &'a Utf8Path,
-    /// The same project's assemblies for its other frameworks.
-    pub siblings: &'a [&'a Utf8Path],
-    pub has_user_filter: bool,
+/// Microsoft Testing Platform's exit code for "no test ran". Some versions give it when all were skipped.
+const MTP_NO_TESTS: i32 = 8;
+const MOST_FAILURES: usize = 50;
+const RUNTIME_ERRORS: [&str; 2] = ["You must install or update .NET", "Could not find 'mono' host"];
+
+/// How a runner ended by itself.
+pub struct Exit<'a> {
+    pub status: ExitStatus,
+    pub host: Host,
+    pub last_lines: &'a [String],
+    /// Where its report should be.
+    pub report: &'a Utf8Path,
 }
 
-impl Comparison<'_> {
-    /// The selected tests that the report lacks: those that should have run, and those with an excuse.
-    pub fn absent(&self, results: &[TestResult]) -> (Vec<String>, Vec<ExcusedTest>) {
-        let mut reported = HashMap::<_, HashSet<_>>::new();
-        for result in results {
-            reported.entry(result.class.as_str()).or_default().insert(result.method.as_str());
+impl Exit<'_> {
+    /// Reads the report into `tried`, whose paths start from `results_directory`.
+    pub fn judge(
+        &self,
+        comparison: &Comparison,
+        results_directory: &Utf8Path,
+        tried: &mut Tried,
+    ) -> Result<(), Unrunnable> {
+        let found_no_tests = self.host == Host::Mtp && self.status.code() == Some(MTP_NO_TESTS);
+        // VSTest outlives its test host, so its word that all went well can be taken.
+        let needs_no_report = found_no_tests || self.host == Host::VsTest && self.status.success();
+        let read = (self.report.exists() || !needs_no_report).then(|| results::read(self.report)).transpose();
+        let read = read.map(|rows| {
+            let report = self.report.strip_prefix(results_directory).ok().filter(|_| rows.is_some());
+            (tried.attempt.report, tried.results) = (report.map(|path| path.as_str().into()), rows.unwrap_or_default());
+        });
+        summarize(tried);
+        let compared = compare(comparison, tried);
+        if tried.attempt.tests.failed > 0 {
+            return Err((Outcome::TestsFailed, String::new()));
         }
-        let (mut missing, mut excused, compiled) = (Vec::new(), Vec::new(), OnceCell::new());
-        for class in &self.fragment.classes {
-            let ran = reported.get(class.name.as_str());
-            let methods = class.methods.iter().filter(|method| ran.is_none_or(|ran| !ran.contains(method.as_str())));
-            let itself = (class.methods.is_empty() && ran.is_none()).then_some(None);
-            for method in methods.map(Some).chain(itself) {
-                let name = method.map_or(class.name.clone(), |method| format!("{}.{method}", class.name));
-                match self.excuse(class, method, &compiled) {
-                    Some(reason) => excused.push(ExcusedTest { name, reason }),
-                    None => missing.push(name),
-                }
+        let fault = match read {
+            _ if !self.status.success() && !found_no_tests => self.failure(),
+            Err(error) => {
+                (Outcome::NoReport, format!("the runner exited as if all went well, but left no proof: {error}"))
             }
-        }
-        (missing, excused)
+            Ok(()) => return compared,
+        };
+        // What a broken run did not report may have run all the same.
+        (tried.attempt.missing_tests, tried.attempt.excused_tests) = Default::default();
+        Err(fault)
     }
 
-    /// Why a full run would not run it either. `compiled` is for the module, and then its siblings.
-    fn excuse(
-        &self,
-        class: &ClassScope,
-        method: Option<&String>,
-        compiled: &OnceCell<Vec<Declared>>,
-    ) -> Option<Excuse> {
-        if method.map_or(class.may_be_empty, |method| class.conditional.contains(method)) {
-            return Some(Excuse::NotCompiled);
+    fn failure(&self) -> Unrunnable {
+        if self.last_lines.iter().any(|line| RUNTIME_ERRORS.iter().any(|error| line.contains(error))) {
+            return (Outcome::RuntimeMissing, NO_RUNTIME.to_owned());
         }
-        let compiled =
-            compiled.get_or_init(|| [self.module].iter().chain(self.siblings).map(|it| Declared::read(it)).collect());
-        let (own, others) = (&compiled[0], &compiled[1..]);
-        if self.has_user_filter && own.has(&class.name, None) {
-            Some(Excuse::UserFilter)
-        } else if others.iter().any(|other| own.lacks_test_of(other, &class.name, method)) {
-            // A project file may leave a source file out of some frameworks.
-            Some(Excuse::NotCompiled)
-        } else {
-            // NUnit leaves no trace of a method whose source of cases is empty.
-            let is_nunit = self.fragment.runner.framework == TestFramework::NUnit;
-            (is_nunit && own.may_have_no_cases(&class.name, method)).then_some(Excuse::NoCases)
-        }
+        let last = &self.last_lines[self.last_lines.len().saturating_sub(16)..];
+        (Outcome::RunnerFailed, format!("the runner ended with {}. Its last lines:\n{}", self.status, last.join("\n")))
     }
+}
+
+fn summarize(Tried { attempt, results }: &mut Tried) {
+    let with = |outcome| results.iter().filter(move |result| result.outcome == outcome);
+    attempt.tests = TestCounts {
+        passed: with(TestOutcome::Passed).count(),
+        failed: with(TestOutcome::Failed).count(),
+        skipped: with(TestOutcome::Skipped).count(),
+    };
+    let failure = |it: &TestResult| TestFailure {
+        name: it.full_name(),
+        message: it.message.clone(),
+        stack_trace: it.stack_trace.clone(),
+    };
+    attempt.failures = with(TestOutcome::Failed).take(MOST_FAILURES).map(failure).collect();
+    attempt.failures_truncated = attempt.tests.failed > MOST_FAILURES;
+}
+
+/// Planned against ran.
+pub fn compare(comparison: &Comparison, Tried { attempt, results }: &mut Tried) -> Result<(), Unrunnable> {
+    const ADVICE: &str = "if the plan or the build is out of date, make it again";
+    if !results.is_empty() && results.iter().all(|result| result.class.is_empty()) {
+        // A framework that names no classes can only be checked by the number of its tests.
+        let (ran, fewest) = (results.len(), comparison.fewest_tests());
+        let too_few = || (Outcome::TestsMissing, format!("the runner ran {ran} tests of at least {fewest}; {ADVICE}"));
+        return (ran >= fewest).then_some(()).ok_or_else(too_few);
+    }
+    (attempt.missing_tests, attempt.excused_tests) = comparison.absent(results);
+    if let [first, rest @ ..] = &attempt.missing_tests[..] {
+        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        return Err((Outcome::TestsMissing, format!("the runner did not run {first}{more}; {ADVICE}")));
+    }
+    if results.is_empty() && attempt.excused_tests.is_empty() && !comparison.may_be_empty() {
+        let detail = "the runner found no test; check the project's test adapter, or set IsTestProject to false if it has no tests";
+        return Err((Outcome::NoTests, detail.to_owned()));
+    }
+    Ok(())
 }

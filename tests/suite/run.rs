@@ -69,6 +69,38 @@ fn mstest_runs_exactly() {
 }
 
 #[test]
+fn a_runner_without_a_reporter_is_read_from_its_log() {
+    let project = project("NoReporter", MsTest, Mtp);
+    runs_exactly(project.clone(), "{}", &[]);
+    let failing = trial(&project, &["Shop.Sums Fails", "Shop.Sums Renamed"]);
+    assert_eq!(decisive(&failing.run(&["--junit", "junit.xml"], 1)).missing_tests, ["Shop.Sums.Renamed"]);
+    let junit = failing.repo.read("junit.xml");
+    assert!(junit.contains(r#"classname="Shop.Sums" name="Fails""#) && junit.contains("on&gt; purpose"), "{junit}");
+    assert_eq!(decisive(&trial(&project, &["Shop.Faults"]).run(&[], 1)).outcome_reason, Outcome::NoReport);
+}
+
+#[test]
+fn the_users_own_filter_narrows_the_selection() {
+    let tests = ["Cart", "Shop.Sums AddMore", "Shop.Sums Fails"];
+    for (project, filter) in [
+        (project("OnNUnit", NUnit, Mtp), "--filter=FullyQualifiedName!~.Fails&Name!=Counts"),
+        (project("OnTUnit", TUnit, Mtp), "--treenode-filter=/*/*/*/Add*"),
+    ] {
+        let trial = Trial::new(&selection(&[(&project, &tests)]), &format!(r#"{{"mtpArguments": ["{filter}"]}}"#), &[]);
+        assert_eq!(decisive(&trial.run(&[], 0)).excused_tests.len(), 2);
+        assert_eq!(trial.ran(), ["Shop.Sums.AddMore"]);
+    }
+}
+
+#[test]
+fn a_conditional_test_that_was_compiled_must_run() {
+    // MSTest's filter for a class matches nothing in xUnit.
+    let mut project = project("XunitV2", MsTest, VsTest);
+    project.classes[1].conditional = vec!["Counts".into()];
+    assert_eq!(decisive(&trial(&project, &["SavedCart"]).run(&[], 1)).missing_tests, ["SavedCart"]);
+}
+
+#[test]
 fn nunit_runs_exactly() {
     runs_exactly(project("OnNUnit", NUnit, Mtp), "{}", &["Holds"]);
     runs_exactly(project("OnNUnit", NUnit, VsTest), "{}", &["Holds"]);

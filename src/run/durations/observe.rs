@@ -51,8 +51,7 @@ impl Observer {
 
     /// The last attempt at a fragment.
     pub fn process(&mut self, id: &str, attempt: &Attempt, rows: &[TestResult]) {
-        let ran_something = attempt.tests.passed > 0 || attempt.report.is_none() && attempt.exit_code == Some(0);
-        if attempt.outcome_reason == Outcome::Passed && ran_something {
+        if attempt.outcome_reason == Outcome::Passed && attempt.tests.passed > 0 {
             let mut classes = BTreeMap::new();
             rows.iter().for_each(|row| *classes.entry(row.class.clone()).or_default() += row.milliseconds);
             self.processes
@@ -71,15 +70,14 @@ impl Observer {
         }
     }
 
-    /// Takes as the cost of a process the median time that one spent outside its tests. Returns false without evidence.
-    pub fn calibrate(&mut self) -> bool {
+    /// Takes as the cost of a process the median time that one spent outside its tests.
+    pub fn calibrate(&mut self) {
         let reported = self.processes.values().filter(|process| !process.classes.is_empty());
         let outside = reported.map(|process| process.milliseconds - process.classes.values().sum::<f64>());
         let mut outside: Vec<_> = outside.filter(|&time| time >= 0.0).map(|time| time as u64).collect();
         outside.sort_unstable();
         self.durations.calibrated_process_startup_milliseconds =
             outside.get(outside.len().saturating_sub(1) / 2).copied();
-        !outside.is_empty()
     }
 
     /// Credits the processes' wall time to the classes and projects that they ran whole.

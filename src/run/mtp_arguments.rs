@@ -1,0 +1,70 @@
+//! What etp must know of the user's own arguments for Microsoft Testing Platform.
+
+/// The switches of xUnit v3 on that platform that its own runner has too. Each takes one value.
+const NATIVE_SWITCHES: [(&str, &str); 10] = [
+    ("--max-threads", "-maxThreads"),
+    ("--parallel", "-parallel"),
+    ("--parallel-algorithm", "-parallelAlgorithm"),
+    ("--culture", "-culture"),
+    ("--long-running", "-longRunning"),
+    ("--filter-trait", "-trait"),
+    ("--filter-not-trait", "-trait-"),
+    ("--filter-not-class", "-class-"),
+    ("--filter-not-method", "-method-"),
+    ("--filter-not-namespace", "-namespace-"),
+];
+
+pub const FILTER: &str = "--filter";
+pub const TREE_FILTER: &str = "--treenode-filter";
+
+/// For xUnit v3's own runner. None if any argument needs the platform itself.
+pub fn for_xunit(arguments: &[String]) -> Option<Vec<String>> {
+    let native = |pair: &[String]| {
+        let (_, switch) = NATIVE_SWITCHES.iter().find(|(mtp, _)| *mtp == pair[0])?;
+        Some([(*switch).to_owned(), pair.get(1)?.clone()])
+    };
+    Some(arguments.chunks(2).map(native).collect::<Option<Vec<_>>>()?.concat())
+}
+
+pub fn has_filter(arguments: &[String]) -> bool {
+    arguments.iter().any(|argument| argument.starts_with(FILTER) || argument.starts_with(TREE_FILTER))
+}
+
+/// Whether xUnit would refuse a filter on methods beside these, or run what either matches.
+pub fn has_rival_xunit_filter(arguments: &[String]) -> bool {
+    arguments.iter().any(|argument| [FILTER, "--filter-method", "--filter-query"].contains(&name(argument)))
+}
+
+/// The value of a switch, and the other arguments.
+pub fn split_off(arguments: &[String], switch: &str) -> (Option<String>, Vec<String>) {
+    let mut others = arguments.to_vec();
+    let value = others.iter().position(|argument| name(argument) == switch).and_then(|at| {
+        let joined = others[at].get(switch.len() + 1..).map(str::to_owned);
+        let words = if joined.is_some() { 1 } else { 2 };
+        let value = joined.or(others.get(at + 1).cloned())?;
+        others.drain(at..at + words);
+        Some(value)
+    });
+    (value, others)
+}
+
+/// A switch's value may follow in the same word.
+fn name(argument: &str) -> &str {
+    argument.split(['=', ':', ' ']).next().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_follows_its_switch_in_any_spelling() {
+        let words = |text: &str| Vec::from_iter(text.split(' ').map(str::to_owned));
+        for spelled in ["-a --filter A=1 -b", "-a --filter=A=1 -b", "-a --filter:A=1 -b"] {
+            assert_eq!(split_off(&words(spelled), FILTER), (Some("A=1".to_owned()), words("-a -b")));
+        }
+        for other in ["--filter-uid 1", "-a --filter"] {
+            assert_eq!(split_off(&words(other), FILTER), (None, words(other)));
+        }
+    }
+}

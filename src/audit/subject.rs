@@ -17,10 +17,7 @@ use crate::{
     },
     plan::replay::Replay,
     report::html::Subject,
-    run::{
-        affected::{SELECTION_FILE, last_run_folder},
-        durations::files,
-    },
+    run::{affected::SELECTION_FILE, durations::files, last_run_folder},
     store::{self, Error, Result, ZipReader},
     workflow::results::Results,
 };

@@ -1,29 +1,21 @@
 use std::{num::NonZero, time::Instant};
 
 use camino::Utf8PathBuf;
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{Args, Subcommand};
 
 use super::{
     Exit,
     audit::shadow,
+    durations::DurationsCommand,
+    partition::PartitionCommand,
     plan::{PlanArgs, property, warn},
 };
 use crate::{
-    manifest::{
-        durations::Durations,
-        execution::Status,
-        partition_settings::{PartitionSettings, Share, TestEnvironment},
-        partitions::PartitionManifest,
-        selection::SelectionManifest,
-    },
+    manifest::{execution::Status, partition_settings::TestEnvironment, partitions::PartitionManifest},
     msbuild::Dotnet,
-    partition, plan,
-    report::{self, count, junit, run_events, summary},
-    run::{
-        Executor, Options, TestRun,
-        durations::{self, Export},
-        settings::Lookup,
-    },
+    plan,
+    report::{self, junit, run_events, summary},
+    run::{Executor, Options, TestRun, settings::Lookup},
     store::{self, Encoding, Error, Result},
 };
 
@@ -100,58 +92,6 @@ pub struct TestCommand {
 }
 
 #[derive(Args)]
-pub struct PartitionCommand {
-    /// The selection manifest [default: the last plan made in this checkout]
-    #[arg(long, value_name = "FILE")]
-    manifest: Option<Utf8PathBuf>,
-    /// How many partitions to make
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    partition_count: u32,
-    /// Durations to balance by: a baseline, a test report, or an etp.history.v1 file
-    #[arg(long, value_name = "FILE")]
-    history: Option<Utf8PathBuf>,
-    /// Write the partition manifest here, and print a summary [default: print the manifest]
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<Utf8PathBuf>,
-    /// Where settings are looked for
-    #[arg(long, value_name = "FOLDER", default_value = ".")]
-    workspace: Utf8PathBuf,
-    #[command(flatten)]
-    settings: SettingsArgs,
-    #[command(flatten)]
-    policy: PolicyArgs,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "In place of the settings (0 is off)")]
-struct PolicyArgs {
-    /// What starting one test process costs [default: what the history measured]
-    #[arg(long, value_name = "MS")]
-    process_startup_ms: Option<u64>,
-    /// Fail if the selection needs more commands [default: 120]
-    #[arg(long, value_name = "N")]
-    max_command_fragments: Option<usize>,
-    /// Run a class whole if more of its methods are selected
-    #[arg(long, value_name = "N")]
-    max_method_fragments_per_class: Option<usize>,
-    /// Run a class whole if this share of its methods is selected, from 0 to 1
-    #[arg(long, value_name = "SHARE", value_parser = share)]
-    method_selection_class_coverage_threshold: Option<Share>,
-    /// Run a project whole if more of its classes are selected
-    #[arg(long, value_name = "N")]
-    max_class_fragments_per_project: Option<usize>,
-    /// Run a project whole if this share of its classes is selected, from 0 to 1
-    #[arg(long, value_name = "SHARE", value_parser = share)]
-    class_selection_project_coverage_threshold: Option<Share>,
-    /// Split long whole projects by class, if the settings list them as processIsolatedSafeProjects
-    #[arg(long)]
-    expand_project_fragments_to_classes: bool,
-    /// Split no project if that would make more commands [default: 60]
-    #[arg(long, value_name = "N")]
-    max_expanded_class_fragments: Option<usize>,
-}
-
-#[derive(Args)]
 pub struct ExecuteCommand {
     /// The file that `etp partition` wrote
     #[arg(long, value_name = "FILE")]
@@ -180,66 +120,13 @@ pub struct ExecuteCommand {
     execution: ExecutionArgs,
 }
 
-#[derive(Subcommand)]
-pub enum DurationsCommand {
-    /// Make a baseline from test reports, execution receipts and build timings
-    Export(ExportCommand),
-    /// Show what a baseline holds
-    Summarize {
-        /// A baseline, a test report, or an etp.history.v1 file
-        #[arg(long, value_name = "FILE")]
-        input: Utf8PathBuf,
-    },
-}
-
-#[derive(Args)]
-pub struct ExportCommand {
-    /// A report, or a folder to search for TRX files, receipts and build timings; repeat for more
-    #[arg(long, value_name = "PATH", required = true)]
-    results: Vec<Utf8PathBuf>,
-    /// Write the baseline here [default: standard output]
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<Utf8PathBuf>,
-    /// The encoding [default: MessagePack for .mpack and .msgpack, else JSON]
-    #[arg(long, value_enum, ignore_case = true)]
-    format: Option<Format>,
-    /// Measure what starting a test process costs, from the receipts
-    #[arg(long)]
-    calibrate: bool,
-    /// Blend the results into this baseline, keeping the tests that did not run
-    #[arg(long, value_name = "FILE")]
-    merge_baseline: Option<Utf8PathBuf>,
-    /// How much a new duration counts against the baseline's, from 0 to 1 [default: 0.3]
-    #[arg(long, value_name = "SHARE", value_parser = share, requires = "merge_baseline")]
-    merge_alpha: Option<Share>,
-    /// The partition manifest that ran; with it, the wall time of projects and classes is recorded too
-    #[arg(long, value_name = "FILE")]
-    partition_manifest: Option<Utf8PathBuf>,
-    /// The selection that it was made from, which shows whether a project that ran in parts ran whole
-    #[arg(long, value_name = "FILE")]
-    selection_manifest: Option<Utf8PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Json,
-    Messagepack,
-}
-
-pub fn share(text: &str) -> Result<Share, &'static str> {
-    text.parse::<f64>().unwrap_or(f64::NAN).try_into()
-}
-
 impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
             Self::Test(command) => command.run().and_then(exit),
             Self::ExecuteTestPartitions(command) => command.run().and_then(exit),
             Self::Partition(command) => command.run().map(|()| Exit::Done),
-            Self::Durations(DurationsCommand::Export(command)) => command.run().map(|()| Exit::Done),
-            Self::Durations(DurationsCommand::Summarize { input }) => {
-                report::print(report::durations::render(&durations::read_history(&input)?)).map(|()| Exit::Done)
-            }
+            Self::Durations(command) => command.run().map(|()| Exit::Done),
         }
     }
 }
@@ -298,48 +185,6 @@ impl TestCommand {
     }
 }
 
-impl PartitionCommand {
-    fn run(self) -> Result<()> {
-        let warn = |text: &str| eprintln!("warning: {text}");
-        let selection = plan::read_selection(self.manifest.as_deref())?;
-        let found = self.settings.lookup().find(&store::real_path(&self.workspace)?, &run_events::show)?;
-        let history = self.history.as_deref().map_or(Ok(Durations::default()), durations::read_history);
-        let history =
-            history.inspect_err(|error| warn(&format!("the history is not used: {error}"))).unwrap_or_default();
-        let mut manifest =
-            partition::partition(&selection, &self.policy.over(found.settings), &history, self.partition_count)?;
-        manifest.partition_settings_source = found.source;
-        let Some(output) = self.output else { return report::print(store::encode_document(Encoding::Json, &manifest)) };
-        store::write_document(&output, &manifest)?;
-        report::print(manifest.summary + "\n")
-    }
-}
-
-impl PolicyArgs {
-    fn over(self, base: PartitionSettings) -> PartitionSettings {
-        PartitionSettings {
-            process_startup_milliseconds: self.process_startup_ms.or(base.process_startup_milliseconds),
-            max_command_fragments: self.max_command_fragments.unwrap_or(base.max_command_fragments),
-            max_method_fragments_per_class: self
-                .max_method_fragments_per_class
-                .unwrap_or(base.max_method_fragments_per_class),
-            method_selection_class_coverage_threshold: (self.method_selection_class_coverage_threshold)
-                .unwrap_or(base.method_selection_class_coverage_threshold),
-            max_class_fragments_per_project: self
-                .max_class_fragments_per_project
-                .unwrap_or(base.max_class_fragments_per_project),
-            class_selection_project_coverage_threshold: (self.class_selection_project_coverage_threshold)
-                .unwrap_or(base.class_selection_project_coverage_threshold),
-            expand_project_fragments_to_classes: self.expand_project_fragments_to_classes
-                || base.expand_project_fragments_to_classes,
-            max_expanded_class_fragments: self
-                .max_expanded_class_fragments
-                .unwrap_or(base.max_expanded_class_fragments),
-            ..base
-        }
-    }
-}
-
 impl ExecuteCommand {
     fn run(self) -> Result<Status> {
         let (options, start) = (self.execution.options(self.settings.lookup())?, Instant::now());
@@ -365,36 +210,5 @@ impl ExecuteCommand {
         }
         report::print(store::encode_document(Encoding::Json, &execution.receipt))?;
         Ok(execution.receipt.status)
-    }
-}
-
-impl ExportCommand {
-    fn run(self) -> Result<()> {
-        let partitions: Option<PartitionManifest> =
-            self.partition_manifest.as_deref().map(store::read_document).transpose()?;
-        let selection: Option<SelectionManifest> =
-            self.selection_manifest.as_deref().map(store::read_document).transpose()?;
-        let baseline = durations::export(Export {
-            results: &self.results,
-            partitions: partitions.as_ref(),
-            selection: selection.as_ref(),
-            baseline: self.merge_baseline.as_deref().map(durations::read_history).transpose()?.unwrap_or_default(),
-            alpha: self.merge_alpha.map_or(durations::DEFAULT_ALPHA, f64::from),
-            calibrate: self.calibrate,
-        })?;
-        if self.calibrate && baseline.calibrated_process_startup_milliseconds.is_none() {
-            eprintln!(
-                "warning: nothing was calibrated; that takes the receipt and the reports of a process that passed"
-            );
-        }
-        let encoding = match self.format {
-            Some(Format::Json) => Encoding::Json,
-            Some(Format::Messagepack) => Encoding::MessagePack,
-            None => self.output.as_deref().map_or(Encoding::Json, Encoding::of),
-        };
-        let bytes = store::encode_document(encoding, &baseline);
-        let Some(output) = self.output else { return report::print(bytes) };
-        store::write_atomic(&output, &bytes)?;
-        report::print(format!("Wrote the durations of {} to {output}\n", count(baseline.tests().count(), "test")))
     }
 }

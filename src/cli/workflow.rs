@@ -8,8 +8,9 @@ use super::{
     baseline::BaselineArgs,
     ci::{PartitioningArgs, SelectArgs},
     output::deliver,
+    partition::share,
     plan::warn,
-    run::{ExecutionArgs, SettingsArgs, exit, share},
+    run::{ExecutionArgs, SettingsArgs, exit},
     trust::{outputs::ReuseArgs, publish::PublishCommand},
 };
 use crate::{

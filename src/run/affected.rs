@@ -1,12 +1,13 @@
 //! `etp test`: builds what a plan needs, and runs what it selected.
 
-use std::{collections::BTreeSet, fs, time::Duration};
+use std::collections::BTreeSet;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
 use super::{
     Execution, Executor, Options,
     durations::{self, Observer},
+    run_folder::RunFolder,
 };
 use crate::{
     build::{Build, Builder, carriers::Checkout, refine},
@@ -18,7 +19,7 @@ use crate::{
     partition::{self, MOST_PARTITIONS},
     plan::Plan,
     report::{self, count, junit, progress::Progress, run_events},
-    store::{self, Digest, Encoding, Error, IoContext, Lock, Result},
+    store::{self, Encoding, Error, Result},
 };
 
 /// The key and the name of the durations that `etp test` keeps in the cache.
@@ -97,7 +98,7 @@ impl TestRun<'_> {
 
     fn folder(&self) -> Result<RunFolder> {
         match self.scratch {
-            Some(folder) => Ok(RunFolder { path: folder.to_owned(), _lock: None }),
+            Some(folder) => Ok(RunFolder::private(folder.to_owned())),
             None => RunFolder::claim(&self.plan.workspace),
         }
     }
@@ -227,37 +228,4 @@ impl TestRun<'_> {
 pub fn roots(selection: &SelectionManifest) -> Vec<RepoPath> {
     let selected = selection.selections.iter().map(|selected| &selected.project_path);
     selected.chain(&selection.build_projects).cloned().collect::<BTreeSet<_>>().into_iter().collect()
-}
-
-/// Where the last `etp test` of a checkout that ran tests left its logs.
-pub fn last_run_folder(workspace: &Utf8Path) -> Option<Utf8PathBuf> {
-    store::user_cache_folder().map(|cache| cache.join(format!("etp-runs/{:.16}/last", Digest::of(workspace.as_str()))))
-}
-
-/// Holds the logs of a checkout's last run. Its lock keeps two runs from building over one another.
-struct RunFolder {
-    path: Utf8PathBuf,
-    _lock: Option<Lock>,
-}
-
-impl RunFolder {
-    fn claim(workspace: &Utf8Path) -> Result<Self> {
-        let own = last_run_folder(workspace);
-        let Some((own, Ok(free))) = own.as_ref().map(|own| (own, Lock::try_acquire(&own.with_file_name("lock"))))
-        else {
-            let folder =
-                tempfile::Builder::new().prefix("etp-run-").tempdir().doing("create", "a temporary folder")?.keep();
-            let path =
-                folder.try_into().map_err(|_| Error::usage("the temporary folder's name is not UTF-8; set TMPDIR"))?;
-            return Ok(Self { path, _lock: None });
-        };
-        let wait = || {
-            eprintln!("Waiting for another `etp test` in this checkout to finish");
-            Lock::acquire(&own.with_file_name("lock"), Duration::from_secs(3600))
-        };
-        let folder = Self { path: own.clone(), _lock: Some(free.map_or_else(wait, Ok)?) };
-        // Whatever stays behind does no harm: every execution writes to a new folder.
-        let _ = fs::remove_dir_all(&folder.path);
-        Ok(folder)
-    }
 }

@@ -19,6 +19,7 @@ mod pool;
 mod prepare;
 mod receipt;
 pub mod results;
+mod run_folder;
 mod runsettings;
 pub mod settings;
 mod trace;
@@ -27,3 +28,4 @@ mod watch;
 
 pub use affected::TestRun;
 pub use execute::{Execution, Executor, Options};
+pub use run_folder::last_run_folder;

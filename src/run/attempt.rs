@@ -119,7 +119,7 @@ impl Bench<'_> {
         let ended = watch.run(command, &launch.folder.join("stdout.log"), &launch.folder.join("stderr.log"))?;
         Ok(record(&ended, &mut tried.attempt).and_then(|status| {
             let report = invocation.report.unwrap_or_else(|| trace::find(launch.folder));
-            let exit = Exit { status, host: launch.host(), last_lines: &ended.last_lines, report: &report };
+            let exit = Exit { status, host: launch.host(), ended: &ended, report: &report };
             exit.judge(&comparison, self.results_directory, tried)
         }))
     }

@@ -31,6 +31,7 @@ struct State {
     tail: VecDeque<u8>,
     last_output: Option<Instant>,
     line: Vec<u8>,
+    first_line: Option<String>,
     failing: Vec<String>,
     announced: usize,
     fault: Option<io::Error>,
@@ -39,9 +40,8 @@ struct State {
 
 impl Capture {
     pub fn start(mut pipe: impl Read + Send + 'static, log: File) -> Self {
-        let (tail, line, failing) = Default::default();
-        let state =
-            State { log, total: 0, tail, last_output: None, line, failing, announced: 0, fault: None, finished: false };
+        let (total, tail, last_output, line, first_line, failing, announced, fault, finished) = Default::default();
+        let state = State { log, total, tail, last_output, line, first_line, failing, announced, fault, finished };
         let state = Arc::new(Mutex::new(state));
         let (shared, (reading, open)) = (state.clone(), mpsc::channel());
         thread::spawn(move || {
@@ -55,6 +55,10 @@ impl Capture {
 
     pub fn last_output(&self) -> Option<Instant> {
         self.state().last_output
+    }
+
+    pub fn first_line(&self) -> Option<String> {
+        self.state().first_line.clone()
     }
 
     /// The tests that the runner has called failed since the last call. Only its report is taken as proof.
@@ -105,10 +109,10 @@ impl State {
         for piece in head.split_inclusive(|&byte| byte == b'\n') {
             self.line.extend(piece.iter().take(LINE_LIMIT - self.line.len()));
             if piece.ends_with(b"\n") {
-                let line = std::mem::take(&mut self.line);
-                if let Some(name) =
-                    failing_test(&String::from_utf8_lossy(&line)).filter(|_| self.announced < MOST_ANNOUNCED)
-                {
+                let bytes = std::mem::take(&mut self.line);
+                let line = String::from_utf8_lossy(&bytes);
+                self.first_line.get_or_insert_with(|| line.trim().to_owned());
+                if let Some(name) = failing_test(&line).filter(|_| self.announced < MOST_ANNOUNCED) {
                     self.announced += 1;
                     self.failing.push(name.to_owned());
                 }

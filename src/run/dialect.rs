@@ -80,7 +80,7 @@ impl Launch<'_> {
         let settings = user_settings.as_deref().map(RunSettings::read).transpose()?.unwrap_or_default();
         let reads_settings = self.host() == Host::VsTest
             || matches!(self.fragment.runner.framework, TestFramework::MsTest | TestFramework::NUnit);
-        let has_user_filter = reads_settings && settings.has_filter()
+        let has_user_filter = reads_settings && settings.has_filter_for(self.fragment.runner.framework)
             || self.host() != Host::VsTest && mtp_arguments::has_filter(&self.fragment.mtp_arguments);
         let (arguments, report) = match (self.host(), self.fragment.runner.framework) {
             (Host::Xunit, _) => self.xunit()?,

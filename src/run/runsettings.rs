@@ -3,7 +3,10 @@
 use camino::Utf8Path;
 use quick_xml::escape::escape;
 
-use crate::store::{self, Element, Error, Result};
+use crate::{
+    manifest::project::TestFramework,
+    store::{self, Element, Error, Result},
+};
 
 const TEST_CASE_FILTER: [&str; 2] = ["RunConfiguration", "TestCaseFilter"];
 const NUNIT_WHERE: [&str; 2] = ["NUnit", "Where"];
@@ -22,8 +25,8 @@ impl RunSettings {
         root.map(Self).map_err(|error| Error::file(path, format!("{error}; correct the file and try again")))
     }
 
-    pub fn has_filter(&self) -> bool {
-        self.get(TEST_CASE_FILTER).or(self.get(NUNIT_WHERE)).is_some()
+    pub fn has_filter_for(&self, framework: TestFramework) -> bool {
+        self.get(TEST_CASE_FILTER).is_some() || framework == TestFramework::NUnit && self.get(NUNIT_WHERE).is_some()
     }
 
     pub fn narrow_test_cases(&mut self, filter: &str) {

@@ -10,6 +10,7 @@ use super::{
     dialect::Host,
     prepare::{NO_RUNTIME, Unrunnable},
     results,
+    watch::Ended,
 };
 use crate::manifest::{
     execution::{Outcome, TestCounts, TestFailure},
@@ -18,6 +19,7 @@ use crate::manifest::{
 
 /// Microsoft Testing Platform's exit code for "no test ran". Some versions give it when all were skipped.
 const MTP_NO_TESTS: i32 = 8;
+const MTP_BAD_ARGUMENTS: i32 = 5;
 const MOST_FAILURES: usize = 50;
 const RUNTIME_ERRORS: [&str; 2] = ["You must install or update .NET", "Could not find 'mono' host"];
 
@@ -25,7 +27,7 @@ const RUNTIME_ERRORS: [&str; 2] = ["You must install or update .NET", "Could not
 pub struct Exit<'a> {
     pub status: ExitStatus,
     pub host: Host,
-    pub last_lines: &'a [String],
+    pub ended: &'a Ended,
     /// Where its report should be.
     pub report: &'a Utf8Path,
 }
@@ -64,10 +66,19 @@ impl Exit<'_> {
     }
 
     fn failure(&self) -> Unrunnable {
-        if self.last_lines.iter().any(|line| RUNTIME_ERRORS.iter().any(|error| line.contains(error))) {
+        let Ended { first_line, last_lines, .. } = self.ended;
+        let is_refusal = self.host == Host::Mtp && self.status.code() == Some(MTP_BAD_ARGUMENTS);
+        // The cause comes first, and all of the runner's help after it.
+        if let Some(cause) = first_line.as_ref().filter(|_| is_refusal) {
+            return (
+                Outcome::RunnerFailed,
+                format!("the runner refused its arguments, so check mtpArguments: {cause}"),
+            );
+        }
+        if last_lines.iter().any(|line| RUNTIME_ERRORS.iter().any(|error| line.contains(error))) {
             return (Outcome::RuntimeMissing, NO_RUNTIME.to_owned());
         }
-        let last = &self.last_lines[self.last_lines.len().saturating_sub(16)..];
+        let last = &last_lines[last_lines.len().saturating_sub(16)..];
         (Outcome::RunnerFailed, format!("the runner ended with {}. Its last lines:\n{}", self.status, last.join("\n")))
     }
 }

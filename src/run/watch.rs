@@ -40,6 +40,7 @@ pub struct Ended {
     /// How it exited, or why etp ended it.
     pub status: Result<ExitStatus, Outcome>,
     pub usage: Usage,
+    pub first_line: Option<String>,
     pub last_lines: Vec<String>,
     pub watchdog: Option<WatchdogReport>,
 }
@@ -68,7 +69,7 @@ impl Watch<'_> {
             stderr
                 .append(&format!("[etp watchdog] {outcome} after {} ms", report.threshold_milliseconds), stderr_log)?;
         }
-        Ok(Ended { status, usage: tree.usage(), last_lines, watchdog: report })
+        Ok(Ended { status, usage: tree.usage(), first_line: stdout.first_line(), last_lines, watchdog: report })
     }
 }
 

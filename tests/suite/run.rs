@@ -93,6 +93,14 @@ fn the_users_own_filter_narrows_the_selection() {
 }
 
 #[test]
+fn an_argument_that_the_runner_refuses_is_named() {
+    let plan = selection(&[(&project("OnMSTest", MsTest, Mtp), &["Cart"])]);
+    let receipt = Trial::new(&plan, r#"{"mtpArguments": ["--max-threads", "1"]}"#, &[]).run(&[], 1);
+    let detail = decisive(&receipt).detail.as_ref().unwrap();
+    assert!(detail.contains("check mtpArguments") && detail.contains("--max-threads"), "{detail}");
+}
+
+#[test]
 fn a_conditional_test_that_was_compiled_must_run() {
     // MSTest's filter for a class matches nothing in xUnit.
     let mut project = project("XunitV2", MsTest, VsTest);

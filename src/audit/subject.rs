@@ -12,7 +12,7 @@ use crate::{
         execution::{ExecutionReceipt, ExecutionSchema, RECEIPT_FILE},
         partitions::PartitionManifest,
         replay::Presence,
-        selection::SelectionManifest,
+        selection::{SelectionManifest, SelectionSchema},
         workflow::{BuildStatus, Checked, WorkflowState, layout},
     },
     plan::replay::Replay,
@@ -75,7 +75,13 @@ fn add(subject: &mut Subject, path: &Utf8Path) -> Result<()> {
         label if label == EvaluationSchema::Current.code() => {
             set_once::<Evaluation>(&mut subject.evaluation, store::read_document(path)?, path)?
         }
-        _ => set_once(&mut subject.selection, store::read_document(path)?, path)?,
+        label if label == SelectionSchema::Current.code() => {
+            set_once(&mut subject.selection, store::read_document(path)?, path)?
+        }
+        label => {
+            let kinds = "a selection manifest, execution receipts, a run root or an evaluation";
+            return Err(Error::file(path, format!("is {label:?}, which has no page; name {kinds}")));
+        }
     }
     Ok(())
 }

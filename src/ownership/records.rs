@@ -77,6 +77,8 @@ impl Review<'_> {
             (RecordFault::Malformed, format!("its input {input} is no file or folder"))
         } else if let Some(name) = record.empty_env.iter().find(|name| (self.is_set)(name)) {
             (RecordFault::EnvironmentSet, format!("{name} is set"))
+        } else if let Some((settings, name)) = self.settings_that_name(&record.empty_env, files)? {
+            (RecordFault::EnvironmentSet, format!("{settings} may set {name}"))
         } else {
             let today = self.draft(&file)?;
             if today.source_closure_sha256 != record.source_closure_sha256 {
@@ -90,6 +92,23 @@ impl Review<'_> {
                 return Ok(None);
             }
         }))
+    }
+
+    /// The settings of a test run give its tests variables that etp itself does not have.
+    fn settings_that_name<'v>(
+        &self,
+        variables: &'v [String],
+        files: &'v [RepoPath],
+    ) -> Result<Option<(&'v RepoPath, &'v String)>> {
+        for file in files.iter().filter(|file| !variables.is_empty() && kinds::is_test_execution_config(file)) {
+            let bytes = self.revisions.read(Side::Head, file)?.unwrap_or_default();
+            let text = decode_text(&bytes);
+            let is_key = |name: &&String| text.split(['"', '<', '>', ' ']).any(|word| word.eq_ignore_ascii_case(name));
+            if let Some(name) = variables.iter().find(is_key) {
+                return Ok(Some((file, name)));
+            }
+        }
+        Ok(None)
     }
 
     fn compilers_of(&self, file: &RepoPath) -> Vec<ProjectId> {

@@ -174,6 +174,9 @@ fn a_reviewed_record_narrows_a_reader_until_it_is_stale() {
     repo.edit(RECORDS, "\"emptyEnv\": []", "\"emptyEnv\": [\"RATES\"]").commit("reviewed");
     repo.etp(&["ownership", "check"]).succeeds();
     assert_eq!(Outcome::of(repo.command().args(["ownership", "check"]).env("RATES", "x")).code, 1);
+    repo.write(".etp/partition-settings.json", r#"{"testEnvironmentVariables": {"RATES": "x"}}"#);
+    assert!(repo.etp(&["ownership", "check"]).stdout.contains("partition-settings.json may set RATES"));
+    repo.git(&["clean", "--quiet", "--force", ".etp"]);
     let manifest = repo.write("README.md", "new").plan(&[]);
     assert_eq!((selected(&manifest).len(), manifest.inputs.checked_input_owners.len()), (0, 1));
     assert_eq!(selected(&repo.write("data/new.csv", "2").plan(&[])), reader);

@@ -5,6 +5,7 @@ use std::process::Command;
 use etp::{
     manifest::{
         CodeReason,
+        audit::Audit,
         inputs::InputReason,
         selection::{
             ChangedSymbol, EdgeKind, Selection, SelectionManifest, SymbolChange, TestClass, TestProject, Widening,
@@ -88,6 +89,8 @@ fn a_page_holds_ten_thousand_tests_and_users_text_stays_text() {
 
     repo.etp(&["report", "../plan.mpack", "../plan.mpack"]).refuses_with("second of its kind");
     repo.etp(&["report", "../gitconfig"]).refuses_with("not the kind of file");
+    store::write_document(&repo.scratch("audit.json"), &Audit::default()).unwrap();
+    repo.etp(&["report", "../audit.json"]).refuses_with("has no page");
     repo.etp(&["report", "--last-run"]).refuses_with("etp test");
 }
 

@@ -1,8 +1,8 @@
-use std::{collections::BTreeSet, fs, io::ErrorKind};
+use std::{collections::BTreeMap, fs, io::ErrorKind};
 
 use camino::Utf8Path;
 
-use super::{Export, FileKind, ObjectId, Repository, Tree, TreeFile};
+use super::{Export, FileKind, ObjectId, Repository, Tree, TreeFile, program};
 use crate::{
     manifest::{ChangeKind, FileChange, RepoPath, codes},
     store::{IoContext, Result},
@@ -44,6 +44,8 @@ pub struct Diff {
     pub changes: Vec<FileChange>,
     pub base: Tree,
     pub head: Tree,
+    /// The ids that the base's files would get as the work tree has them, where git has not recorded that.
+    edited: BTreeMap<RepoPath, ObjectId>,
     /// The head's files, when the work tree holds others.
     export: Option<Export>,
 }
@@ -52,14 +54,18 @@ impl Repository {
     pub fn diff(&self, range: &Range) -> Result<Diff> {
         let head_ref = range.head_ref.clone().unwrap_or_else(|| "HEAD".to_owned());
         let head_commit = self.commit(&head_ref)?;
-        let (base_ref, base_commit) = self.base(range.base_ref.as_deref(), &head_commit)?;
         let checked_out = range.head_ref.is_none() || self.resolve("HEAD")?.as_ref() == Some(&head_commit);
-        let (work_tree, base) = rayon::join(|| checked_out.then(|| self.work_tree()), || self.tree(&base_commit));
+        let base = || -> Result<_> {
+            let (name, commit) = self.base(range.base_ref.as_deref(), &head_commit)?;
+            Ok((name, self.tree(&commit)?, commit))
+        };
+        let (work_tree, base) = program::together(|| checked_out.then(|| self.work_tree()), base);
+        let (base_ref, base, base_commit) = base?;
         let (head, export) = match work_tree.transpose()? {
             Some(tree) if range.changes == ChangeScope::All || !tree.dirty => (tree, None),
             _ => (self.tree(&head_commit)?, Some(self.export(&head_commit)?)),
         };
-        let (repository, base, dirty) = (self.clone(), base?, head.dirty);
+        let (repository, dirty) = (self.clone(), head.dirty);
         let mut diff = Diff {
             repository,
             base_ref,
@@ -70,9 +76,10 @@ impl Repository {
             changes: Vec::new(),
             base,
             head,
+            edited: BTreeMap::new(),
             export,
         };
-        diff.changes = diff.compare()?;
+        diff.compare()?;
         Ok(diff)
     }
 }
@@ -91,6 +98,11 @@ impl Diff {
     /// Whether the head's files are the ones in the work tree.
     pub fn head_is_checked_out(&self) -> bool {
         self.export.is_none()
+    }
+
+    /// The id that git would give to an edited file of the base, if it were staged.
+    pub fn edited_id(&self, path: &RepoPath) -> Option<&ObjectId> {
+        self.edited.get(path)
     }
 
     /// Follows links. None if there is no such file.
@@ -141,7 +153,7 @@ impl Diff {
         tree.submodules.iter().rfind(holds).unwrap_or(&self.repository)
     }
 
-    fn compare(&self) -> Result<Vec<FileChange>> {
+    fn compare(&mut self) -> Result<()> {
         let change = |file: &TreeFile, kind| FileChange { path: file.path.clone(), kind };
         let (mut changes, mut unsure) = (Vec::new(), Vec::new());
         let mut base = self.base.files.iter().peekable();
@@ -154,23 +166,19 @@ impl Diff {
                 Some(old) if old == new => {}
                 Some(old) => {
                     changes.push(change(new, ChangeKind::Modified));
-                    unsure.extend((new.id.is_none() && new.kind == FileKind::File).then_some(old));
+                    unsure.extend((new.id.is_none() && new.kind == FileKind::File).then_some(&old.path));
                 }
             }
         }
         changes.extend(base.map(|old| change(old, ChangeKind::Deleted)));
-        let restored = self.same_in_work_tree(&unsure)?;
-        changes.retain(|change| !restored.contains(&change.path));
-        Ok(changes)
-    }
-
-    /// Those of the base's files that the work tree holds unchanged.
-    fn same_in_work_tree(&self, files: &[&TreeFile]) -> Result<BTreeSet<RepoPath>> {
-        let mut same = BTreeSet::new();
-        let holder = |file: &TreeFile| self.holder(&self.head, &file.path);
-        for group in files.chunk_by(|a, b| holder(a).root() == holder(b).root()) {
-            same.extend(holder(group[0]).unchanged_on_disk(group)?);
+        let mut edited = BTreeMap::new();
+        let holder = |path: &RepoPath| self.holder(&self.head, path);
+        for group in unsure.chunk_by(|a, b| holder(a).root() == holder(b).root()) {
+            edited.extend(holder(group[0]).ids_on_disk(group)?);
         }
-        Ok(same)
+        let at_base = |path: &RepoPath| self.base.get(path)?.id.as_ref();
+        changes.retain(|change| edited.get(&change.path).is_none_or(|id| Some(id) != at_base(&change.path)));
+        (self.changes, self.edited) = (changes, edited);
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     io::{Seek, Write},
     process::{Command, Output, Stdio},
+    thread,
 };
 
 use camino::Utf8Path;
@@ -47,4 +48,12 @@ pub fn run_with_input(command: &mut Command, input: &str) -> Result<Vec<u8>> {
         file.rewind().map(|()| file)
     });
     run(command.stdin(staged.map_err(|error| Error::program("git", format!("cannot be given its input: {error}")))?))
+}
+
+/// On threads of their own, since waiting for git would keep one of rayon's from other work.
+pub fn together<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    thread::scope(|scope| {
+        let second = scope.spawn(second);
+        (first(), second.join().expect("asking git does not panic"))
+    })
 }

@@ -1,6 +1,9 @@
 //! The files of a commit or of the work tree, those of submodules included.
 
-use std::{collections::BTreeSet, fs, thread};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+};
 
 use super::{ObjectId, Repository, program};
 use crate::{manifest::RepoPath, store::Result};
@@ -92,26 +95,12 @@ impl Repository {
 
     /// Tracked and untracked files, but not ignored ones. A file outside a sparse checkout still counts as there.
     pub fn work_tree(&self) -> Result<Tree> {
-        let (index, status) = thread::scope(|scope| {
-            let status = scope.spawn(|| self.git(&STATUS));
-            (self.git(&["ls-files", "-z", "--stage", "-v"]), status.join().expect("waiting for git does not panic"))
-        });
-        let (index, status) = (index?, status?);
+        let (status, index) = program::together(|| self.git(&STATUS), || self.index());
+        let ((mut files, hidden_edits), status) = (index?, status?);
         let entries = status.split_terminator('\0').filter_map(|line| line.split_at_checked(3));
         let mut unrecorded: BTreeSet<_> =
             entries.filter(|(state, _)| !state.ends_with("  ")).map(|(_, path)| self.workspace_path(path)).collect();
-
-        let (mut files, mut unwatched) = (Vec::new(), Vec::new());
-        for (tag, line) in index.split_terminator('\0').filter_map(|line| line.split_at_checked(2)) {
-            let Some(file) = self.listed_file(line, 1) else { continue };
-            // Status does not look at a file that is marked skip-worktree or assume-unchanged, but the build does.
-            if tag != "H " && file.kind == FileKind::File && file.path.under(self.workspace()).is_file() {
-                unwatched.push(file.clone());
-            }
-            files.push(file);
-        }
-        let unchanged = self.unchanged_on_disk(&unwatched.iter().collect::<Vec<_>>())?;
-        unrecorded.extend(unwatched.into_iter().map(|file| file.path).filter(|path| !unchanged.contains(path)));
+        unrecorded.extend(hidden_edits);
         let dirty = !status.is_empty() || !unrecorded.is_empty();
         files.retain(|file| file.kind == FileKind::Submodule || !unrecorded.contains(&file.path));
         files.extend(unrecorded.into_iter().filter_map(|path| {
@@ -129,21 +118,36 @@ impl Repository {
         Ok(self.work_tree()?.dirty)
     }
 
-    /// Those of the files that have the same id on disk, once git's filters have been applied.
-    pub(super) fn unchanged_on_disk(&self, files: &[&TreeFile]) -> Result<BTreeSet<RepoPath>> {
-        if files.is_empty() {
-            return Ok(BTreeSet::new());
+    /// The staged files, and the paths of those whose edits `git status` does not see, though a build does: they are
+    /// marked skip-worktree or assume-unchanged.
+    fn index(&self) -> Result<(Vec<TreeFile>, Vec<RepoPath>)> {
+        let listing = self.git(&["ls-files", "-z", "--stage", "-v"])?;
+        let (mut files, mut unwatched) = (Vec::new(), Vec::new());
+        for (tag, line) in listing.split_terminator('\0').filter_map(|line| line.split_at_checked(2)) {
+            let Some(file) = self.listed_file(line, 1) else { continue };
+            if tag != "H " && file.kind == FileKind::File && file.path.under(self.workspace()).is_file() {
+                unwatched.push(file.clone());
+            }
+            files.push(file);
         }
-        let quoted = |file: &&TreeFile| {
-            let path = RepoPath::between(self.root(), &self.workspace().join(file.path.as_str()));
+        let on_disk = self.ids_on_disk(&unwatched.iter().map(|file| &file.path).collect::<Vec<_>>())?;
+        unwatched.retain(|file| file.id.as_ref() != on_disk.get(&file.path));
+        Ok((files, unwatched.into_iter().map(|file| file.path).collect()))
+    }
+
+    /// The ids that files of the work tree would get, once git's filters have been applied.
+    pub(super) fn ids_on_disk(&self, paths: &[&RepoPath]) -> Result<BTreeMap<RepoPath, ObjectId>> {
+        if paths.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let quoted = |path: &&RepoPath| {
+            let path = RepoPath::between(self.root(), &self.workspace().join(path.as_str()));
             format!("\"{}\"\n", path.replace('"', "\\\"").replace('\n', "\\n"))
         };
         let mut command = program::command(self.root(), &["hash-object", "--stdin-paths"]);
-        let ids = program::run_with_input(&mut command, &files.iter().map(quoted).collect::<String>())?;
+        let ids = program::run_with_input(&mut command, &paths.iter().map(quoted).collect::<String>())?;
         let ids = String::from_utf8_lossy(&ids);
-        let same =
-            files.iter().zip(ids.lines()).filter(|(file, id)| file.id.as_ref().is_some_and(|own| own.as_str() == *id));
-        Ok(same.map(|(file, _)| file.path.clone()).collect())
+        Ok(paths.iter().zip(ids.lines()).map(|(&path, id)| (path.clone(), ObjectId(id.into()))).collect())
     }
 
     /// Reads a line of `ls-tree` or `ls-files`: a mode, more fields, a tab and a path.

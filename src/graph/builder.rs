@@ -2,12 +2,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::unit::{Expr, ExprId, Span, Text, TypeRef, TypeRefId, Unit, Use};
+use super::unit::{Call, CallId, Expr, ExprId, Span, Text, TypeRef, TypeRefId, Unit, Use};
 
 #[derive(Default)]
 pub struct UnitBuilder {
     pub unit: Unit,
     texts: FxHashMap<String, Text>,
+    calls: FxHashMap<Call, CallId>,
     exprs: FxHashMap<Expr, ExprId>,
     type_refs: FxHashMap<TypeRef, TypeRefId>,
     type_lists: FxHashMap<Vec<TypeRefId>, Span>,
@@ -23,6 +24,13 @@ impl UnitBuilder {
         let stored = Text(Span::between(start, self.unit.strings.len()));
         self.texts.insert(text.to_owned(), stored);
         stored
+    }
+
+    pub fn call(&mut self, call: Call) -> CallId {
+        *self.calls.entry(call).or_insert_with(|| {
+            self.unit.calls.push(call);
+            CallId(self.unit.calls.len() as u32 - 1)
+        })
     }
 
     pub fn expr(&mut self, expr: Expr) -> ExprId {
@@ -56,7 +64,7 @@ impl UnitBuilder {
     pub fn code(&mut self, uses: impl IntoIterator<Item = Use>) -> Span {
         let (start, mut seen) = (self.unit.uses.len(), FxHashSet::default());
         for found in uses.into_iter().filter(|found| seen.insert(*found)) {
-            self.unit.facts |= found.facts();
+            self.unit.facts |= self.unit.facts_of(&found);
             self.unit.uses.push(found);
         }
         Span::between(start, self.unit.uses.len())

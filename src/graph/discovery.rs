@@ -1,156 +1,124 @@
 //! Grows the graph outwards from the tests, so that code which no test can reach costs nothing.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
-use super::{Edges, Node};
+use super::{
+    Edges, Node,
+    tables::{NONE, NodeMap},
+};
 
-/// A node's place in a [`Graph`].
-pub type Vertex = u32;
+/// The most nodes that are expanded at a time, and by one thread.
+const ROUND: usize = 2048;
+const CHUNK: usize = 64;
 
+/// Every node that some test may reach, numbered as it was found. The roots come first.
 #[derive(Default)]
-pub struct Graph {
-    pub nodes: Vec<Node>,
-    vertices: FxHashMap<Node, Vertex>,
-    /// Where each vertex's entries in `targets` end.
-    ends: Vec<u32>,
-    targets: Vec<Vertex>,
-    /// Each gate twice, once from each of its inputs. Sorted by `from`.
-    gates: Vec<Gate>,
-    gate_ends: Vec<u32>,
-    /// The vertices in reverse postorder, and each vertex's place in that.
-    pub(super) order: Vec<Vertex>,
-    pub(super) ranks: Vec<u32>,
-    /// By vertex: one more than the last vertex that was given an edge to it.
+pub struct Discovery {
+    pub(super) nodes: Vec<Node>,
+    pub(super) numbers: NodeMap,
+    pub(super) roots: u32,
+    /// A source and a target.
+    pub(super) edges: Vec<[u32; 2]>,
+    /// A cause, a condition and a consequence.
+    pub(super) gates: Vec<[u32; 3]>,
+    /// By node: the last source that was given an edge to it.
     last_source: Vec<u32>,
+    /// For a condition that no test has reached yet: its newest entry in `closed`.
+    awaited: NodeMap,
+    closed: Vec<ClosedGate>,
 }
 
-/// A test that reaches both `from` and `with` reaches `to`.
 #[derive(Clone, Copy)]
-pub struct Gate {
-    from: Vertex,
-    pub with: Vertex,
-    pub to: Vertex,
-    /// Whether `from` is the cause, which explanations follow, and `with` only the condition.
-    pub is_cause: bool,
+struct ClosedGate {
+    cause: u32,
+    then: Node,
+    /// The one before it with the same condition.
+    earlier: u32,
 }
 
-impl Graph {
-    /// The roots become the first vertices.
-    pub fn discover(roots: impl IntoIterator<Item = Node>, rules: impl Fn(Node, &mut Edges) + Sync) -> Self {
-        let mut graph = Self::default();
-        roots.into_iter().for_each(|root| _ = graph.add(root));
-        // Gates whose condition no test has reached yet.
-        let mut closed: FxHashMap<Node, Vec<(Vertex, Node)>> = FxHashMap::default();
-        while graph.ends.len() < graph.nodes.len() {
-            let chunks: Vec<(Edges, Vec<(usize, usize)>)> = graph.nodes[graph.ends.len()..]
-                .par_chunks(64)
-                .map(|nodes| {
-                    let mut edges = Edges::default();
-                    let ends = nodes.iter().map(|&node| {
-                        rules(node, &mut edges);
-                        (edges.direct.len(), edges.gated.len())
-                    });
-                    let ends = ends.collect();
-                    (edges, ends)
-                })
-                .collect();
-            for (edges, ends) in chunks {
-                let mut start = (0, 0);
-                for end in ends {
-                    graph.append(&edges.direct[start.0..end.0], &edges.gated[start.1..end.1], &mut closed);
-                    start = end;
-                }
+/// The edges of several nodes.
+struct Expanded {
+    edges: Edges,
+    /// Each node's number, and where its direct and its gated edges end.
+    ends: Vec<(u32, usize, usize)>,
+}
+
+impl Discovery {
+    pub fn new(roots: impl IntoIterator<Item = Node>, rules: impl Fn(Node, &mut Edges) + Sync) -> Self {
+        let mut found = Self::default();
+        roots.into_iter().for_each(|root| _ = found.add(root));
+        found.roots = found.nodes.len() as u32;
+        let (mut queued, mut queue, mut expanded) = (0, Vec::new(), Vec::new());
+        loop {
+            if queue.is_empty() {
+                queue.extend(found.nodes[queued..].iter().copied().zip(queued as u32..));
+                queued = found.nodes.len();
+                // A node then finds its declarations in the processor's cache, where the one before left them.
+                queue.sort_by_key(|&(node, _)| node.neighbourhood());
             }
+            if queue.is_empty() && expanded.is_empty() {
+                break;
+            }
+            // Numbering takes one thread, so the others go on to the next nodes.
+            let next = queue.split_off(queue.len().saturating_sub(ROUND));
+            let number = || expanded.iter().for_each(|chunk| found.append_all(chunk));
+            expanded = rayon::join(number, || next.par_chunks(CHUNK).map(|nodes| expand(nodes, &rules)).collect()).1;
         }
-        graph.index_gates();
-        graph.rank();
-        graph
+        found
     }
 
-    fn add(&mut self, node: Node) -> Vertex {
-        *self.vertices.entry(node).or_insert_with(|| {
+    fn add(&mut self, node: Node) -> u32 {
+        let number = self.numbers.entry(node);
+        if *number == NONE {
+            *number = self.nodes.len() as u32;
             self.nodes.push(node);
-            self.last_source.push(0);
-            self.nodes.len() as Vertex - 1
-        })
+            self.last_source.push(NONE);
+        }
+        *number
     }
 
-    /// Records the edges of the first vertex that has none yet.
-    fn append(&mut self, direct: &[Node], gated: &[(Node, Node)], closed: &mut FxHashMap<Node, Vec<(Vertex, Node)>>) {
-        let vertex = self.ends.len() as Vertex;
+    fn append_all(&mut self, Expanded { edges, ends }: &Expanded) {
+        let mut start = (0, 0);
+        for &(number, direct, gated) in ends {
+            self.append(number, &edges.direct[start.0..direct], &edges.gated[start.1..gated]);
+            start = (direct, gated);
+        }
+    }
+
+    fn append(&mut self, source: u32, direct: &[Node], gated: &[(Node, Node)]) {
         for &node in direct {
             let target = self.add(node);
-            if std::mem::replace(&mut self.last_source[target as usize], vertex + 1) != vertex + 1 {
-                self.targets.push(target);
+            if std::mem::replace(&mut self.last_source[target as usize], source) != source {
+                self.edges.push([source, target]);
             }
         }
-        self.ends.push(self.targets.len() as u32);
         for &(condition, then) in gated {
-            match self.vertex(condition) {
-                Some(condition) => self.open(vertex, condition, then),
-                None => closed.entry(condition).or_default().push((vertex, then)),
-            }
-        }
-        for (cause, then) in closed.remove(&self.nodes[vertex as usize]).unwrap_or_default() {
-            self.open(cause, vertex, then);
-        }
-    }
-
-    fn open(&mut self, cause: Vertex, condition: Vertex, then: Node) {
-        let to = self.add(then);
-        self.gates.push(Gate { from: cause, with: condition, to, is_cause: true });
-        self.gates.push(Gate { from: condition, with: cause, to, is_cause: false });
-    }
-
-    fn index_gates(&mut self) {
-        self.gates.par_sort_by_key(|gate| gate.from);
-        let mut end = 0;
-        for vertex in 0..self.nodes.len() as Vertex {
-            end += self.gates[end..].iter().take_while(|gate| gate.from == vertex).count();
-            self.gate_ends.push(end as u32);
-        }
-    }
-
-    /// In this order most edges point forwards, so tests gather before they enter the code that they share.
-    fn rank(&mut self) {
-        let (mut seen, mut order) = (vec![false; self.nodes.len()], Vec::with_capacity(self.nodes.len()));
-        let successors =
-            |vertex| self.targets(vertex).iter().copied().chain(self.gates(vertex).iter().map(|gate| gate.to));
-        for root in 0..self.nodes.len() as Vertex {
-            let mut stack =
-                Vec::from_iter((!std::mem::replace(&mut seen[root as usize], true)).then(|| (root, successors(root))));
-            while let Some((vertex, rest)) = stack.last_mut() {
-                match rest.find(|&next| !std::mem::replace(&mut seen[next as usize], true)) {
-                    Some(next) => stack.push((next, successors(next))),
-                    None => {
-                        order.push(*vertex);
-                        stack.pop();
-                    }
+            match self.numbers.get(condition) {
+                NONE => {
+                    let earlier = std::mem::replace(self.awaited.entry(condition), self.closed.len() as u32);
+                    self.closed.push(ClosedGate { cause: source, then, earlier });
                 }
+                condition => self.open(source, condition, then),
             }
         }
-        order.reverse();
-        self.ranks = vec![0; order.len()];
-        order.iter().enumerate().for_each(|(rank, &vertex)| self.ranks[vertex as usize] = rank as u32);
-        self.order = order;
+        let mut next = self.awaited.get(self.nodes[source as usize]);
+        while let Some(&ClosedGate { cause, then, earlier }) = self.closed.get(next as usize) {
+            self.open(cause, source, then);
+            next = earlier;
+        }
     }
 
-    /// Absent if no test can reach the node.
-    pub fn vertex(&self, node: Node) -> Option<Vertex> {
-        self.vertices.get(&node).copied()
-    }
-
-    pub(super) fn targets(&self, vertex: Vertex) -> &[Vertex] {
-        &self.targets[run(&self.ends, vertex)]
-    }
-
-    pub(super) fn gates(&self, vertex: Vertex) -> &[Gate] {
-        &self.gates[run(&self.gate_ends, vertex)]
+    fn open(&mut self, cause: u32, condition: u32, then: Node) {
+        let then = self.add(then);
+        self.gates.push([cause, condition, then]);
     }
 }
 
-fn run(ends: &[u32], vertex: Vertex) -> std::ops::Range<usize> {
-    let start = vertex.checked_sub(1).map_or(0, |before| ends[before as usize]);
-    start as usize..ends[vertex as usize] as usize
+fn expand(nodes: &[(Node, u32)], rules: impl Fn(Node, &mut Edges)) -> Expanded {
+    let mut edges = Edges { direct: Vec::with_capacity(8 * nodes.len()), gated: Vec::with_capacity(nodes.len()) };
+    let ends = nodes.iter().map(|&(node, number)| {
+        rules(node, &mut edges);
+        (number, edges.direct.len(), edges.gated.len())
+    });
+    Expanded { ends: ends.collect(), edges }
 }

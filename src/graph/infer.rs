@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{
     MemberId, Name, Program, Site, TypeId, names,
     resolve::Members,
-    unit::{Expr, ExprId, Flags, MemberKind, Qualifier, TypeKind, TypeRef, TypeRefId},
+    unit::{Expr, ExprId, Grant, MemberKind, Qualifier, Span, TypeKind, TypeRef, TypeRefId},
 };
 
 /// One type that an expression may have.
@@ -13,9 +13,17 @@ use super::{
 pub struct Typed {
     /// Absent for an outside type.
     pub ty: Option<TypeId>,
-    /// The type as it is written, and where.
-    pub reference: TypeRef,
+    /// These are as in the [`TypeRef`] that is written at `site`.
+    pub name: Name,
+    pub arguments: Span,
+    pub grant: Grant,
     pub site: Site,
+}
+
+impl Typed {
+    pub(super) fn new(ty: Option<TypeId>, site: Site, written: &TypeRef) -> Self {
+        Self { ty, name: written.name, arguments: written.arguments, grant: written.grant, site }
+    }
 }
 
 /// The types that an expression may have, or `None` if it may have any.
@@ -69,7 +77,7 @@ impl Program<'_> {
             return None;
         }
         let unit = self[site.source].unit;
-        let own = |ty| Typed { ty: Some(ty), reference: TypeRef::simple(self[ty].name, 0, Qualifier::None), site };
+        let own = |ty| Typed::new(Some(ty), site, &TypeRef::simple(self[ty].name, 0, Qualifier::None));
         match unit.expr(id) {
             Expr::Unknown => None,
             Expr::This => Some(site.within.into_iter().map(own).collect()),
@@ -135,13 +143,7 @@ impl Program<'_> {
 
     /// Whether a simple name can mean a member that an outside base or a generator declares.
     fn may_inherit_unseen(&self, site: Site) -> bool {
-        self.enclosing(site).any(|ty| self.has_unseen_members(ty))
-    }
-
-    fn has_unseen_members(&self, ty: TypeId) -> bool {
-        let is_class = |name: &str| !name.strip_prefix('I').is_some_and(|rest| rest.starts_with(char::is_uppercase));
-        self[ty].supers.iter().any(|&base| self[base].flags.contains(Flags::PARTIAL))
-            || self.outside_supers(ty).any(|(name, ..)| is_class(name))
+        self.enclosing(site).any(|ty| self[ty].has_unseen_members)
     }
 
     /// The repository's types that `of.name` may name.
@@ -152,8 +154,8 @@ impl Program<'_> {
             Expr::Typed(ty) => unit.type_ref(ty).name,
             _ => return SmallVec::new(),
         };
-        let mut found = self.resolve_ref(site, TypeRef::simple(name, arity, Qualifier::Last(last)));
-        found.retain(|typed| typed.ty.is_some());
+        let (reference, mut found) = (TypeRef::simple(name, arity, Qualifier::Last(last)), SmallVec::new());
+        self.each_type_named(site, &reference, |ty| found.push(Typed::new(Some(ty), site, &reference)));
         found
     }
 
@@ -163,7 +165,7 @@ impl Program<'_> {
             let ty = typed.ty?;
             // A nullable struct is read as the struct, so its `Value` is either.
             if self[ty].kind == TypeKind::Struct && name == const { Name::of("Value") }
-                || invoked && self.has_unseen_members(ty)
+                || invoked && self[ty].has_unseen_members
             {
                 return None;
             }
@@ -194,9 +196,9 @@ impl Program<'_> {
 
     fn type_argument(&self, value: Value, wrappers: &[Name]) -> Value {
         let mut types = SmallVec::new();
-        for Typed { ty, reference, site } in value? {
-            let &[argument] = self[site.source].unit.type_list(reference.arguments) else { return None };
-            if ty.is_some() || !wrappers.contains(&reference.name) {
+        for Typed { ty, name, arguments, site, .. } in value? {
+            let &[argument] = self[site.source].unit.type_list(arguments) else { return None };
+            if ty.is_some() || !wrappers.contains(&name) {
                 return None;
             }
             types.extend(self.value_of(site, argument)?);

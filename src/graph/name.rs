@@ -1,8 +1,37 @@
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 /// An identifier, as its 64-bit FNV-1a hash. Summaries of different files then join with no shared string table.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Name(#[serde(with = "postcard::fixint::le")] u64);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Name(u64);
+
+/// As one run of bytes, which decodes several times faster than a number.
+impl Serialize for Name {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0.to_le_bytes())
+    }
+}
+
+impl<'de> Deserialize<'de> for Name {
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = <&[u8]>::deserialize(deserializer)?.try_into().map_err(D::Error::custom)?;
+        Ok(Self(u64::from_le_bytes(bytes)))
+    }
+}
+
+/// A set that may hold more names than were put in, and answers at once.
+#[derive(Clone, Copy, Default)]
+pub(super) struct NameFilter([u64; 4]);
+
+impl NameFilter {
+    pub fn insert(&mut self, name: Name) {
+        self.0[(name.0 >> 6) as usize % 4] |= 1 << (name.0 % 64);
+    }
+
+    pub fn may_hold(&self, name: Name) -> bool {
+        self.0[(name.0 >> 6) as usize % 4] & 1 << (name.0 % 64) != 0
+    }
+}
 
 impl Name {
     pub const EMPTY: Self = Self::of("");
@@ -35,6 +64,16 @@ impl Name {
     pub fn bits(self) -> u64 {
         self.0
     }
+}
+
+/// The runs of characters that can make up an identifier. Some are empty.
+pub fn identifier_runs(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+}
+
+/// Whether an outside type of this simple name is an interface, as far as convention tells.
+pub fn names_interface(text: &str) -> bool {
+    text.strip_prefix('I').is_some_and(|rest| rest.starts_with(char::is_uppercase)) && text != "IOException"
 }
 
 /// `names!["A", "B"]` is a constant slice of names.

@@ -127,6 +127,17 @@ impl Edges {
     }
 }
 
+impl Node {
+    /// Close for nodes that were declared near each other.
+    pub(super) fn neighbourhood(self) -> u32 {
+        match self {
+            Self::Type(_, ty) => ty.0,
+            Self::Member(_, member) => 1 << 31 | member.0,
+            _ => 0,
+        }
+    }
+}
+
 impl TypeId {
     pub fn is(self, aspect: TypeAspect) -> Node {
         Node::Type(aspect, self)

@@ -9,6 +9,8 @@ use smallvec::SmallVec;
 
 use super::{
     Name,
+    name::NameFilter,
+    names_interface,
     resolve::Scope,
     unit::{Attribute, Base, Flags, Member, MemberKind, TypeDecl, TypeKind, Unit},
 };
@@ -69,12 +71,15 @@ pub struct Type<'a> {
     pub parts: Vec<(SourceId, &'a TypeDecl)>,
     /// Sorted by name.
     pub members: Vec<(Name, MemberId)>,
+    member_names: NameFilter,
     pub bases: SmallVec<[TypeId; 2]>,
     pub outside_bases: Vec<(Site, Base)>,
     /// Itself, then all that it derives from or implements, the nearest first.
     pub supers: SmallVec<[TypeId; 4]>,
     /// All that derive from it or implement it, at any depth.
     pub subs: Vec<TypeId>,
+    /// Whether an outside class that it derives from, or a generator, may declare more members.
+    pub(super) has_unseen_members: bool,
     /// The dotted name of its namespace and outer types, and the last part of that.
     pub(super) container: (Name, Name),
     /// Its namespace and those around it.
@@ -89,15 +94,18 @@ pub struct Symbol<'a> {
     pub source: SourceId,
     pub owner: TypeId,
     pub ghost: bool,
+    /// The declaration's, which rules ask for too often to fetch them from there.
+    flags: Flags,
 }
 
-/// Everything that bears one name. The lists are sorted by project.
-#[derive(Default)]
+/// A name that some type or member bears, and the members that do.
 pub struct Namesakes {
-    pub types: SmallVec<[(ProjectId, TypeId); 1]>,
+    pub name: Name,
     pub members: SmallVec<[MemberId; 4]>,
-    pub extensions: Vec<(ProjectId, MemberId)>,
 }
+
+/// Each list is sorted by project.
+type ByName<T> = FxHashMap<Name, SmallVec<[(ProjectId, T); 2]>>;
 
 pub struct Program<'a> {
     pub projects: &'a ProjectGraph,
@@ -109,6 +117,9 @@ pub struct Program<'a> {
     by_project: Vec<(std::ops::Range<u32>, std::ops::Range<u32>)>,
     name_ids: FxHashMap<Name, NameId>,
     namesakes: Vec<Namesakes>,
+    // Apart from the members, since most searches for these find nothing, and do so sooner in a small table.
+    types_by_name: ByName<TypeId>,
+    extensions_by_name: ByName<MemberId>,
     pub(super) closures: Vec<(Vec<ProjectId>, FixedBitSet)>,
     pub(super) file_scopes: Vec<Scope>,
     pub(super) project_scopes: Vec<Scope>,
@@ -120,15 +131,18 @@ type TypeKey = (Name, Name, u8, Option<TypeId>, Option<Name>);
 impl<'a> Program<'a> {
     pub fn new(projects: &'a ProjectGraph, mut sources: Vec<Source<'a>>) -> Self {
         sources.sort_by_key(|source| (source.project, source.ghost));
+        let members = sources.iter().map(|source| source.unit.members.len()).sum();
         let mut program = Self {
             projects,
             types: Vec::with_capacity(sources.iter().map(|source| source.unit.types.len()).sum()),
-            members: Vec::with_capacity(sources.iter().map(|source| source.unit.members.len()).sum()),
+            members: Vec::with_capacity(members),
             sources,
             declared: Vec::new(),
             by_project: Vec::new(),
-            name_ids: FxHashMap::default(),
-            namesakes: Vec::new(),
+            name_ids: FxHashMap::with_capacity_and_hasher(members / 2, Default::default()),
+            namesakes: Vec::with_capacity(members / 2),
+            types_by_name: ByName::default(),
+            extensions_by_name: ByName::default(),
             closures: closures(projects),
             file_scopes: Vec::new(),
             project_scopes: Vec::new(),
@@ -149,6 +163,11 @@ impl<'a> Program<'a> {
         // A base can be a type nested in an outer type's base, which only a second round can see.
         program.link_bases();
         program.link_bases();
+        for id in program.type_ids() {
+            let is_partial = program[id].supers.iter().any(|&base| program[base].flags.contains(Flags::PARTIAL));
+            let extends_outside = program.outside_supers(id).any(|(base, ..)| !names_interface(base));
+            program.types[id.0 as usize].has_unseen_members = is_partial || extends_outside;
+        }
         program
     }
 
@@ -184,12 +203,12 @@ impl<'a> Program<'a> {
                 continue;
             }
             let member = MemberId(self.members.len() as u32);
-            self.members.push(Symbol { decl, unit, source: id, owner, ghost });
+            self.members.push(Symbol { decl, unit, source: id, owner, ghost, flags: decl.flags });
             self.types[owner.0 as usize].members.push((decl.name, member));
-            let namesakes = self.namesakes_mut(decl.name);
-            namesakes.members.push(member);
+            self.types[owner.0 as usize].member_names.insert(decl.name);
+            self.namesakes_mut(decl.name).members.push(member);
             if decl.is(Flags::EXTENSION) {
-                namesakes.extensions.push((project, member));
+                self.extensions_by_name.entry(decl.name).or_default().push((project, member));
             }
         }
         self.declared.push((types, first_member));
@@ -208,7 +227,8 @@ impl<'a> Program<'a> {
             None => (Name::of(namespace), Name::of(namespace.rsplit('.').next().unwrap_or_default())),
         };
         let (id, name) = (TypeId(self.types.len() as u32), Name::of(text));
-        self.namesakes_mut(name).types.push((source.project, id));
+        self.namesakes_mut(name);
+        self.types_by_name.entry(name).or_default().push((source.project, id));
         self.types.push(Type {
             project: source.project,
             name,
@@ -221,10 +241,12 @@ impl<'a> Program<'a> {
             ghost: source.ghost,
             parts: Vec::new(),
             members: Vec::new(),
+            member_names: NameFilter::default(),
             bases: SmallVec::new(),
             outside_bases: Vec::new(),
             supers: SmallVec::from_slice(&[id]),
             subs: Vec::new(),
+            has_unseen_members: false,
             container,
             namespaces,
         });
@@ -233,7 +255,7 @@ impl<'a> Program<'a> {
 
     fn namesakes_mut(&mut self, name: Name) -> &mut Namesakes {
         let id = *self.name_ids.entry(name).or_insert_with(|| {
-            self.namesakes.push(Namesakes::default());
+            self.namesakes.push(Namesakes { name, members: SmallVec::new() });
             NameId(self.namesakes.len() as u32 - 1)
         });
         &mut self.namesakes[id.0 as usize]
@@ -318,7 +340,7 @@ impl<'a> Program<'a> {
     }
 
     pub fn members_named(&self, ty: TypeId, name: Name) -> impl Iterator<Item = (MemberId, Symbol<'a>)> {
-        let members = &self[ty].members;
+        let members = if self[ty].member_names.may_hold(name) { &self[ty].members[..] } else { &[] };
         let from = members.partition_point(|&(own, _)| own < name);
         members[from..].iter().take_while(move |&&(own, _)| own == name).map(|&(_, id)| (id, self[id]))
     }
@@ -337,12 +359,16 @@ impl<'a> Program<'a> {
         self.name_ids.get(&name).copied()
     }
 
-    pub fn name_count(&self) -> usize {
-        self.namesakes.len()
+    pub fn all_members_named(&self, name: Name) -> &[MemberId] {
+        self.name_id(name).map_or(&[], |id| &self[id].members)
     }
 
-    pub fn namesakes(&self, name: Name) -> Option<&Namesakes> {
-        Some(&self[self.name_id(name)?])
+    pub fn all_types_named(&self, name: Name) -> &[(ProjectId, TypeId)] {
+        self.types_by_name.get(&name).map_or(&[], |types| types)
+    }
+
+    pub fn all_extensions_named(&self, name: Name) -> &[(ProjectId, MemberId)] {
+        self.extensions_by_name.get(&name).map_or(&[], |extensions| extensions)
     }
 
     /// The project and all that it references.
@@ -397,7 +423,7 @@ impl<'a> Symbol<'a> {
     }
 
     pub fn is(&self, flags: Flags) -> bool {
-        self.decl.is(flags)
+        self.flags.intersects(flags)
     }
 
     /// Its attributes, with their simple names.

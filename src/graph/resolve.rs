@@ -1,6 +1,6 @@
 //! What a type name or a member name may mean. Nothing hides anything: every candidate in scope counts.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{
     MemberId, Name, Program, Site, SourceId, Symbol, TypeId, Typed,
@@ -27,10 +27,10 @@ impl<'a> Program<'a> {
         for id in (0..self.sources.len() as u32).map(SourceId) {
             let source = self[id];
             for &Import { global, kind, .. } in &source.unit.imports {
-                let statics: SmallVec<[TypeId; 2]> = match kind {
-                    ImportKind::Static(ty) => self.types_named(Site::of_using(id), source.unit.type_ref(ty)),
-                    _ => SmallVec::new(),
-                };
+                let mut statics = Vec::new();
+                if let ImportKind::Static(ty) = kind {
+                    self.each_type_named(Site::of_using(id), &source.unit.type_ref(ty), |ty| statics.push(ty));
+                }
                 let scope = if global {
                     &mut self.project_scopes[source.project.index()]
                 } else {
@@ -72,22 +72,24 @@ impl<'a> Program<'a> {
     }
 
     pub fn resolve_ref(&self, site: Site, reference: TypeRef) -> SmallVec<[Typed; 2]> {
+        let mut found = SmallVec::new();
         if reference.qualifier == Qualifier::Open {
-            return SmallVec::new();
+            return found;
         }
-        let typed = |site, reference, found: SmallVec<[TypeId; 2]>| {
-            found.into_iter().map(move |ty| Typed { ty: Some(ty), site, reference })
+        let mut add = |site, reference: TypeRef| {
+            self.each_type_named(site, &reference, |ty| found.push(Typed::new(Some(ty), site, &reference)));
+            Typed::new(None, site, &reference)
         };
-        let mut found: SmallVec<[Typed; 2]> = typed(site, reference, self.types_named(site, reference)).collect();
-        let mut outside = Typed { ty: None, site, reference };
+        let mut outside = add(site, reference);
         if reference.qualifier == Qualifier::None && reference.arity == 0 && !site.in_using {
-            for (source, target) in self.aliases(site, reference.name) {
-                let (site, reference) = (Site::of_using(source), self[source].unit.type_ref(target));
-                found.extend(typed(site, reference, self.types_named(site, reference)));
-                outside = Typed { ty: None, site, reference };
-            }
+            self.aliases(site, reference.name).for_each(|(source, target)| {
+                outside = add(Site::of_using(source), self[source].unit.type_ref(target));
+            });
         }
-        if found.is_empty() { smallvec![outside] } else { found }
+        if found.is_empty() {
+            found.push(outside);
+        }
+        found
     }
 
     pub(super) fn aliases(&self, site: Site, name: Name) -> impl Iterator<Item = (SourceId, TypeRefId)> {
@@ -95,40 +97,44 @@ impl<'a> Program<'a> {
         aliases.filter(move |alias| alias.0 == name).map(|&(_, source, target)| (source, target))
     }
 
-    fn types_named(&self, site: Site, reference: TypeRef) -> SmallVec<[TypeId; 2]> {
-        let Some(namesakes) = self.namesakes(reference.name) else { return SmallVec::new() };
-        let mut found = self.visible(site, &namesakes.types);
-        found.retain(|&mut id| {
-            let ty = &self[id];
-            let in_reach = match reference.qualifier {
-                _ if ty.kind == TypeKind::Markup => return true,
-                Qualifier::None => site.in_using || self.in_scope(site, id),
-                Qualifier::Exact(container) => ty.container.0 == container,
-                Qualifier::Last(last) => {
-                    ty.container.1 == last
-                        || self.aliases(site, last).next().is_some()
-                        || ty.outer.is_some_and(|outer| self[outer].subs.iter().any(|&sub| self[sub].name == last))
-                }
-                Qualifier::Open => false,
-            };
-            let in_file = !ty.flags.contains(Flags::FILE_LOCAL) || self[ty.parts[0].0].path == self[site.source].path;
-            in_reach && in_file && ty.arity == reference.arity
+    pub(super) fn each_type_named(&self, site: Site, reference: &TypeRef, mut visit: impl FnMut(TypeId)) {
+        self.each_visible(site, self.all_types_named(reference.name), |id| {
+            if self.may_mean(site, reference, id) {
+                visit(id)
+            }
         });
-        found
     }
 
-    /// The entries, sorted by project, that the site's project can see.
-    fn visible<T: Copy>(&self, site: Site, entries: &[(ProjectId, T)]) -> SmallVec<[T; 2]> {
+    fn may_mean(&self, site: Site, reference: &TypeRef, id: TypeId) -> bool {
+        let ty = &self[id];
+        let in_reach = match reference.qualifier {
+            _ if ty.kind == TypeKind::Markup => return true,
+            _ if ty.arity != reference.arity => return false,
+            Qualifier::None => site.in_using || self.in_scope(site, id),
+            Qualifier::Exact(container) => ty.container.0 == container,
+            Qualifier::Last(last) => {
+                ty.container.1 == last
+                    || self.aliases(site, last).next().is_some()
+                    || ty.outer.is_some_and(|outer| self[outer].subs.iter().any(|&sub| self[sub].name == last))
+            }
+            Qualifier::Open => false,
+        };
+        in_reach && (!ty.flags.contains(Flags::FILE_LOCAL) || self[ty.parts[0].0].path == self[site.source].path)
+    }
+
+    /// Visits the entries, sorted by project, that the site's project can see.
+    fn each_visible<T: Copy>(&self, site: Site, entries: &[(ProjectId, T)], mut visit: impl FnMut(T)) {
+        if entries.is_empty() {
+            return;
+        }
         let from = self[site.source].project;
         if entries.len() <= 4 * self.closure(from).len() {
-            return entries.iter().filter(|entry| self.sees(from, entry.0)).map(|entry| entry.1).collect();
+            return entries.iter().filter(|entry| self.sees(from, entry.0)).for_each(|entry| visit(entry.1));
         }
-        let of_project = |&project: &ProjectId| {
-            entries[entries.partition_point(|entry| entry.0 < project)..]
-                .iter()
-                .take_while(move |entry| entry.0 == project)
-        };
-        self.closure(from).iter().flat_map(of_project).map(|entry| entry.1).collect()
+        for &project in self.closure(from) {
+            let rest = &entries[entries.partition_point(|entry| entry.0 < project)..];
+            rest.iter().take_while(|entry| entry.0 == project).for_each(|entry| visit(entry.1));
+        }
     }
 
     fn in_scope(&self, site: Site, id: TypeId) -> bool {
@@ -176,12 +182,11 @@ impl<'a> Program<'a> {
 
     /// The extensions of this name that the site has in scope.
     pub fn extensions(&self, site: Site, name: Name) -> SmallVec<[MemberId; 2]> {
-        let Some(namesakes) = self.namesakes(name).filter(|namesakes| !namesakes.extensions.is_empty()) else {
-            return SmallVec::new();
-        };
-        let mut found = self.visible(site, &namesakes.extensions);
-        found.retain(|&mut id| {
-            self.in_scope(site, self[id].owner) || self.containers(site).any(|ty| ty == self[id].owner)
+        let mut found = SmallVec::new();
+        self.each_visible(site, self.all_extensions_named(name), |id| {
+            if self.in_scope(site, self[id].owner) || self.containers(site).any(|ty| ty == self[id].owner) {
+                found.push(id);
+            }
         });
         found
     }

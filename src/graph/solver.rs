@@ -5,7 +5,7 @@
 
 use std::ops::{BitAnd, BitOr, BitOrAssign};
 
-use super::{Graph, Vertex};
+use super::{Graph, Vertex, tables::Lists};
 
 const WORDS: usize = 8;
 
@@ -71,7 +71,7 @@ pub struct Solver<'a> {
     slots: Vec<u32>,
     reached: Vec<Vertex>,
     bits: Vec<Bits>,
-    /// One bit for each rank: the vertices that have tests to pass on.
+    /// One bit for each vertex that has tests to pass on.
     pending: Vec<u64>,
 }
 
@@ -98,10 +98,10 @@ impl<'a> Solver<'a> {
         let mut word = 0;
         while let Some(vertex) = self.take_pending(&mut word) {
             let bits = self.tests_at(vertex);
-            for &target in self.graph.targets(vertex) {
+            for &target in &self.graph.targets[vertex] {
                 self.give(target, bits, &allowed);
             }
-            for gate in self.graph.gates(vertex) {
+            for gate in &self.graph.gates[vertex] {
                 if self.slots[gate.with as usize] != 0 {
                     self.give(gate.to, bits & self.tests_at(gate.with), &allowed);
                 }
@@ -109,12 +109,12 @@ impl<'a> Solver<'a> {
         }
     }
 
-    /// Sweeps the ranks from `word` upwards, and then again from the start.
+    /// Sweeps the vertices from `word` upwards, and then again from the start.
     fn take_pending(&mut self, word: &mut usize) -> Option<Vertex> {
         *word = (*word..self.pending.len()).chain(0..*word).find(|&word| self.pending[word] != 0)?;
         let bit = self.pending[*word].trailing_zeros() as usize;
         self.pending[*word] &= !(1 << bit);
-        Some(self.graph.order[*word * 64 + bit])
+        Some((*word * 64 + bit) as Vertex)
     }
 
     #[inline(always)]
@@ -133,8 +133,7 @@ impl<'a> Solver<'a> {
             self.bits.push(Bits::default());
         }
         self.bits[slot] |= bits;
-        let rank = self.graph.ranks[vertex as usize] as usize;
-        self.pending[rank / 64] |= 1 << (rank % 64);
+        self.pending[vertex as usize / 64] |= 1 << (vertex % 64);
     }
 
     pub fn tests_at(&self, vertex: Vertex) -> Bits {
@@ -149,9 +148,11 @@ impl<'a> Solver<'a> {
     /// For each test, a shortest path from its root to a goal that counts for it. Empty if there is none.
     pub fn witnesses(&self, roots: &[Vertex], goals: &[(Vertex, Bits)]) -> Vec<Vec<Vertex>> {
         let steps = self.search_backwards(roots, goals);
+        let by_slot = Lists::group(self.reached.len(), steps.iter().map(|step| step.0).zip(0..steps.len()));
         let path = |(test, &root): (usize, &Vertex)| {
             let (mut path, mut slot) = (Vec::new(), self.slots[root as usize]);
-            while let Some(&(next, _)) = steps[slot as usize].iter().find(|(_, tests)| tests.has(test)) {
+            while let Some(&(_, next, _)) = by_slot[slot].iter().map(|&step| &steps[step]).find(|step| step.2.has(test))
+            {
                 path.push(self.reached[slot as usize]);
                 slot = next;
             }
@@ -160,10 +161,10 @@ impl<'a> Solver<'a> {
         roots.iter().enumerate().map(path).collect()
     }
 
-    /// By slot: the next slot towards a goal (0 at the goal), and for which tests. Breadth first, for all tests at once.
-    fn search_backwards(&self, roots: &[Vertex], goals: &[(Vertex, Bits)]) -> Vec<Vec<(u32, Bits)>> {
-        let (starts, sources) = self.reverse_edges();
-        let mut steps: Vec<Vec<(u32, Bits)>> = vec![Vec::new(); self.reached.len()];
+    /// Slots, each with the next towards a goal (0 at the goal), and for which tests. Breadth first, for all tests at once.
+    fn search_backwards(&self, roots: &[Vertex], goals: &[(Vertex, Bits)]) -> Vec<(u32, u32, Bits)> {
+        let sources = self.reverse_edges();
+        let mut steps = Vec::new();
         let mut unsettled = self.bits.clone();
         let mut fresh = vec![Bits::default(); self.reached.len()];
         let mut offers: Vec<(u32, u32, Bits)> =
@@ -176,7 +177,7 @@ impl<'a> Solver<'a> {
                     level.extend(fresh[slot as usize].is_empty().then_some(slot));
                     fresh[slot as usize] |= tests;
                     unsettled[slot as usize] = unsettled[slot as usize].without(tests);
-                    steps[slot as usize].push((next, tests));
+                    steps.push((slot, next, tests));
                 }
             }
             let is_searching = |&test: &usize| unsettled[self.slots[roots[test] as usize] as usize].has(test);
@@ -186,8 +187,7 @@ impl<'a> Solver<'a> {
                 if tests.is_empty() {
                     continue;
                 }
-                for &(source, condition) in &sources[starts[slot as usize] as usize..starts[slot as usize + 1] as usize]
-                {
+                for &(source, condition) in &sources[slot] {
                     let tests = tests & self.bits[condition as usize] & unsettled[source as usize];
                     offers.extend((!tests.is_empty()).then_some((source, slot, tests)));
                 }
@@ -197,23 +197,15 @@ impl<'a> Solver<'a> {
     }
 
     /// The edges into each slot, as a source and a condition. A plain edge is its own condition.
-    fn reverse_edges(&self) -> (Vec<u32>, Vec<(u32, u32)>) {
+    fn reverse_edges(&self) -> Lists<(u32, u32)> {
         let slot = |vertex: Vertex| self.slots[vertex as usize];
         let mut edges = Vec::new();
-        for &vertex in self.reached() {
-            edges.extend(self.graph.targets(vertex).iter().map(|&to| (slot(to), slot(vertex), slot(vertex))));
-            let caused = self.graph.gates(vertex).iter().filter(|gate| gate.is_cause);
-            edges.extend(caused.map(|gate| (slot(gate.to), slot(vertex), slot(gate.with))));
+        for (from, &vertex) in (1..).zip(self.reached()) {
+            edges.extend(self.graph.targets[vertex].iter().map(|&to| (slot(to), (from, from))));
+            let caused = self.graph.gates[vertex].iter().filter(|gate| gate.is_cause);
+            edges.extend(caused.map(|gate| (slot(gate.to), (from, slot(gate.with)))));
         }
-        let mut starts = vec![0; self.reached.len() + 1];
-        edges.iter().for_each(|&(to, ..)| starts[to as usize] += 1);
-        (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
-        let mut sources = vec![(0, 0); edges.len()];
-        for (to, source, condition) in edges.into_iter().rev() {
-            starts[to as usize] -= 1;
-            sources[starts[to as usize] as usize] = (source, condition);
-        }
-        (starts, sources)
+        Lists::group(self.reached.len(), edges.iter().copied())
     }
 }
 
@@ -224,7 +216,7 @@ mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
-    use crate::graph::Node;
+    use crate::graph::{Discovery, Node};
 
     /// A cause, a condition and a consequence. A rule whose condition is its cause is a plain edge.
     type Rule = (u32, u32, u32);
@@ -270,12 +262,13 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn equals_solving_each_test_alone(rules in prop::collection::vec(rule(), 100..500), goal in TESTS..NODES) {
-            let graph = Graph::discover((0..TESTS).map(Node::Test), |node, edges| {
+        fn equals_solving_each_test_alone(rules in prop::collection::vec(rule(), 100..500), goal in TESTS..NODES, is_whole: bool) {
+            let found = Discovery::new((0..TESTS).map(Node::Test), |node, edges| {
                 for &(a, b, to) in rules.iter().filter(|rule| Node::Test(rule.0) == node) {
                     if a == b { edges.to(Node::Test(to)) } else { edges.when(Node::Test(b), Node::Test(to)) }
                 }
             });
+            let graph = if is_whole { Graph::whole(found) } else { Graph::towards(found, [Node::Test(goal)].into_iter()) };
             let number = |vertex: Vertex| match graph.nodes[vertex as usize] {
                 Node::Test(number) => number,
                 other => panic!("no rule leads to {other:?}"),
@@ -289,7 +282,8 @@ mod tests {
             for test in 0..TESTS {
                 let expected = slow_reach(&rules, test);
                 let reached = solver.reached().iter().filter(|&&vertex| solver.tests_at(vertex).has(test as usize));
-                prop_assert_eq!(&reached.map(|&vertex| number(vertex)).collect::<BTreeSet<_>>(), &expected);
+                let kept = expected.iter().copied().filter(|&node| is_whole || graph.vertex(Node::Test(node)).is_some());
+                prop_assert_eq!(reached.map(|&vertex| number(vertex)).collect::<BTreeSet<_>>(), kept.collect::<BTreeSet<_>>());
                 prop_assert_eq!(paths[test as usize].len(), slow_distance(&rules, &expected, test, goal).unwrap_or(0));
             }
         }

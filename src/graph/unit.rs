@@ -30,6 +30,7 @@ pub struct Unit {
     /// All the facts of all the code here.
     pub facts: Facts,
     pub uses: Vec<Use>,
+    pub calls: Vec<Call>,
     pub exprs: Vec<Expr>,
     pub type_refs: Vec<TypeRef>,
     pub type_lists: Vec<TypeRefId>,
@@ -53,6 +54,9 @@ pub struct TypeRefId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ExprId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct CallId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Import {
@@ -324,19 +328,19 @@ pub enum Use {
     /// A simple name: a member in scope, or a type.
     Name {
         name: Name,
-        call: Call,
+        call: CallId,
     },
     Member {
         of: ExprId,
         name: Name,
-        call: Call,
+        call: CallId,
     },
     /// A member that the compiler chose. A constructor does not create its type: add `Create`.
     Exact {
         of: TypeRefId,
         name: Name,
         key: Name,
-        call: Call,
+        call: CallId,
     },
     /// A method that is handed to a router, which looks at its signature, and in a handler binds its parameters.
     Registers {
@@ -438,6 +442,17 @@ impl Unit {
     pub fn expr(&self, id: ExprId) -> Expr {
         self.exprs[id.0 as usize]
     }
+
+    pub fn call(&self, id: CallId) -> &Call {
+        &self.calls[id.0 as usize]
+    }
+
+    pub fn facts_of(&self, found: &Use) -> Facts {
+        match found {
+            Use::Facts(facts) => *facts,
+            _ => found.call().map_or(Facts::empty(), |(_, call)| self.call(call).facts),
+        }
+    }
 }
 
 impl TypeRef {
@@ -459,19 +474,12 @@ impl Member {
 
 impl Use {
     /// The name and the call, if this refers to a member.
-    pub fn call(&self) -> Option<(Name, &Call)> {
+    pub fn call(&self) -> Option<(Name, CallId)> {
         match self {
             Self::Name { name, call } | Self::Member { name, call, .. } | Self::Exact { name, call, .. } => {
-                Some((*name, call))
+                Some((*name, *call))
             }
             _ => None,
-        }
-    }
-
-    pub fn facts(&self) -> Facts {
-        match self {
-            Self::Facts(facts) => *facts,
-            _ => self.call().map_or(Facts::empty(), |(_, call)| call.facts),
         }
     }
 }

@@ -11,6 +11,9 @@ pub struct RepoPath(Arc<str>);
 impl RepoPath {
     /// Takes either kind of slash, and folds `.` and `..`.
     pub fn new(path: &str) -> Self {
+        if !path.contains('\\') && path.split('/').all(|part| !matches!(part, "" | "." | "..")) {
+            return Self(path.into());
+        }
         let mut parts: Vec<&str> = Vec::new();
         for part in path.split(['/', '\\']) {
             match part {

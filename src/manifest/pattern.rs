@@ -31,7 +31,10 @@ impl Pattern {
     }
 
     pub fn matches(&self, path: &str) -> bool {
-        segments_match(Some(&self.0), Some(path))
+        // Most patterns end in an extension, and most paths in another.
+        let ends_apart = matches!((self.0.bytes().last(), path.bytes().last()), (Some(own), Some(other))
+            if own.is_ascii_alphanumeric() && other.is_ascii() && !own.eq_ignore_ascii_case(&other));
+        !ends_apart && segments_match(Some(&self.0), Some(path))
     }
 
     /// Whether it matches everything under the folder.

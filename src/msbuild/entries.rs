@@ -47,6 +47,10 @@ impl Entry {
 }
 
 impl Entries {
+    pub fn projects(&self) -> Vec<RepoPath> {
+        self.by_project.keys().cloned().collect()
+    }
+
     /// The result for each project, where one still holds.
     pub fn look_up(&self, site: &Site, projects: &[RepoPath]) -> Vec<Option<Evaluated>> {
         let environment = self.environment();

@@ -16,7 +16,7 @@ use super::{
     runners,
 };
 use crate::{
-    git::{Diff, Tree},
+    git::{Diff, Repository, Tree},
     manifest::{
         Pattern, RepoPath,
         project::{Project, ProjectGraph},
@@ -47,6 +47,10 @@ pub struct Evaluator {
     cache: Cache,
 }
 
+/// The cached evaluations that hold for the work tree, with the files that their globs match there.
+#[derive(Default)]
+pub struct Recalled(BTreeMap<RepoPath, Evaluated>);
+
 /// Projects that one SDK evaluates.
 #[derive(Default)]
 struct Batch {
@@ -61,15 +65,26 @@ impl Evaluator {
         Self { dotnet, properties, cache }
     }
 
+    /// Needs no list of files, so it can run while git makes one.
+    pub fn recall(&self, repository: &Repository) -> Recalled {
+        let site = Site::new(repository.workspace(), repository.root());
+        let entries: Entries = self.cache.get(&cache_key(&site)).unwrap_or_default();
+        let cached = entries.look_up(&site, &entries.projects()).into_iter().flatten().collect();
+        Recalled(with_code_files(cached, &site).into_iter().map(|found| (found.project.path.clone(), found)).collect())
+    }
+
     /// Every project of the workspace, and all that they reference.
-    pub fn head(&self, diff: &Diff) -> Result<ProjectGraph> {
+    pub fn head(&self, diff: &Diff, recalled: Recalled) -> Result<ProjectGraph> {
         let site = Site::new(diff.workspace(), diff.root());
+        let mut recalled = if diff.head_is_checked_out() { recalled.0 } else { BTreeMap::new() };
         let listed = diff.head.files.iter().map(|file| &file.path).filter(|path| is_project_file(path));
         let mut wanted: Vec<_> = listed.filter(|path| !path.starts_with("../")).cloned().collect();
         let mut found = BTreeMap::new();
         while !wanted.is_empty() {
             let mut referenced = BTreeSet::new();
-            for mut evaluated in self.evaluate(&site, wanted)? {
+            let unknown = wanted.iter().filter(|path| !recalled.contains_key(*path)).cloned().collect();
+            let known = wanted.iter().filter_map(|path| recalled.remove(path));
+            for mut evaluated in known.chain(with_code_files(self.evaluate(&site, unknown)?, &site)) {
                 for reference in &mut evaluated.project.references {
                     reference.path = tracked_path(&reference.path, &diff.head, site.workspace);
                     referenced.insert(reference.path.clone());
@@ -81,10 +96,9 @@ impl Evaluator {
         let (projects, signs): (_, Vec<_>) = found.into_values().map(|found| (found.project, found.test_signs)).unzip();
         let mut graph = ProjectGraph { projects };
         graph.projects.par_iter_mut().for_each(|project| {
-            let (sources, markup) = listing::code_files(project, site.workspace);
-            let tracked =
-                |paths: Vec<_>| sorted(paths.iter().map(|path| tracked_path(path, &diff.head, site.workspace)));
-            (project.sources, project.markup) = (tracked(sources), tracked(markup));
+            for paths in [&mut project.sources, &mut project.markup] {
+                *paths = sorted(paths.iter().map(|path| tracked_path(path, &diff.head, site.workspace)));
+            }
         });
         runners::assign(&mut graph, &signs);
         Ok(graph)
@@ -106,7 +120,7 @@ impl Evaluator {
         if projects.is_empty() {
             return Ok(Vec::new());
         }
-        let key = RepoPath::between(site.root, site.workspace);
+        let key = cache_key(site);
         let mut entries: Entries = self.cache.get(&key).unwrap_or_default();
         let cached = entries.look_up(site, &projects);
         let stale: Vec<_> =
@@ -182,6 +196,17 @@ impl Evaluator {
         }
         Ok(results)
     }
+}
+
+fn cache_key(site: &Site) -> RepoPath {
+    RepoPath::between(site.root, site.workspace)
+}
+
+fn with_code_files(mut evaluated: Vec<Evaluated>, site: &Site) -> Vec<Evaluated> {
+    evaluated.par_iter_mut().for_each(|Evaluated { project, .. }| {
+        (project.sources, project.markup) = listing::code_files(project, site.workspace);
+    });
+    evaluated
 }
 
 /// Each place that `dotnet` looks in for the project's global.json.

@@ -15,7 +15,7 @@ mod shared_outputs;
 mod symbols;
 
 pub use dotnet::{Dotnet, Sdk};
-pub use graph::{Evaluator, is_project_file};
+pub use graph::{Evaluator, Recalled, is_project_file};
 pub use listing::input_files;
 pub use shared_outputs::{SharedOutput, shared_outputs};
 

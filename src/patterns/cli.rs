@@ -82,13 +82,13 @@ impl Commands {
         self.forwarders.len() > before
     }
 
-    fn parser_calls<'u>(&self, program: &Program, site: Site, uses: &'u [Use]) -> impl Iterator<Item = &'u Call> {
+    fn parser_calls<'u>(&self, program: &Program<'u>, site: Site, uses: &[Use]) -> impl Iterator<Item = &'u Call> {
         uses.iter().filter_map(move |found| {
-            let (name, call) = found.call()?;
+            let (name, call) = found.call().map(|(name, call)| (name, program[site.source].unit.call(call)))?;
             let may_parse = || match found {
                 Use::Member { of, .. } => program
                     .infer(site, *of)
-                    .is_none_or(|types| types.iter().any(|typed| !NOT_PARSERS.contains(&typed.reference.name))),
+                    .is_none_or(|types| types.iter().any(|typed| !NOT_PARSERS.contains(&typed.name))),
                 _ => true,
             };
             (self.forwarders.contains(&name) || call.facts.contains(Facts::PARSES_COMMAND) && may_parse())

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     graph::{
-        Edges, Facts, Node, Program, Site, TypeAspect, TypeId,
+        Edges, Facts, Node, Program, Site, TypeAspect, TypeId, names_interface,
         unit::{Flags, Span, Use},
     },
     manifest::CodeReason,
@@ -101,8 +101,7 @@ fn named_in(program: &Program, site: Site, code: Span) -> Vec<TypeId> {
     for used in program[site.source].unit.code(code) {
         match *used {
             Use::Give { ty, .. } => found.extend(program.resolve_own(site, ty)),
-            Use::Spells(name) => found
-                .extend(program.namesakes(name).into_iter().flat_map(|namesakes| &namesakes.types).map(|&(_, ty)| ty)),
+            Use::Spells(name) => found.extend(program.all_types_named(name).iter().map(|&(_, ty)| ty)),
             _ => {}
         }
     }
@@ -116,7 +115,7 @@ fn anchor(program: &Program, messages: &Messages, class: TypeId, out: &mut Edges
     let generated = program
         .outside_supers(class)
         .map(|(base, ..)| base)
-        .filter(|base| !outside::is_interface(base) && outside::callbacks(base) == Callbacks::AnyPublic);
+        .filter(|base| !names_interface(base) && outside::callbacks(base) == Callbacks::AnyPublic);
     for base in generated {
         let spelled = |&ty: &TypeId| base.contains(program[ty].text.trim_end_matches("Handler"));
         let before = pipelines.len();

@@ -83,7 +83,7 @@ impl<'p> Patterns<'p> {
     pub fn base_grant(&self, ty: TypeId, base: &str, typed: &Typed) -> Option<Grant> {
         let is_handler_base = outside::callbacks(base) == Callbacks::Message && typed.ty.is_none();
         match self.messages.is_claimed(ty) {
-            true => (is_handler_base || typed.reference.grant == Grant::Request).then_some(Grant::Mention),
+            true => (is_handler_base || typed.grant == Grant::Request).then_some(Grant::Mention),
             false => is_handler_base.then_some(Grant::Reflect),
         }
     }

@@ -118,10 +118,6 @@ pub fn callbacks(base: &str) -> Callbacks {
     })
 }
 
-pub fn is_interface(base: &str) -> bool {
-    base.strip_prefix('I').is_some_and(|rest| rest.starts_with(char::is_uppercase)) && base != "IOException"
-}
-
 /// Whether an attribute only informs the compiler, an analyzer or a generator that calls nothing of the repository.
 pub fn is_inert_attribute(name: &str) -> bool {
     matches!(

@@ -28,7 +28,7 @@ use crate::{
         project::ProjectGraph,
         selection::{AnalysisDepth, SelectionManifest},
     },
-    msbuild::{Dotnet, Evaluator, Properties},
+    msbuild::{Dotnet, Evaluator, Properties, Recalled},
     ownership::{self, Ownership},
     select,
     store::{Cache, Result},
@@ -68,9 +68,13 @@ impl Survey {
     pub fn take(options: &Options) -> Result<Self> {
         let repository = Repository::open(options.workspace.as_deref())?;
         let cache = options.cache.open(&repository)?;
-        let diff = repository.diff(&options.range)?;
         let evaluator = Evaluator::new(Dotnet::locate()?, options.properties.clone(), &cache);
-        let graph = evaluator.head(&diff)?;
+        let mut recalled = Recalled::default();
+        let diff = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| recalled = evaluator.recall(&repository));
+            repository.diff(&options.range)
+        })?;
+        let graph = evaluator.head(&diff, recalled)?;
         Ok(Self { diff, graph, evaluator, cache })
     }
 

@@ -97,7 +97,16 @@ impl<'a> Summaries<'a> {
 
     /// By project id, for the projects that the selection needs.
     pub fn code_for(&self, impact: &Impact) -> Result<Vec<ProjectCode>> {
-        self.load(&select::projects_to_read(self.graph, impact, |id| self.reads_outside(id)), impact)
+        let certain = select::projects_to_read(self.graph, impact, |_| false);
+        let mut code = self.load(&certain, impact)?;
+        let reads_outside = |id: ProjectId| match &code[id.index()].head[..] {
+            [] => self.reads_outside(id),
+            files => files.iter().any(|file| select::reads_outside(&file.unit)),
+        };
+        let mut readers = select::projects_to_read(self.graph, impact, reads_outside);
+        readers.retain(|id| code[id.index()].head.is_empty());
+        self.load_into(&mut code, &readers, impact)?;
+        Ok(code)
     }
 
     /// A file that cannot be read counts, and is reported when its project's code is loaded.
@@ -108,11 +117,14 @@ impl<'a> Summaries<'a> {
     /// By project id, for these projects.
     pub fn load(&self, wanted: &[ProjectId], impact: &Impact) -> Result<Vec<ProjectCode>> {
         let mut code = vec![ProjectCode::default(); self.graph.projects.len()];
-        let loaded: Vec<_> = wanted.par_iter().map(|&id| self.code(id, impact)).collect::<Result<_>>()?;
-        for (id, loaded) in wanted.iter().zip(loaded) {
-            code[id.index()] = loaded;
-        }
+        self.load_into(&mut code, wanted, impact)?;
         Ok(code)
+    }
+
+    fn load_into(&self, code: &mut [ProjectCode], wanted: &[ProjectId], impact: &Impact) -> Result<()> {
+        let loaded: Vec<_> = wanted.par_iter().map(|&id| self.code(id, impact)).collect::<Result<_>>()?;
+        wanted.iter().zip(loaded).for_each(|(id, loaded)| code[id.index()] = loaded);
+        Ok(())
     }
 
     pub fn fill(&self) -> Result<()> {
@@ -209,10 +221,8 @@ impl<'a> Summaries<'a> {
             return bytes;
         }
         let with_lf: Vec<u8> = bytes.iter().copied().filter(|&byte| byte != b'\r').collect();
-        let hash = || self.diff.repository.git(&["hash-object", "--", path.under(self.diff.workspace()).as_str()]).ok();
-        let recorded =
-            listed.map(|id| id.as_str().to_owned()).or_else(|| self.diff.base.get(path).and_then(|_| hash()));
-        if recorded.is_some_and(|id| id.trim() == ObjectId::of_blob(&with_lf).as_str()) { with_lf } else { bytes }
+        let recorded = listed.or_else(|| self.diff.edited_id(path));
+        if recorded == Some(&ObjectId::of_blob(&with_lf)) { with_lf } else { bytes }
     }
 
     fn parse(&self, project: &Project, path: &RepoPath, bytes: &[u8], key: Key) -> Arc<Unit> {

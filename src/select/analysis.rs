@@ -11,7 +11,7 @@ use super::{
     rules::Rules,
 };
 use crate::{
-    graph::{BATCH, Bits, Facts, Graph, MemberAspect, Node, Program, Solver, Source, Vertex},
+    graph::{BATCH, Bits, Graph, MemberAspect, Node, Program, Solver, Source, Vertex},
     manifest::{
         CodeReason, RepoPath,
         inputs::{DataImpact, Impact},
@@ -123,10 +123,11 @@ impl<'a> Analysis<'a> {
 
     /// Solves the tests of `projects` that can see a change, or may read one of the `data` files.
     pub fn reach(&self, projects: &[ProjectId], changes: &[Change], data: &[DataImpact]) -> Reach {
-        let (program, rules) = (&self.program, self.rules());
+        let program = &self.program;
+        let (rules, readings) = rayon::join(|| self.rules(), || readers::find(program, data));
         let changed: BTreeSet<ProjectId> = changes.iter().map(|change| change.project).collect();
         let mut found: BTreeMap<ProjectId, ProjectReach> = BTreeMap::new();
-        let (mut batches, readings) = (Vec::new(), readers::find(program, data));
+        let mut batches = Vec::new();
         for &project in projects {
             let sees_change = changed.iter().any(|&changed| program.sees(project, changed));
             let may_read =
@@ -137,18 +138,11 @@ impl<'a> Analysis<'a> {
                 batches.extend(self.batches(project));
             }
         }
-        let graph = Graph::discover(
-            batches.iter().flat_map(|(_, tests)| tests.iter().map(|&test| Node::Test(test as u32))),
-            |node, out| rules.expand(node, out),
+        let graph = Graph::towards(
+            rules.discover(batches.iter().flat_map(|(_, tests)| tests.iter().copied())),
+            changes.iter().flat_map(Change::goals).chain(readings.iter().flat_map(Reading::nodes)),
         );
-        let goals = changes.iter().map(|change| {
-            change
-                .nodes
-                .iter()
-                .chain([&Node::Fact(Facts::READS_BODIES)])
-                .filter_map(|&node| graph.vertex(node))
-                .collect()
-        });
+        let goals = changes.iter().map(|change| change.goals().filter_map(|node| graph.vertex(node)).collect());
         let question = Question { graph: &graph, changes, goals: goals.collect(), readings, data };
         let solved: Vec<_> = batches
             .par_iter()
@@ -330,8 +324,7 @@ impl<'a> Analysis<'a> {
         let mut files = BTreeSet::from([test_file]);
         for (project, mut tests) in self.test_projects.iter().flat_map(|&project| self.batches(project)) {
             tests.retain(|&test| self.files_of(test).any(|file| file == test_file));
-            let graph =
-                Graph::discover(tests.iter().map(|&test| Node::Test(test as u32)), |node, out| rules.expand(node, out));
+            let graph = Graph::whole(rules.discover(tests.iter().copied()));
             let mut solver = Solver::new(&graph);
             self.run(&mut solver, &graph, project, &tests);
             for &vertex in solver.reached() {

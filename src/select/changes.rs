@@ -35,6 +35,11 @@ impl Change {
         Self::new(program, member.source, program.label(id), lines, SymbolChange::Body, vec![id.body()])
     }
 
+    /// Its nodes, and the reading of compiled bodies, which sees every change.
+    pub(super) fn goals(&self) -> impl Iterator<Item = Node> {
+        self.nodes.iter().copied().chain([Node::Fact(Facts::READS_BODIES)])
+    }
+
     pub(super) fn new(
         program: &Program,
         source: SourceId,
@@ -214,8 +219,8 @@ impl<'c> Comparison<'c> {
         }
         for (key, sides) in by_key {
             let Some(change) = self.member_change(&sides) else { continue };
-            let &(source, decl) =
-                sides[HEAD].first().or(sides[BASE].first()).expect("a listed member has a declaration");
+            let places = self.places(&sides, change);
+            let &(_, decl) = places.first().expect("a listed member has a declaration");
             let ids: Vec<MemberId> = program
                 .members_named(ty, decl.name)
                 .filter(|(_, member)| member.decl.key == key)
@@ -243,10 +248,29 @@ impl<'c> Comparison<'c> {
                         .then_some(ty.is(TypeAspect::Described)),
                 );
             }
-            let found = Change::new(program, source, program.label(first), (decl.line, decl.end_line), change, nodes);
             let is_private = sides.iter().flatten().all(|(_, member)| member.is(Flags::PRIVATE));
-            self.changes.push(Change { is_api: found.is_api && !is_private, ..found });
+            for (source, decl) in places {
+                let lines = (decl.line, decl.end_line);
+                let found = Change::new(program, source, program.label(first), lines, change, nodes.clone());
+                self.changes.push(Change { is_api: found.is_api && !is_private, ..found });
+            }
         }
+    }
+
+    /// Where the change stands. Refinement goes by these lines, so each `#if` form with an edited body is listed.
+    fn places(&self, sides: &Sides<&'c Member>, change: SymbolChange) -> Vec<(SourceId, &'c Member)> {
+        let is_edited = |(_, form): &(SourceId, &Member)| {
+            let twins =
+                |side: usize| sides[side].iter().copied().filter(|(_, twin)| twin.variants == form.variants).collect();
+            change == SymbolChange::Body && self.member_change(&[twins(BASE), twins(HEAD)]).is_some()
+        };
+        let mut places: Vec<_> = sides[HEAD].iter().copied().filter(is_edited).collect();
+        places.sort_by_key(|&(source, form)| (source, form.line, form.end_line));
+        places.dedup_by_key(|&mut (source, form)| (source, form.line, form.end_line));
+        if places.is_empty() {
+            places.extend(sides[HEAD].first().or(sides[BASE].first()));
+        }
+        places
     }
 
     fn member_change(&self, sides: &Sides<&Member>) -> Option<SymbolChange> {
@@ -276,16 +300,10 @@ impl<'c> Comparison<'c> {
     fn calls_capturing(&self, source: SourceId, member: &Member, flag: Flags) -> bool {
         let (program, unit) = (self.program, self.program[source].unit);
         let captures = |name: Name| {
-            program.namesakes(name).is_some_and(|namesakes| {
-                let constructors =
-                    namesakes.types.iter().flat_map(|&(_, ty)| program.members_named(ty, Name::CONSTRUCTOR));
-                namesakes
-                    .members
-                    .iter()
-                    .map(|&id| program[id])
-                    .chain(constructors.map(|(_, member)| member))
-                    .any(|member| member.is(flag))
-            })
+            let types = program.all_types_named(name).iter();
+            let constructors =
+                types.flat_map(|&(_, ty)| program.members_named(ty, Name::CONSTRUCTOR)).map(|(id, _)| id);
+            program.all_members_named(name).iter().copied().chain(constructors).any(|id| program[id].is(flag))
         };
         let outside = match flag {
             Flags::CAPTURES_ARGUMENT_TEXT => Facts::QUOTES_ARGUMENTS,
@@ -294,7 +312,7 @@ impl<'c> Comparison<'c> {
         };
         unit.code(member.code).iter().any(|found| match *found {
             Use::Mention(ty) => captures(unit.type_ref(ty).name),
-            _ => found.facts().intersects(outside) || found.call().is_some_and(|(name, _)| captures(name)),
+            _ => unit.facts_of(found).intersects(outside) || found.call().is_some_and(|(name, _)| captures(name)),
         })
     }
 }

@@ -106,8 +106,8 @@ impl Tally<'_> {
 
     fn reached_code(&mut self, rules: &Rules, reviewed: &[RepoPath]) {
         let analysis = self.analysis;
-        let roots = (0..analysis.inventory.tests.len() as u32).map(Node::Test);
-        let graph = Graph::discover(roots, |node, out| rules.expand(node, out));
+        let roots = 0..analysis.inventory.tests.len();
+        let graph = Graph::whole(rules.discover(roots));
         let vertices = (0..graph.nodes.len() as Vertex).into_par_iter();
         let culprits: Vec<_> =
             vertices.flat_map_iter(|vertex| culprits_at(analysis.program(), rules, &graph, vertex)).collect();

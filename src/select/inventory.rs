@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::traits::traits;
 use crate::{
     graph::{
-        MemberId, Program, Site, Symbol, TypeId,
+        MemberId, Program, Site, Symbol, TypeId, names_interface,
         unit::{Argument, Attribute, Flags, MemberKind, TypeKind},
     },
     manifest::{
@@ -283,7 +283,7 @@ fn marks_test(attribute: &str) -> bool {
 }
 
 fn may_hold_tests(base: &str) -> bool {
-    !outside::is_interface(base)
+    !names_interface(base)
         && outside::callbacks(base) == Callbacks::AnyPublic
         && (looks_like_tests(base) || base.contains("TestBase") || base.contains("TestsBase"))
 }

@@ -4,7 +4,7 @@
 //! its folder, or by starting its program.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     graph::{Facts, MemberId, Node, Program, unit::Use},
@@ -26,6 +26,11 @@ pub struct Reading<'a> {
 }
 
 impl Reading<'_> {
+    /// The goals and the conditions.
+    pub fn nodes(&self) -> impl Iterator<Item = Node> {
+        self.goals.iter().copied().chain(self.conditions.iter().map(Node::Fact))
+    }
+
     /// Whether any test of the project can be such a reader.
     pub fn concerns(&self, program: &Program, project: ProjectId) -> bool {
         self.goals.iter().any(|goal| match *goal {
@@ -92,16 +97,25 @@ fn ways_to_name(program: &Program, file: &RepoPath) -> [(Facts, Vec<String>); 3]
 /// For each word, the members that have it as a segment of a path or a word of a command line.
 fn spellers<'w>(program: &Program, words: impl Iterator<Item = &'w String>) -> FxHashMap<&'w str, Vec<MemberId>> {
     let mut spellers: FxHashMap<&str, Vec<MemberId>> = words.map(|word| (word.as_str(), Vec::new())).collect();
+    let outline = |word: &[u8]| Some((word.len(), word.last()?.to_ascii_lowercase()));
+    let outlines: FxHashSet<_> = spellers.keys().filter_map(|word| outline(word.as_bytes())).collect();
+    // Putting every word of every string in lower case would take longer than all the rest.
+    let could_be_wanted = |word: &&[u8]| {
+        !word.is_ascii()
+            || word.last_chunk::<3>().is_some_and(|end| end.eq_ignore_ascii_case(b".cs"))
+            || outline(word).is_some_and(|outline| outlines.contains(&outline))
+    };
     let members = program.members.par_iter().enumerate().filter(|_| !spellers.is_empty());
     let found = members.flat_map_iter(|(index, member)| {
         let uses = [member.decl.code, member.decl.attribute_code].into_iter().flat_map(|span| member.unit.code(span));
         let texts =
             uses.filter_map(|found| if let Use::Text(text) = found { Some(member.unit.text(*text)) } else { None });
-        let words = texts.flat_map(|text| text.split(['/', '\\', ' ', '"'])).filter(|word| !word.is_empty());
-        let known = words.map(str::to_lowercase).filter_map(|word| {
-            let is_any_source = word == ".cs" || word.contains('*') && word.ends_with(".cs");
-            spellers.get_key_value(if is_any_source { ANY_SOURCE } else { &word }).map(|(&word, _)| word)
-        });
+        let words = texts.flat_map(|text| text.as_bytes().split(|byte| b"/\\ \"".contains(byte)));
+        let known =
+            words.filter(could_be_wanted).map(|word| String::from_utf8_lossy(word).to_lowercase()).filter_map(|word| {
+                let is_any_source = word == ".cs" || word.contains('*') && word.ends_with(".cs");
+                spellers.get_key_value(if is_any_source { ANY_SOURCE } else { &word }).map(|(&word, _)| word)
+            });
         known.map(move |word| (word, MemberId(index as u32)))
     });
     for (word, member) in found.collect::<Vec<_>>() {

@@ -35,7 +35,7 @@ fn text_of<'a>(program: &'a Program, unit: &'a Unit, argument: Argument) -> Opti
         Argument::Named(name) => name,
         Argument::Absent | Argument::Other => return None,
     };
-    let members = program.namesakes(name)?.members.iter().map(|&id| &program[id]);
+    let members = program.all_members_named(name).iter().map(|&id| &program[id]);
     let values = members.filter(|member| member.is(Flags::CONST) && !member.ghost).flat_map(|constant| {
         let text = |used: &Use| if let Use::Text(text) = *used { Some(constant.unit.text(text)) } else { None };
         constant.unit.code(constant.decl.code).iter().filter_map(text)

@@ -87,7 +87,7 @@ impl<'a> Code<'a, '_> {
         if simple == node {
             if self.local(name).is_none() || simple.kind() == "generic_name" || matches!(word, "value" | "field") {
                 let call = self.call("", simple, arguments);
-                self.uses.push(Use::Name { name, call });
+                self.uses.push(Use::Name { name, call: self.file.builder.call(call) });
                 self.add_facts(vocabulary::type_facts(word));
             }
             return;
@@ -112,7 +112,7 @@ impl<'a> Code<'a, '_> {
         }
         let of = receiver.map_or(Expr::Unknown, |receiver| self.shape(receiver));
         let of = self.file.builder.expr(of);
-        self.uses.push(Use::Member { of, name, call });
+        self.member(of, name, call);
         if let Some(receiver) = receiver {
             self.receiver(receiver, word);
         }
@@ -229,7 +229,7 @@ impl<'a> Code<'a, '_> {
     pub fn chained_constructor(&mut self, receiver: Expr, list: Node<'a>) {
         let of = self.file.builder.expr(receiver);
         let arguments = Some(list.children_of("argument").count().min(usize::from(u8::MAX - 1)) as u8);
-        self.uses.push(Use::Member { of, name: Name::CONSTRUCTOR, call: Call { arguments, ..Call::default() } });
+        self.member(of, Name::CONSTRUCTOR, Call { arguments, ..Call::default() });
         if receiver == Expr::Base {
             self.own_command = list.first().filter(|first| first.string_value().is_some());
         }
@@ -274,7 +274,7 @@ impl<'a> Code<'a, '_> {
             };
             let target = if left.kind() == "identifier" {
                 let call = self.call("", left, None);
-                self.uses.push(Use::Member { of, name: left.name(), call });
+                self.member(of, left.name(), call);
                 if created == Expr::Unknown { created } else { Expr::Member { of, name: left.name(), arity: 0 } }
             } else {
                 self.implicit_call(of, Name::INDEXER);

@@ -464,7 +464,11 @@ impl<'a, 'f> Code<'a, 'f> {
 
     pub fn implicit_call(&mut self, of: ExprId, name: Name) {
         let is_operand = names!["Length", "Count", "Current", "IsCompleted"].contains(&name);
-        self.uses.push(Use::Member { of, name, call: Call { is_operand, ..Call::default() } });
+        self.member(of, name, Call { is_operand, ..Call::default() });
+    }
+
+    pub fn member(&mut self, of: ExprId, name: Name, call: Call) {
+        self.uses.push(Use::Member { of, name, call: self.file.builder.call(call) });
     }
 
     pub fn element_of(&mut self, collection: Expr) -> Expr {

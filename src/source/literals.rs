@@ -3,7 +3,7 @@
 use super::{code::Code, tree::Node, types::plain_type};
 use crate::{
     graph::{
-        Facts, Name,
+        Facts, Name, identifier_runs,
         unit::{Grant, Qualifier, TypeRef, Use},
     },
     patterns::vocabulary::{self, Reference},
@@ -52,16 +52,14 @@ impl<'a> Code<'a, '_> {
 
 /// What a string would declare if it were C#, but for the parts of partial types.
 fn template_declarations(text: &str) -> impl Iterator<Item = Name> {
-    let first_word =
-        |rest: &str| Name::of(rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default());
+    let first_word = |rest: &str| Name::of(identifier_runs(rest).next().unwrap_or_default());
     let types = text.match_indices("class ").filter(|(at, _)| !text[..*at].ends_with("partial "));
     let extensions = text.match_indices("(this ").filter_map(|(at, _)| text[..at].rsplit(' ').next());
     types.map(|(at, keyword)| &text[at + keyword.len()..]).chain(extensions).map(first_word)
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
+    identifier_runs(text).filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
 }
 
 /// The uses of text that was not parsed: it may name, create or call anything that it spells.

@@ -234,8 +234,9 @@ impl File {
                         parameter.node.is_some_and(|node| node.has_modifier("out") || node.has_modifier("ref"))
                     });
         member.flags.set(Flags::CREATES_TYPE_ARGUMENT, creates);
-        let reflects =
-            uses.iter().any(|found| found.facts().intersects(Facts::READS | Facts::ACTIVATES | Facts::LISTS_METHODS));
+        let reflects = uses.iter().any(|found| {
+            self.builder.unit.facts_of(found).intersects(Facts::READS | Facts::ACTIVATES | Facts::LISTS_METHODS)
+        });
         member.flags.set(Flags::REFLECTS_TYPE_ARGUMENT, reflects && self.method_grant >= Grant::Construct);
         self.add_member(member, &bodies, uses, handlers);
     }

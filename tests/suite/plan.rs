@@ -49,6 +49,19 @@ fn a_plan_is_summed_up_written_and_explained() {
     assert_eq!((exported.selections, exported.graph_fingerprint), (manifest.selections, manifest.graph_fingerprint));
 }
 
+/// Refinement finds the compiled member by these lines.
+#[test]
+fn a_body_edit_is_reported_in_the_if_form_that_holds_it() {
+    let repo = Repo::sample();
+    let forms = "\n#if DEBUG\n    public static int Rate() => 1;\n#else\n    public static int Rate() => 2;\n#endif\n}";
+    repo.edit("src/Lib/Prices.cs", "\n}", forms).commit("forms");
+    let lines = || repo.plan(&[]).changed_symbols.iter().map(|symbol| symbol.line).collect::<Vec<_>>();
+    repo.edit("src/Lib/Prices.cs", "=> 2", "=> 20");
+    assert_eq!(lines(), [11]);
+    repo.edit("src/Lib/Prices.cs", "=> 1", "=> 10");
+    assert_eq!(lines(), [9, 11]);
+}
+
 #[test]
 fn prepare_fingerprints_follow_content_and_references() {
     let repo = Repo::sample();

@@ -65,7 +65,7 @@ impl Lowering<'_> {
             of: self.ty(member.owner),
             name: Name::of(name),
             key,
-            call: Call { facts: facts | unknown, ..call },
+            call: self.builder.call(Call { facts: facts | unknown, ..call }),
         });
         Callee {
             key,

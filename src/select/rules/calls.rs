@@ -76,9 +76,9 @@ impl Rules<'_> {
             out.direct.extend(members.iter().map(|id| id.body()));
         } else {
             // Only a member of an extension block can extend a type, as against a value.
-            let is_type = matches!(expr, Expr::Name { name, .. } if receiver.is_some() && program.members_in_scope(site, name).is_empty());
+            let is_type = || matches!(expr, Expr::Name { name, .. } if receiver.is_some() && program.members_in_scope(site, name).is_empty());
             let applies = |extension: Symbol| {
-                (!is_type || extension.is(Flags::IN_EXTENSION_BLOCK))
+                (extension.is(Flags::IN_EXTENSION_BLOCK) || !is_type())
                     && self.extends(&receiver, extension)
                     && self.accepts(site, extension, call, 1)
             };
@@ -132,8 +132,7 @@ impl Rules<'_> {
             Some(types) => {
                 types.iter().filter_map(|typed| typed.ty).for_each(|ty| program.look_up(ty, name, &mut members))
             }
-            None => members
-                .extend(program.namesakes(name).into_iter().flat_map(|namesakes| namesakes.members.iter().copied())),
+            None => members.extend(program.all_members_named(name).iter().copied()),
         }
         for id in members {
             out.to(program[id].owner.is(TypeAspect::Inspected));
@@ -238,7 +237,7 @@ impl Rules<'_> {
         // The last parameter of a `params` method takes elements too.
         let fixed = member.parameters().len().saturating_sub(usize::from(member.decl.max_arguments == u8::MAX));
         let fits = |(&argument, &parameter): (&TypeRefId, &TypeRefId)| {
-            self.may_convert(&self.program.value_of(site, argument), &self.program.value_of(member.site(), parameter))
+            self.may_convert(&self.program.value_of(site, argument), member.site(), parameter)
         };
         member.decl.takes(arguments.saturating_add(skipped))
             && (call.type_arguments.len == 0 || member.is(Flags::GENERIC | Flags::IN_EXTENSION_BLOCK))
@@ -247,15 +246,16 @@ impl Rules<'_> {
 
     fn extends(&self, receiver: &Value, extension: Symbol) -> bool {
         let Some(&parameter) = extension.parameters().first() else { return true };
-        self.widest || self.may_convert(receiver, &self.program.value_of(extension.site(), parameter))
+        self.widest || self.may_convert(receiver, extension.site(), parameter)
     }
 
     /// False only where no implicit conversion can exist.
-    fn may_convert(&self, from: &Value, to: &Value) -> bool {
-        let (Some(from), Some(to)) = (from, to) else { return true };
+    fn may_convert(&self, from: &Value, site: Site, to: TypeRefId) -> bool {
         let program = self.program;
+        let Some(from) = from else { return true };
+        let Some(to) = program.value_of(site, to) else { return true };
         let group = |typed: &Typed| {
-            CLOSED_GROUPS.iter().position(|group| group.contains(&typed.reference.name)).filter(|_| typed.ty.is_none())
+            CLOSED_GROUPS.iter().position(|group| group.contains(&typed.name)).filter(|_| typed.ty.is_none())
         };
         let converts = |typed: &Typed| {
             let supers = typed.ty.iter().flat_map(|&ty| &program[ty].supers);

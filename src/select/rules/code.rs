@@ -29,14 +29,20 @@ impl Rules<'_> {
 
     /// `member` is the one that holds the code, if any does.
     pub(super) fn code(&self, site: Site, span: Span, member: Option<MemberId>, out: &mut Edges) {
+        if span.len == 0 {
+            return;
+        }
         let (program, start) = (self.program, out.direct.len());
-        let uses = program[site.source].unit.code(span);
+        let unit = program[site.source].unit;
+        let uses = unit.code(span);
         let mut untyped = Untyped::default();
         for &found in uses {
             match found {
-                Use::Name { name, call } => self.simple_name(site, name, &call, &mut untyped, out),
-                Use::Member { of, name, call } => self.member_access(site, of, name, &call, &mut untyped, out),
-                Use::Exact { of, name, key, call } => self.exact(site, of, name, key, &call, out),
+                Use::Name { name, call } => self.simple_name(site, name, unit.call(call), &mut untyped, out),
+                Use::Member { of, name, call } => {
+                    self.member_access(site, of, name, unit.call(call), &mut untyped, out)
+                }
+                Use::Exact { of, name, key, call } => self.exact(site, of, name, key, unit.call(call), out),
                 Use::Registers { of, name } => {
                     let binds = member.is_some_and(|id| matches!(program[id].decl.kind, MemberKind::Handler { .. }));
                     self.registers(site, of, name, binds, out);
@@ -56,7 +62,7 @@ impl Rules<'_> {
                 },
                 Use::Fill { like } => match program
                     .infer(site, like)
-                    .filter(|types| types.iter().all(|typed| typed.reference.name != const { Name::of("Object") }))
+                    .filter(|types| types.iter().all(|typed| typed.name != const { Name::of("Object") }))
                 {
                     Some(types) => types.iter().for_each(|typed| self.fill(typed, out)),
                     None => out.facts(Facts::FILLS),
@@ -99,12 +105,12 @@ impl Rules<'_> {
     pub(super) fn grant_of(&self, typed: &Typed) -> Grant {
         match typed.ty {
             Some(ty) => self.program[ty].parts.iter().map(|(_, decl)| decl.grant).max().unwrap_or_default(),
-            None => typed.reference.grant,
+            None => typed.grant,
         }
     }
 
     pub(super) fn give_arguments(&self, typed: &Typed, grant: Grant, out: &mut Edges) {
-        for &argument in self.program[typed.site.source].unit.type_list(typed.reference.arguments) {
+        for &argument in self.program[typed.site.source].unit.type_list(typed.arguments) {
             self.give(typed.site, argument, grant, out);
         }
     }
@@ -115,13 +121,13 @@ impl Rules<'_> {
         for typed in self.program.resolve(site, ty) {
             match typed.ty {
                 Some(ty) => out.to(ty.is(aspect_of(grant))),
-                None => self.unresolved(site, typed.reference.name, out),
+                None => self.unresolved(site, typed.name, out),
             }
             let passed_on = match grant {
-                _ if typed.reference.name == const { Name::of("ILogger") } => Grant::Mention,
+                _ if typed.name == const { Name::of("ILogger") } => Grant::Mention,
                 Grant::Mention | Grant::Inspect => grant,
                 Grant::Mock | Grant::Request => Grant::Mention,
-                _ if typed.ty.is_none() && typed.reference.grant == Grant::Request => Grant::Request,
+                _ if typed.ty.is_none() && typed.grant == Grant::Request => Grant::Request,
                 _ => grant.max(self.grant_of(&typed)),
             };
             self.give_arguments(&typed, passed_on, out);

@@ -185,7 +185,7 @@ impl Rules<'_> {
     pub(super) fn each_type_in(&self, site: Site, written: TypeRefId, visit: &mut impl FnMut(TypeId)) {
         for typed in self.program.resolve(site, written) {
             typed.ty.into_iter().for_each(&mut *visit);
-            for &argument in self.program[typed.site.source].unit.type_list(typed.reference.arguments) {
+            for &argument in self.program[typed.site.source].unit.type_list(typed.arguments) {
                 self.each_type_in(typed.site, argument, visit);
             }
         }

@@ -62,10 +62,10 @@ impl Rules<'_> {
     }
 
     pub(super) fn wild(&self, name: NameId, out: &mut Edges) {
-        let namesakes = &self.program[name];
+        let (program, text) = (self.program, self.program[name].name);
         self.spelled(name, out);
-        out.direct.extend(namesakes.extensions.iter().map(|(_, id)| id.body()));
-        out.direct.extend(namesakes.types.iter().map(|(_, ty)| ty.is(TypeAspect::Reflected)));
+        out.direct.extend(program.all_extensions_named(text).iter().map(|(_, id)| id.body()));
+        out.direct.extend(program.all_types_named(text).iter().map(|(_, ty)| ty.is(TypeAspect::Reflected)));
     }
 }
 

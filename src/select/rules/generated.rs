@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::{Rules, implicit::is_marked_method};
 use crate::{
     graph::{
-        Edges, Name, NameAspect, Node, Program, ProjectAspect, Site, Symbol, TypeAspect, TypeId,
+        Edges, Name, NameAspect, Node, Program, ProjectAspect, Site, Symbol, TypeAspect, TypeId, identifier_runs,
         unit::{Flags, MemberKind, TypeKind, TypeRefId, Use},
     },
     manifest::project::{ProjectId, ReferenceKind},
@@ -32,9 +32,7 @@ impl Templates {
         for unit in units {
             for found in &unit.uses {
                 match *found {
-                    Use::Text(text) => templates
-                        .words
-                        .extend(unit.text(text).split(|c: char| !c.is_alphanumeric() && c != '_').map(Name::of)),
+                    Use::Text(text) => templates.words.extend(identifier_runs(unit.text(text)).map(Name::of)),
                     Use::Spells(name) => _ = templates.words.insert(name),
                     _ => {}
                 }
@@ -63,7 +61,10 @@ impl Rules<'_> {
 
     /// A name that nothing declares may be a generated type's, and such a type may list any of the project's.
     pub(super) fn unresolved(&self, site: Site, name: Name, out: &mut Edges) {
-        for &project in self.program.closure(self.program[site.source].project).iter().filter(|_| self.has_templates) {
+        if !self.has_templates {
+            return;
+        }
+        for &project in self.program.closure(self.program[site.source].project) {
             if self.templates[project.index()]
                 .as_ref()
                 .is_some_and(|templates| name != Name::EMPTY && templates.declarations.contains(&name))
@@ -117,8 +118,9 @@ impl Rules<'_> {
     /// A Razor file and its code-behind class are one type.
     fn markup_twins(&self, ty: TypeId) -> impl Iterator<Item = TypeId> {
         let (program, own) = (self.program, &self.program[ty]);
-        let namesakes = program.namesakes(own.name).into_iter().flat_map(|namesakes| &namesakes.types);
-        namesakes
+        program
+            .all_types_named(own.name)
+            .iter()
             .filter(move |&&(project, other)| {
                 project == own.project && (program[other].kind == TypeKind::Markup) != (own.kind == TypeKind::Markup)
             })

@@ -3,7 +3,7 @@
 use super::Rules;
 use crate::{
     graph::{
-        Edges, MemberId, Name, Symbol, TypeAspect, TypeId,
+        Edges, MemberId, Name, Symbol, TypeAspect, TypeId, names_interface,
         unit::{Flags, MemberKind, Qualifier, TypeKind},
     },
     patterns::outside::{self, Callbacks},
@@ -15,7 +15,7 @@ impl Rules<'_> {
         let program = self.program;
         let has_open_interface = program
             .outside_supers(ty)
-            .any(|(name, ..)| outside::is_interface(name) && outside::callbacks(name) == Callbacks::AnyPublic);
+            .any(|(name, ..)| names_interface(name) && outside::callbacks(name) == Callbacks::AnyPublic);
         for (id, member) in program.members_of(ty).filter(|(_, member)| !member.is(Flags::EXTENSION)) {
             let is_operator = member.decl.kind == MemberKind::Operator && !member.unit.compiled;
             // Outside generic code can call a static member through an interface, with no instance.
@@ -77,7 +77,7 @@ impl Rules<'_> {
                 Callbacks::Only(names) => names.contains(&member.decl.name),
                 _ => true,
             };
-            let mut interfaces = program.outside_supers(member.owner).filter(|(name, ..)| outside::is_interface(name));
+            let mut interfaces = program.outside_supers(member.owner).filter(|(name, ..)| names_interface(name));
             if interfaces.any(|(name, ..)| may_declare(name)) {
                 return true;
             }

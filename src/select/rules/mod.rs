@@ -16,7 +16,7 @@ use rustc_hash::FxHashSet;
 use self::generated::Templates;
 use super::inventory::Inventory;
 use crate::{
-    graph::{Edges, MemberAspect, Name, NameAspect, Node, Program, ProjectAspect, TypeAspect, TypeId},
+    graph::{Discovery, Edges, MemberAspect, Name, NameAspect, Node, Program, ProjectAspect, TypeAspect, TypeId},
     patterns::Patterns,
 };
 
@@ -46,6 +46,11 @@ impl<'r> Rules<'r> {
             named: OnceLock::new(),
             widest,
         }
+    }
+
+    /// All that these tests, by their places in the inventory, may reach.
+    pub fn discover(&self, tests: impl Iterator<Item = usize>) -> Discovery {
+        Discovery::new(tests.map(|test| Node::Test(test as u32)), |node, out| self.expand(node, out))
     }
 
     pub fn expand(&self, node: Node, out: &mut Edges) {

@@ -196,7 +196,7 @@ impl Rules<'_> {
         let program = self.program;
         out.facts(Facts::READS_ASSEMBLY);
         for name in names!["Main", "<Main>$", "main", "CreateHostBuilder", "CreateWebHostBuilder", "BuildWebHost"] {
-            let candidates = program.namesakes(*name).into_iter().flat_map(|namesakes| &namesakes.members);
+            let candidates = program.all_members_named(*name).iter();
             let entries = candidates
                 .filter(|&&id| program[id].is(Flags::STATIC) && program[program[id].owner].kind != TypeKind::Interface);
             out.direct.extend(entries.map(|id| id.body()));

@@ -56,5 +56,12 @@ bitflags! {
         const LOCATES_OUTPUT = 1 << 29;
         /// Holds the `Type` of a property, field or parameter.
         const TAKES_MEMBER_TYPE = 1 << 30;
+        /// Holds the `Type` that a method returns, or that is an argument or the element of another.
+        const TAKES_SIGNATURE_TYPE = 1 << 31;
     }
+}
+
+impl Facts {
+    /// The node of the tests that reach both.
+    pub const ACTIVATES_SIGNATURE_TYPES: Self = Self::ACTIVATES.union(Self::TAKES_SIGNATURE_TYPE);
 }

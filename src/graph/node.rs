@@ -7,7 +7,7 @@ use crate::manifest::project::ProjectId;
 pub enum Node {
     /// The start of a test, by its place in the list of tests.
     Test(u32),
-    /// One bit of [`Facts`].
+    /// One of the named [`Facts`].
     Fact(Facts),
     Project(ProjectAspect, ProjectId),
     Type(TypeAspect, TypeId),

@@ -17,6 +17,8 @@ pub struct Unit {
     pub imports: Vec<Import>,
     /// Covers what changes the meaning of every declaration here: usings, `#define`, `#nullable`.
     pub scope_hash: u64,
+    /// Covers the documentation comments, and what they stand before. Absent if there is none.
+    pub documentation_hash: Option<u64>,
     /// An outer type comes before the types in it.
     pub types: Vec<TypeDecl>,
     pub members: Vec<Member>,

@@ -21,6 +21,7 @@ codes! {
         TestClassSource = "ChangedTestClassSource",
         ReachedByReflection = "ChangedSymbolReachedByReflection",
         DataRead = "ChangedFileReadByTest",
+        DocumentationRead = "ChangedDocumentationReadByTest",
         CliContract = "ChangedCliCommandContractUsedByTest",
         HttpContract = "ChangedHttpRouteRequestedByTest",
         MediatorMessage = "ChangedHandlerOfMessageSentByTest",

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{probe::Site, runners::TestSigns, symbols};
+use super::{Properties, probe::Site, runners::TestSigns, symbols};
 use crate::manifest::{
     Pattern, RepoPath,
     project::{Item, ItemGlob, Mention, Package, Project, ProjectReference, Target, Using},
@@ -39,6 +39,9 @@ pub struct Evaluation {
     globs: Vec<ItemGlob>,
     mentions: Vec<Mention>,
     reads_unnamed_files: bool,
+    writes_documentation: bool,
+    passed_properties: Vec<(RepoPath, Properties)>,
+    shaping_properties: Vec<String>,
 }
 
 /// All that evaluation alone decides. Sources and runners depend on the disk and on other projects.
@@ -47,6 +50,10 @@ pub struct Evaluated {
     pub project: Project,
     /// One for each target.
     pub test_signs: Vec<TestSigns>,
+    /// The global properties that its references set for their projects. Names are in upper case.
+    pub passed_properties: Vec<(RepoPath, Properties)>,
+    /// The names, in upper case, that its items, imports and other properties may be made from.
+    pub shaping_properties: Vec<String>,
 }
 
 impl Evaluation {
@@ -110,12 +117,18 @@ impl Report {
             imports,
             probes,
             reads_unnamed_files: !self.is_cacheable(),
+            writes_documentation: all.iter().any(|evaluation| evaluation.writes_documentation),
             items: union(all, |evaluation| &evaluation.items),
             globs: sorted(all.iter().flat_map(|evaluation| &evaluation.globs).map(without_needless_excludes)),
             mentions: union(all, |evaluation| &evaluation.mentions),
             properties: all.first().map(|first| first.properties.clone()).unwrap_or_default(),
         };
-        Evaluated { project, test_signs: defaults().map(TestSigns::of).collect() }
+        Evaluated {
+            project,
+            test_signs: defaults().map(TestSigns::of).collect(),
+            passed_properties: union(all, |evaluation| &evaluation.passed_properties),
+            shaping_properties: union(all, |evaluation| &evaluation.shaping_properties),
+        }
     }
 }
 

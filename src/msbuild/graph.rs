@@ -1,5 +1,5 @@
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     iter,
     time::SystemTime,
 };
@@ -14,6 +14,7 @@ use super::{
     host, listing,
     probe::{Probe, Site},
     runners,
+    variants::{self, Found},
 };
 use crate::{
     git::{Diff, Repository, Tree},
@@ -36,6 +37,9 @@ const FORMAT: [&str; 7] = [
     include_str!("symbols.rs"),
 ];
 
+/// Each takes an MSBuild process, and a cycle of references could make new ones for ever.
+const MOST_VARIANTS: usize = 32;
+
 /// Other kinds of project join the graph only when one of these references them.
 pub fn is_project_file(path: &RepoPath) -> bool {
     ["csproj", "fsproj", "vbproj"].iter().any(|extension| path.has_extension(extension))
@@ -45,11 +49,12 @@ pub struct Evaluator {
     dotnet: Dotnet,
     properties: Properties,
     cache: Cache,
+    unscoped_cache: Cache,
 }
 
 /// The cached evaluations that hold for the work tree, with the files that their globs match there.
 #[derive(Default)]
-pub struct Recalled(BTreeMap<RepoPath, Evaluated>);
+pub struct Recalled(Found);
 
 /// Projects that one SDK evaluates.
 #[derive(Default)]
@@ -61,8 +66,8 @@ struct Batch {
 
 impl Evaluator {
     pub fn new(dotnet: Dotnet, properties: Properties, cache: &Cache) -> Self {
-        let cache = cache.scoped(&("graph", host::SOURCES, FORMAT, dotnet.real_path(), &properties));
-        Self { dotnet, properties, cache }
+        let scoped = cache.scoped(&("graph", host::SOURCES, FORMAT, dotnet.real_path(), &properties));
+        Self { dotnet, properties, cache: scoped, unscoped_cache: cache.clone() }
     }
 
     /// Needs no list of files, so it can run while git makes one.
@@ -76,23 +81,11 @@ impl Evaluator {
     /// Every project of the workspace, and all that they reference.
     pub fn head(&self, diff: &Diff, recalled: Recalled) -> Result<ProjectGraph> {
         let site = Site::new(diff.workspace(), diff.root());
-        let mut recalled = if diff.head_is_checked_out() { recalled.0 } else { BTreeMap::new() };
         let listed = diff.head.files.iter().map(|file| &file.path).filter(|path| is_project_file(path));
-        let mut wanted: Vec<_> = listed.filter(|path| !path.starts_with("../")).cloned().collect();
-        let mut found = BTreeMap::new();
-        while !wanted.is_empty() {
-            let mut referenced = BTreeSet::new();
-            let unknown = wanted.iter().filter(|path| !recalled.contains_key(*path)).cloned().collect();
-            let known = wanted.iter().filter_map(|path| recalled.remove(path));
-            for mut evaluated in known.chain(with_code_files(self.evaluate(&site, unknown)?, &site)) {
-                for reference in &mut evaluated.project.references {
-                    reference.path = tracked_path(&reference.path, &diff.head, site.workspace);
-                    referenced.insert(reference.path.clone());
-                }
-                found.insert(evaluated.project.path.clone(), evaluated);
-            }
-            wanted = referenced.into_iter().filter(|path| !found.contains_key(path)).collect();
-        }
+        let wanted = listed.filter(|path| !path.starts_with("../")).cloned().collect();
+        let recalled = if diff.head_is_checked_out() { recalled } else { Recalled::default() };
+        let mut found = self.closure(&site, &diff.head, wanted, recalled)?;
+        self.add_variants(&site, &diff.head, &mut found)?;
         let (projects, signs): (_, Vec<_>) = found.into_values().map(|found| (found.project, found.test_signs)).unzip();
         let mut graph = ProjectGraph { projects };
         graph.projects.par_iter_mut().for_each(|project| {
@@ -102,6 +95,59 @@ impl Evaluator {
         });
         runners::assign(&mut graph, &signs);
         Ok(graph)
+    }
+
+    /// These projects and all that they reference.
+    fn closure(
+        &self,
+        site: &Site,
+        tree: &Tree,
+        mut wanted: Vec<RepoPath>,
+        Recalled(mut recalled): Recalled,
+    ) -> Result<Found> {
+        let mut found = Found::new();
+        while !wanted.is_empty() {
+            let mut referenced = BTreeSet::new();
+            let unknown = wanted.iter().filter(|path| !recalled.contains_key(*path)).cloned().collect();
+            let known = wanted.iter().filter_map(|path| recalled.remove(path));
+            for mut evaluated in known.chain(with_code_files(self.evaluate(site, unknown)?, site)) {
+                for reference in &mut evaluated.project.references {
+                    reference.path = tracked_path(&reference.path, tree, site.workspace);
+                    referenced.insert(reference.path.clone());
+                }
+                found.insert(evaluated.project.path.clone(), evaluated);
+            }
+            wanted = referenced.into_iter().filter(|path| !found.contains_key(path)).collect();
+        }
+        Ok(found)
+    }
+
+    fn add_variants(&self, site: &Site, tree: &Tree, found: &mut Found) -> Result<()> {
+        let mut variants = Vec::from_iter(variants::passed_on(found, &self.properties, found));
+        let mut done = 0;
+        while let Some((properties, roots)) = variants.get(done).cloned() {
+            done += 1;
+            let roots = roots.iter().map(|root| tracked_path(root, tree, site.workspace));
+            if done > MOST_VARIANTS {
+                for root in roots {
+                    let failure = format!("references pass more than {MOST_VARIANTS} sets of properties");
+                    found.entry(root).and_modify(|root| root.project.failure = Some(failure));
+                }
+                continue;
+            }
+            let evaluator = Self::new(self.dotnet.clone(), properties, &self.unscoped_cache);
+            let reached = evaluator.closure(site, tree, roots.collect(), Recalled::default())?;
+            for nested in variants::passed_on(&reached, &evaluator.properties, found) {
+                variants.extend((!variants.contains(&nested)).then_some(nested));
+            }
+            for (path, variant) in reached {
+                match found.entry(path) {
+                    Entry::Occupied(mut own) => variants::absorb(&mut own.get_mut().project, variant.project),
+                    Entry::Vacant(place) => _ = place.insert(variant),
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Those of the projects that the base has, as they were there, without sources, markup or runners.

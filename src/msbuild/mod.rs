@@ -13,6 +13,7 @@ mod probe;
 mod runners;
 mod shared_outputs;
 mod symbols;
+mod variants;
 
 pub use dotnet::{Dotnet, Sdk};
 pub use graph::{Evaluator, Recalled, is_project_file};

@@ -41,6 +41,7 @@ pub struct Hit {
     /// Absent for the tests of the class that cannot be listed.
     pub method: Option<String>,
     pub body_edits_only: bool,
+    pub reads_documentation: bool,
     pub cause: Cause,
     /// A shortest way from the test to the cause.
     pub(super) path: Vec<Node>,
@@ -157,7 +158,7 @@ impl<'a> Analysis<'a> {
                 match (&self.inventory.tests[hit.test].start, &hit.cause) {
                     (Start::UnseenInProject(_), Cause::Change(_)) => {
                         let seen = changes.iter().filter(|change| program.sees(*project, change.project));
-                        reach.whole.extend(seen.map(|change| (change.symbol.file.clone(), CodeReason::UnlistedTests)));
+                        reach.whole.extend(seen.map(|change| (change.symbol.file.clone(), change.reason_to_widen())));
                     }
                     (Start::UnseenInProject(_), Cause::Data(file)) => {
                         _ = reach.whole.insert((file.clone(), CodeReason::UnlistedTests))
@@ -209,7 +210,7 @@ impl<'a> Analysis<'a> {
             _ if !program.sees(project, change.project) => None,
             Some(reason) => Some(reason),
             None if opaque.iter().any(|&id| program.sees(id, change.project)) => Some(CodeReason::OtherLanguage),
-            None => hides_tests.then_some(CodeReason::UnlistedTests),
+            None => hides_tests.then(|| change.reason_to_widen()),
         };
         let mut whole: BTreeSet<_> =
             changes.iter().filter_map(|change| Some((change.symbol.file.clone(), reason(change)?))).collect();
@@ -280,9 +281,13 @@ impl<'a> Analysis<'a> {
             return Default::default();
         }
 
-        let is_body_edit = |cause: &Cause| matches!(cause, Cause::Change(index) if question.changes[*index].symbol.change == SymbolChange::Body);
-        let beyond_bodies =
-            goals.iter().filter(|goal| !is_body_edit(&goal.2)).fold(Bits::default(), |all, goal| all | goal.1);
+        let reaching = |wanted: fn(Option<&Change>) -> bool| {
+            let change =
+                |cause: &Cause| if let Cause::Change(index) = *cause { Some(&question.changes[index]) } else { None };
+            goals.iter().filter(|goal| wanted(change(&goal.2))).fold(Bits::default(), |all, goal| all | goal.1)
+        };
+        let beyond_bodies = reaching(|change| change.is_none_or(|change| change.symbol.change != SymbolChange::Body));
+        let documented = reaching(|change| change.is_some_and(|change| change.is_documentation));
         let paths = solver.witnesses(&roots, &goals.iter().map(|goal| (goal.0, goal.1)).collect::<Vec<_>>());
         goals.sort_by_key(|goal| goal.0);
         let hit = |(bit, path): (usize, Vec<Vertex>)| {
@@ -297,7 +302,8 @@ impl<'a> Analysis<'a> {
                 Start::UnseenInProject(_) => (String::new(), None),
             };
             let path = path.into_iter().map(|vertex| question.graph.nodes[vertex as usize]).collect();
-            Some(Hit { class, method, body_edits_only: !beyond_bodies.has(bit), cause, path, test: tests[bit] })
+            let (body_edits_only, reads_documentation) = (!beyond_bodies.has(bit), documented.has(bit));
+            Some(Hit { class, method, body_edits_only, reads_documentation, cause, path, test: tests[bit] })
         };
         let hits = paths.into_iter().enumerate().filter_map(hit).collect();
         (

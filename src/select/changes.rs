@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Analysis;
+use super::{Analysis, documentation};
 use crate::{
     graph::{
         Facts, MemberId, Name, Node, Program, ProjectAspect, SourceId, TypeAspect, TypeId,
@@ -25,6 +25,8 @@ pub struct Change {
     pub widening: Option<CodeReason>,
     /// Whether it can break the compilation of other projects.
     pub is_api: bool,
+    /// Whether it is one of documentation comments, which no assembly shows.
+    pub is_documentation: bool,
 }
 
 impl Change {
@@ -35,9 +37,14 @@ impl Change {
         Self::new(program, member.source, program.label(id), lines, SymbolChange::Body, vec![id.body()])
     }
 
-    /// Its nodes, and the reading of compiled bodies, which sees every change.
+    /// Why it selects a project whose tests cannot be listed.
+    pub(super) fn reason_to_widen(&self) -> CodeReason {
+        if self.is_documentation { CodeReason::DocumentationRead } else { CodeReason::UnlistedTests }
+    }
+
+    /// Its nodes, and the reading of compiled bodies, which sees every change of code.
     pub(super) fn goals(&self) -> impl Iterator<Item = Node> {
-        self.nodes.iter().copied().chain([Node::Fact(Facts::READS_BODIES)])
+        self.nodes.iter().copied().chain((!self.is_documentation).then_some(Node::Fact(Facts::READS_BODIES)))
     }
 
     pub(super) fn new(
@@ -52,7 +59,7 @@ impl Change {
         let (project_path, file) = (program.projects[project].path.clone(), program[source].path.clone());
         let symbol =
             ChangedSymbol { label, project_path, file, line: lines.0, end_line: lines.1, change, reached: false };
-        Self { project, nodes, symbol, widening: None, is_api: change != SymbolChange::Body }
+        Self { project, nodes, symbol, widening: None, is_api: change != SymbolChange::Body, is_documentation: false }
     }
 }
 
@@ -75,6 +82,7 @@ pub fn find(analysis: &Analysis, impact: &Impact) -> Vec<Change> {
         sources.sort_by_key(|&id| program[id].path);
         let mut comparison = Comparison { analysis, program, project, changes: &mut changes };
         comparison.compare_files(&sources);
+        comparison.compare_documentation(&sources);
         comparison.compare_types(&sources);
     }
     changes
@@ -129,6 +137,16 @@ impl<'c> Comparison<'c> {
                     "SuppressMessage" | "ComVisible" | "Guid" | "CLSCompliant" | "ExcludeFromCodeCoverage"
                 );
             self.changes.push(Change { widening: (!only_informs).then_some(CodeReason::AssemblyAttribute), ..change });
+        }
+    }
+
+    fn compare_documentation(&mut self, sources: &[SourceId]) {
+        let comments = |unit: &Unit| Vec::from_iter(unit.documentation_hash.map(|hash| (hash, "")));
+        let Some((source, _)) = self.differences(sources, comments).next() else { return };
+        let readers = documentation::readers(self.program, self.project);
+        if !readers.is_empty() {
+            let change = self.whole_file(source, "documentation comments", readers);
+            self.changes.push(Change { is_api: false, is_documentation: true, ..change });
         }
     }
 

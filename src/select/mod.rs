@@ -3,6 +3,7 @@
 mod analysis;
 mod changes;
 mod diagnosis;
+mod documentation;
 mod inventory;
 mod outcome;
 mod query;

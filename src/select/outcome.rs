@@ -132,6 +132,7 @@ fn detail(reason: CodeReason) -> &'static str {
     match reason {
         CodeReason::Unparsed => "its declarations do not parse as C#",
         CodeReason::AssemblyAttribute => "an assembly attribute changed, which can steer the compiler or the runtime",
+        CodeReason::DocumentationRead => "tests that cannot be listed may read its documentation comments",
         CodeReason::OtherLanguage => "a project in another language can call it",
         _ => "the project has tests that cannot be listed from its source",
     }

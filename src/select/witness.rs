@@ -29,8 +29,9 @@ impl<'w> Witnesses<'w> {
     pub fn record(&mut self, analysis: &Analysis, changes: &[Change], hit: &'w Hit) -> u32 {
         let program = analysis.program();
         let (own, through) = own_step(analysis, hit);
-        // A change stands for its own last node, but for a fact that only leads to it.
-        let keeps_last = matches!(hit.cause, Cause::Data(_)) || matches!(through.last(), Some(Node::Fact(_)));
+        // A change stands for its own last node, but for a fact or a reader that only leads to it.
+        let is_code = matches!(hit.cause, Cause::Change(index) if !changes[index].is_documentation);
+        let keeps_last = !is_code || matches!(through.last(), Some(Node::Fact(_)));
         let mut next = None;
         if keeps_last || !through.is_empty() {
             let steps = &mut self.steps;
@@ -77,8 +78,12 @@ fn plain_step(via: EdgeKind, label: &str) -> WitnessStep {
 fn cause_step(changes: &[Change], cause: &Cause) -> WitnessStep {
     match cause {
         Cause::Change(index) => {
-            let Change { symbol, nodes, .. } = &changes[*index];
-            let via = if matches!(nodes.first(), Some(Node::Member(..))) { EdgeKind::Calls } else { EdgeKind::Uses };
+            let Change { symbol, nodes, is_documentation, .. } = &changes[*index];
+            let via = match nodes.first() {
+                _ if *is_documentation => EdgeKind::Reads,
+                Some(Node::Member(..)) => EdgeKind::Calls,
+                _ => EdgeKind::Uses,
+            };
             WitnessStep { file: Some(symbol.file.clone()), line: symbol.line, ..plain_step(via, &symbol.label) }
         }
         Cause::Data(file) => WitnessStep { file: Some(file.clone()), line: 1, ..plain_step(EdgeKind::Reads, file) },
@@ -150,14 +155,16 @@ pub fn reasons(analysis: &Analysis, changes: &[Change], hit: &Hit) -> Vec<Reason
     };
     let main = match &hit.cause {
         Cause::Data(_) => CodeReason::DataRead,
+        Cause::Change(index) if changes[*index].is_documentation => CodeReason::DocumentationRead,
         Cause::Change(_) if through.is_empty() => CodeReason::TestMethodSource,
         Cause::Change(index) if is_own_class(&changes[*index]) => CodeReason::TestClassSource,
         _ if through.iter().any(is_reflection) => CodeReason::ReachedByReflection,
         _ if through[..through.len() - 1].iter().any(|node| is_body(&node)) => CodeReason::ReachedThroughCaller,
         _ => CodeReason::ReferencedByTest,
     };
+    let unshown = hit.reads_documentation.then_some(CodeReason::DocumentationRead);
     let mut reasons: Vec<Reason> =
-        std::iter::once(main).chain(patterns::reasons(program, &hit.path)).map(Reason::from).collect();
+        std::iter::once(main).chain(unshown).chain(patterns::reasons(program, &hit.path)).map(Reason::from).collect();
     reasons.sort_unstable();
     reasons.dedup();
     reasons

@@ -16,6 +16,8 @@ mod types;
 
 pub use directives::active_lines;
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use self::{declarations::File, tree::Tree};
 use crate::{
     graph::{UnitBuilder, unit::Unit},
@@ -36,7 +38,21 @@ pub fn summarize(path: &RepoPath, bytes: &[u8], symbol_sets: &[Vec<String>]) -> 
         let resolved = directives::resolve(&text, symbols);
         file.read(Tree::parse(&resolved.text).root(), *bits, &resolved.scope_directives);
     }
-    file.finish(variants.iter().fold(0, |all, (_, bits)| all | bits))
+    let unit = file.finish(variants.iter().fold(0, |all, (_, bits)| all | bits));
+    Unit { documentation_hash: documentation_hash(&text), ..unit }
+}
+
+fn documentation_hash(text: &str) -> Option<u64> {
+    let (mut hash, mut follows_comment) = (None, false);
+    for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        let is_comment = line.starts_with("///") || line.starts_with("/**") || follows_comment && line.starts_with('*');
+        if is_comment || follows_comment {
+            let covered = if is_comment { line } else { line.split(['(', '=', '{']).next().unwrap_or(line) };
+            hash = Some(xxh3_64_with_seed(covered.as_bytes(), hash.unwrap_or(0)));
+        }
+        follows_comment = is_comment;
+    }
+    hash
 }
 
 /// The unit of the global usings that MSBuild writes for a project.

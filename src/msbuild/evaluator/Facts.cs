@@ -21,6 +21,9 @@ internal sealed partial class Facts
         "UseWindowsForms", "UsingMicrosoftNETSdk", "UsingMicrosoftNETSdkRazor", "UsingMicrosoftNETSdkWeb",
     };
 
+    private static readonly string[] SdkShapingProperties =
+        { "DefineConstants", "EnableDefaultItems", "EnableDefaultCompileItems", "DefaultItemExcludes" };
+
     private static readonly StringComparer AnyCase = StringComparer.OrdinalIgnoreCase;
     private static readonly Regex ShapingProperty =
         new("(?i)^(DefineConstants|ImplicitUsings|TargetFrameworks?|EnableDefault.*|.*ItemExcludes)$");
@@ -91,6 +94,10 @@ internal sealed partial class Facts
         ["Globs"] = List(globs.Value.Where(glob => !NotFiles.Contains(glob.ItemElement.ItemType)).Select(Glob)),
         ["Mentions"] = List(OwnFiles.SelectMany(file => file.Mentions.SelectMany(mention => Mentioned(file, mention)))),
         ["ReadsUnnamedFiles"] = OwnFiles.Any(file => file.ReadsUnnamedFiles),
+        ["WritesDocumentation"] = Property("DocumentationFile").Length > 0,
+        ["PassedProperties"] = List(PassedProperties()),
+        ["ShapingProperties"] = Strings(OwnFiles.SelectMany(file => file.ShapingProperties)
+            .Concat(SdkShapingProperties).Select(name => name.ToUpperInvariant())),
     };
 
     private static JsonArray List(IEnumerable<JsonNode> nodes) => new(nodes.ToArray());
@@ -132,6 +139,27 @@ internal sealed partial class Facts
         foreach (var path in inTargets)
         {
             yield return Reference(path, "assembly");
+        }
+    }
+
+    /// <summary>Each reference that sets global properties for its project, with those.</summary>
+    private IEnumerable<JsonNode> PassedProperties()
+    {
+        var sources = new[] { "Properties", "SetConfiguration", "SetPlatform", "AdditionalProperties" };
+        foreach (var item in project.GetItems("ProjectReference"))
+        {
+            var passed = new JsonObject();
+            foreach (var pair in sources.Select(item.GetMetadataValue).SelectMany(Split))
+            {
+                if (pair.Split('=', 2, StringSplitOptions.TrimEntries) is { Length: 2 } parts)
+                {
+                    passed[parts[0].ToUpperInvariant()] = parts[1];
+                }
+            }
+            if (passed.Count > 0)
+            {
+                yield return new JsonArray(Relative(item.EvaluatedInclude), passed);
+            }
         }
     }
 

@@ -18,6 +18,7 @@ pub fn reflection_facts(&Reference { receiver, name, arguments, spells_target }:
             Facts::empty()
         }
         "PropertyType" | "FieldType" | "ParameterType" => Facts::TAKES_MEMBER_TYPE,
+        "ReturnType" | "GetElementType" | "GetGenericArguments" | "GenericTypeArguments" => Facts::TAKES_SIGNATURE_TYPE,
         "GetNestedType" | "GetNestedTypes" | "DeclaredNestedTypes" => Facts::SCANS,
         "CreateInstance" if receiver == "Activator" && spells_target => Facts::SCANS,
         "TypeNameHandling" | "CreateInstanceFromAndUnwrap" => Facts::SCANS,

@@ -22,6 +22,9 @@ impl Rules<'_> {
         if matches!(own.kind, TypeKind::Enum | TypeKind::Delegate) {
             out.direct.extend(own.members.iter().map(|(_, id)| id.body()));
         }
+        if own.kind == TypeKind::Class && !own.flags.intersects(Flags::ABSTRACT | Flags::STATIC) {
+            out.when(Node::Fact(Facts::ACTIVATES_SIGNATURE_TYPES), ty.is(TypeAspect::Built));
+        }
         self.implicit_on_use(ty, out);
     }
 

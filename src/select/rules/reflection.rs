@@ -25,6 +25,9 @@ impl Rules<'_> {
             Facts::TAKES_MEMBER_TYPE => {
                 out.when(Node::Fact(Facts::ACTIVATES_TYPES_OF_OBJECTS), Node::Fact(Facts::FILLS))
             }
+            Facts::TAKES_SIGNATURE_TYPE => {
+                out.when(Node::Fact(Facts::ACTIVATES), Node::Fact(Facts::ACTIVATES_SIGNATURE_TYPES))
+            }
             Facts::SHORTENS_PATH => out.when(Node::Fact(Facts::LOCATES_OUTPUT), Node::Fact(Facts::LEAVES_OUTPUT)),
             Facts::LAUNCHES => out.facts(Facts::HOSTS | Facts::REQUESTS_ANY_ROUTE | Facts::RUNS_ANY_COMMAND),
             Facts::HOSTS => self.entry_points(out),

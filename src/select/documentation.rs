@@ -1,0 +1,41 @@
+//! Documentation comments, which the compiler writes to an XML file that code can read: an OpenAPI document, say.
+
+use crate::{
+    graph::{MemberId, Name, Node, Program, Symbol, names, unit::Use},
+    manifest::project::ProjectId,
+};
+
+/// Outside members that find the file themselves.
+const READERS: &[Name] = names![
+    "IncludeXmlComments",
+    "AddOpenApi",
+    "AddOpenApiDocument",
+    "AddSwaggerDocument",
+    "SwaggerDocument",
+    "GetXmlDocs",
+    "GetXmlDocsSummary",
+    "GetXmlDocsRemarks",
+    "GetXmlDocsElement",
+    "DocXmlReader",
+    "XmlDocumentationProvider",
+];
+
+/// The code that can read the project's XML file. Empty if it writes none.
+pub fn readers(program: &Program, project: ProjectId) -> Vec<Node> {
+    if !program.projects[project].writes_documentation {
+        return Vec::new();
+    }
+    let own_file = program.projects[project].assembly_name.to_lowercase() + ".xml";
+    let names_file = |text: &str| {
+        let name = text.rsplit(['/', '\\']).next().unwrap_or_default().to_lowercase();
+        name == own_file || matches!(&*name, "xml" | ".xml") || name.ends_with("*.xml") || name.ends_with("}.xml")
+    };
+    let reads = |member: &Symbol| {
+        member.unit.code(member.decl.code).iter().any(|found| match *found {
+            Use::Text(text) => names_file(member.unit.text(text)),
+            Use::Mention(ty) => READERS.contains(&member.unit.type_ref(ty).name),
+            _ => found.call().is_some_and(|(name, _)| READERS.contains(&name)),
+        })
+    };
+    (0..).map(MemberId).zip(&program.members).filter(|(_, member)| reads(member)).map(|(id, _)| id.body()).collect()
+}

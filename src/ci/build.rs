@@ -13,9 +13,11 @@ use crate::{
         ci::CiBuild,
         durations::BUILD_TIMINGS_FILE,
         partition_settings::PartitionSettings,
+        project::ProjectGraph,
         selection::SelectionManifest,
         workflow::{BuildStatus, BuildStep, Phase},
     },
+    plan::{self, Survey},
     report,
     run::affected,
     store::{self, Result},
@@ -24,6 +26,7 @@ use crate::{
 pub struct Steps<'a> {
     builder: Builder<'a>,
     settings: &'a PartitionSettings,
+    graph: &'a ProjectGraph,
     logs: Utf8PathBuf,
     /// Those that no step has compiled afresh yet.
     recompile: Vec<RepoPath>,
@@ -33,11 +36,18 @@ pub struct Steps<'a> {
 }
 
 impl<'a> Steps<'a> {
-    pub fn new(builder: Builder<'a>, settings: &'a PartitionSettings, logs: &Utf8Path, recompile: &[RepoPath]) -> Self {
+    pub fn new(
+        builder: Builder<'a>,
+        settings: &'a PartitionSettings,
+        graph: &'a ProjectGraph,
+        logs: &Utf8Path,
+        recompile: &[RepoPath],
+    ) -> Self {
         let (logs, recompile) = (logs.to_owned(), recompile.to_vec());
         Self {
             builder,
             settings,
+            graph,
             logs,
             recompile,
             bootstrapped: Vec::new(),
@@ -48,7 +58,7 @@ impl<'a> Steps<'a> {
 
     /// Builds the roots with what the settings require for them. Returns whether that succeeded.
     pub fn build(&mut self, phases: &Phases, phase: Phase, roots: &[RepoPath]) -> Result<bool> {
-        let mut bootstrap = self.settings.prerequisites(roots, |rule| &rule.bootstrap_projects);
+        let mut bootstrap = self.settings.bootstrap_projects(self.graph, roots);
         bootstrap.retain(|project| !self.bootstrapped.contains(project));
         self.bootstrapped.extend(bootstrap.iter().cloned());
         let required = self.settings.prerequisites(roots, |rule| &rule.required_projects);
@@ -112,7 +122,14 @@ pub fn build(
             (affected::roots(&selection), selection.recompile_projects)
         }
     };
-    let mut steps = Steps::new(builder, settings, logs, &recompile);
+    let graph = match settings.build_requirements.iter().any(|rule| !rule.bootstrap_projects.is_empty()) {
+        true => {
+            let (workspace, properties) = (Some(builder.workspace.to_owned()), builder.properties.clone());
+            Survey::of_head(&plan::Options { workspace, properties, ..plan::Options::default() })?.graph
+        }
+        false => ProjectGraph::default(),
+    };
+    let mut steps = Steps::new(builder, settings, &graph, logs, &recompile);
     let succeeded = steps.build(&phases, Phase::SelectedBuild, &roots)?;
     Ok(CiBuild {
         schema_version: Default::default(),

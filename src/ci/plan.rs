@@ -109,8 +109,13 @@ impl Request {
     ) -> Result<Planned> {
         let (cost, partitions) = phases.time(Phase::Partitioning, |notes| {
             let cost = self.economics.weigh(&plan.manifest, &found.settings, history)?;
-            if cost.economic_decision == EconomicDecision::RunAll && !self.force_full {
+            let is_widened = self.force_full || cost.economic_decision == EconomicDecision::RunAll;
+            if is_widened && !self.force_full {
                 plan.manifest = whole_suite(&plan.manifest, InputReason::EconomicFallback);
+            }
+            // Only a project whose classes are known can be split.
+            if is_widened && found.settings.expand_project_fragments_to_classes {
+                plan::list_all_tests(&mut plan)?;
             }
             let partitions = partition(&plan.manifest, &found.settings, history, self.partitioning.count)?;
             notes.add("fragments", partitions.fragments().count());

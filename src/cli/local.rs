@@ -6,7 +6,7 @@ use crate::{report, store::Result, workflow::gc};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Delete the outputs of the least recently used local builds, and empty work roots
+    /// Delete the outputs of the least recently used local builds and finalized runs, and empty work roots
     Gc(GcCommand),
     /// Keep the baseline of a CI run for --local-baseline, and print its folder
     ImportBaseline(ImportCommand),
@@ -20,7 +20,7 @@ pub struct GcCommand {
     /// The work root to collect [default: all in the user's cache folder]
     #[arg(long, value_name = "FOLDER")]
     root: Option<Utf8PathBuf>,
-    /// How much the local builds may keep
+    /// How much of those outputs may stay
     #[arg(long, value_name = "BYTES", default_value_t = 16 << 30)]
     max_bytes: u64,
 }
@@ -40,7 +40,7 @@ impl GcCommand {
         let verb = if self.dry_run { "Would free" } else { "Freed" };
         let removed = found.removed.iter().map(|(root, bytes)| format!("{verb} {bytes} bytes in {root}\n"));
         let skipped = found.skipped.iter().map(|(root, reason)| format!("Kept {root}: {reason}\n"));
-        let total = format!("Local builds: {} bytes before, {} after\n", found.bytes_before, found.bytes_after);
+        let total = format!("Build outputs: {} bytes before, {} after\n", found.bytes_before, found.bytes_after);
         report::print(String::from_iter(removed.chain(skipped)) + &total)?;
         found.failed.iter().for_each(|error| eprintln!("error: {error}"));
         Ok(if found.failed.is_empty() { Exit::Done } else { Exit::Declined })

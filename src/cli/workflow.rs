@@ -223,7 +223,7 @@ struct PlanStage {
 /// The flags that `build` and `run` share.
 #[derive(Args)]
 struct BuildStage {
-    /// Where the build goes [default: isolated]
+    /// Where the build goes [default: isolated, unless the tests may depend on the repository's own layout]
     #[arg(long, value_enum, value_name = "MODE")]
     build_mode: Option<BuildMode>,
     /// The root of a local build [default: one in the work root]
@@ -299,6 +299,7 @@ impl Stage {
 impl RunCommand {
     fn run(self) -> Result<Exit> {
         let build = self.build.options(&self.local, self.execution.build_max_node_count)?;
+        let build = build::Options { stays: true, ..build };
         // The partitions hold what the settings say.
         let execution = self.execution.options(Lookup::default())?;
         let (site, lease) = (self.plan.run(&self.local, &self.outputs)?, self.lease.lease());
@@ -349,6 +350,7 @@ impl BuildStage {
         }
         Ok(build::Options {
             mode,
+            stays: false,
             output_root: self.build_output_root.clone(),
             work_root: local.work_root.clone(),
             max_node_count: nodes.map(NonZero::get),

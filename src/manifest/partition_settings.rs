@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Glob, RepoPath, codes};
+use super::{Glob, RepoPath, codes, project::ProjectGraph};
 use crate::store::Digest;
 
 /// How selected tests become commands, and how those run. A limit or threshold of 0 is off.
@@ -111,6 +111,14 @@ impl PartitionSettings {
     pub fn prerequisites(&self, projects: &[RepoPath], list: fn(&BuildRequirement) -> &Vec<String>) -> Vec<RepoPath> {
         let rules = self.build_requirements.iter().filter(|rule| projects.iter().any(|project| rule.covers(project)));
         rules.flat_map(list).map(|path| RepoPath::new(path)).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The tools that a build of these roots may need. A rule may name the project that uses one, or its tests.
+    pub fn bootstrap_projects(&self, graph: &ProjectGraph, roots: &[RepoPath]) -> Vec<RepoPath> {
+        let ids = || roots.iter().filter_map(|root| graph.find(root));
+        let related = [graph.closure(ids()), graph.dependants(ids())].concat();
+        let related = related.into_iter().map(|id| &graph[id].path).chain(roots);
+        self.prerequisites(&Vec::from_iter(related.cloned()), |rule| &rule.bootstrap_projects)
     }
 }
 

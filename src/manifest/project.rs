@@ -232,6 +232,10 @@ impl ProjectGraph {
         (0..self.projects.len() as u32).map(ProjectId)
     }
 
+    pub fn paths(&self) -> Vec<RepoPath> {
+        self.projects.iter().map(|project| project.path.clone()).collect()
+    }
+
     /// The same in every checkout that evaluates alike.
     pub fn fingerprint(&self) -> Digest {
         Digest::of(self.projects.iter().flat_map(|project| project.fingerprint().0).collect::<Vec<_>>())

@@ -121,6 +121,9 @@ pub struct PlanRecord {
     pub partitions: Vec<u32>,
     /// If there are none, the run needs neither a build nor a test stage.
     pub build_roots: Vec<RepoPath>,
+    /// Whether any test can see code that reaches files outside its output folder.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tests_may_leave_output: bool,
     pub effective_plan_inputs: EffectivePlanInputs,
     /// When the duration baseline was made, if that is known.
     pub duration_baseline_created_at_utc: Option<Timestamp>,
@@ -168,6 +171,7 @@ codes! {
         CarrierExtraction = "carrier-extraction",
         PostBuildRefinement = "post-build-refinement",
         ModuleBinding = "module-binding",
+        SupplementalBuild = "supplemental-build",
         Preparation = "preparation",
         Execution = "execution",
     }
@@ -183,6 +187,12 @@ pub struct BuildRecord {
     pub mode: BuildMode,
     /// The stable root of a local build.
     pub output_root: Option<Utf8PathBuf>,
+    /// Why the build used the repository's own `bin` and `obj`, if no flag asked for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_layout: Option<LayoutReason>,
+    /// The checkout and the root of the modules, as the building machine named them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub built_in: Vec<Utf8PathBuf>,
     pub steps: Vec<BuildStep>,
     pub prebuild_decision: PrebuildDecision,
     pub refinement: Decision,
@@ -218,10 +228,19 @@ codes! {
         /// Build from nothing, into the run root
         #[default]
         Isolated = "isolated",
-        /// Compile everything again in the repository's own bin and obj folders, for tests that must run there
+        /// Compile everything again in the repository's own bin and obj folders, and leave it there
         InPlace = "in-place",
         /// Build into a root that outlives the run. This certifies nothing
         LocalIncremental = "local-incremental",
+    }
+}
+
+codes! {
+    pub enum LayoutReason {
+        /// A project names a file in another's `bin` folder.
+        NamedOutput = "project-names-another-output",
+        OwnOutputPath = "project-sets-its-output-path",
+        TestsLeaveOutput = "tests-may-leave-their-output",
     }
 }
 
@@ -259,6 +278,9 @@ pub struct TestRecord {
     pub attempt_id: String,
     /// The files of the checkout that differed from the plan's when the tests started.
     pub changed_files: Vec<RepoPath>,
+    /// The projects that this job built again, since their modules named a folder of the building machine.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rebuilt_projects: Vec<RepoPath>,
     /// The execution's receipt and reports, from the record's folder.
     pub artifacts: ArtifactTable,
 }

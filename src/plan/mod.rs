@@ -138,6 +138,19 @@ pub fn tests_may_leave_output(Plan { diff, graph, cache, .. }: &Plan) -> bool {
     graph.closure(tests).into_iter().any(|id| !graph[id].is_csharp() || summaries.reads_outside(id))
 }
 
+/// Lists the tests of every test project, and not only of those that the change reaches.
+pub fn list_all_tests(Plan { manifest, diff, graph, cache, .. }: &mut Plan) -> Result<()> {
+    let (impact, mut listed) = (Default::default(), SelectionManifest::default());
+    let tested = graph.closure(graph.ids().filter(|&id| graph[id].is_test()));
+    let code = Summaries::new(diff, graph, cache).load(&tested, &impact)?;
+    select::select(
+        &select::Request { graph, impact: &impact, depth: manifest.analysis_depth, code: &code },
+        &mut listed,
+    );
+    manifest.test_projects = listed.test_projects;
+    Ok(())
+}
+
 /// The project graph and the changes, with no reading of code.
 pub fn prepare(options: &Options) -> Result<(PrepareManifest, Survey)> {
     let survey = Survey::take(options)?;

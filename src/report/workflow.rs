@@ -9,6 +9,7 @@ use crate::manifest::{
     build_outputs::{Compilation, CompileOutcome, OutputManifest},
     execution::TestCounts,
     lanes::LaneReceipt,
+    refinement::Decision,
     savings::Savings,
     selection::SelectionManifest,
     workflow::{BuildStep, EffectivePlanInputs, PhaseTiming},
@@ -112,6 +113,11 @@ fn diagnosis(receipt: &WorkflowReceipt) -> Vec<String> {
     let advice = |reason: Uncertified| match reason {
         Uncertified::BuildIncomplete => match receipt.build_steps.iter().find_map(|step| step.errors.first()) {
             Some(error) => format!("the build failed with {}. Fix that, then run the workflow again.", code(error)),
+            None if is_rejected(&receipt.build_phase_timings) => {
+                "some test assemblies give no carrier. Mend what the build stage's log names, or pass \
+                 `--allow-retained-forced-full`."
+                    .to_owned()
+            }
             None => "no build stage ended well. See its log, then build, test and finalize again.".to_owned(),
         },
         Uncertified::TestsNotStarted => {
@@ -137,6 +143,10 @@ fn diagnosis(receipt: &WorkflowReceipt) -> Vec<String> {
     let reasons = receipt.reason_codes.iter().map(|&reason| format!("{}: {}", code(reason), advice(reason)));
     let has_gaps = receipt.status == RunStatus::Failed && receipt.partition_count > 0;
     reasons.chain(has_gaps.then(|| coverage(&receipt.partition_coverage))).collect()
+}
+
+fn is_rejected(phases: &[PhaseTiming]) -> bool {
+    phases.iter().filter_map(|phase| phase.details.get("decision")).any(|it| it == Decision::Rejected.code())
 }
 
 fn coverage(Coverage { succeeded, failed, missing, duplicated }: &Coverage) -> String {

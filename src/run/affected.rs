@@ -158,7 +158,7 @@ impl TestRun<'_> {
             binlog: false,
         };
         let roots = roots(selection);
-        let bootstrap = settings.prerequisites(&roots, |rule| &rule.bootstrap_projects);
+        let bootstrap = settings.bootstrap_projects(&self.plan.graph, &roots);
         let build = {
             let _progress = Progress::start(format!("Building {}", count(roots.len(), "project")));
             builder.build_after(&bootstrap, &roots, &selection.recompile_projects, &folder.join("build"))?

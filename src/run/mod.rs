@@ -28,4 +28,4 @@ mod watch;
 
 pub use affected::TestRun;
 pub use execute::{Execution, Executor, Options};
-pub use run_folder::last_run_folder;
+pub use run_folder::{last_run_folder, lock_checkout};

@@ -11,7 +11,18 @@ pub fn last_run_folder(workspace: &Utf8Path) -> Option<Utf8PathBuf> {
     store::user_cache_folder().map(|cache| cache.join(format!("etp-runs/{:.16}/last", Digest::of(workspace.as_str()))))
 }
 
-/// Holds the logs of a checkout's last run. Its lock keeps two runs from building over one another.
+/// Keeps two runs from building over one another in a checkout's own folders. None if the user has no cache folder.
+pub fn lock_checkout(workspace: &Utf8Path) -> Result<Option<Lock>> {
+    let file = last_run_folder(workspace).map(|folder| folder.with_file_name("lock"));
+    let Some((file, Ok(free))) = file.as_ref().map(|file| (file, Lock::try_acquire(file))) else { return Ok(None) };
+    let wait = || {
+        eprintln!("Waiting for another etp in this checkout to finish");
+        Lock::acquire(file, Duration::from_secs(3600))
+    };
+    free.map_or_else(wait, Ok).map(Some)
+}
+
+/// Holds the logs of a checkout's last run, and its lock.
 pub struct RunFolder {
     pub path: Utf8PathBuf,
     _lock: Option<Lock>,
@@ -24,20 +35,14 @@ impl RunFolder {
     }
 
     pub fn claim(workspace: &Utf8Path) -> Result<Self> {
-        let own = last_run_folder(workspace);
-        let Some((own, Ok(free))) = own.as_ref().map(|own| (own, Lock::try_acquire(&own.with_file_name("lock"))))
-        else {
+        let Some((path, lock)) = last_run_folder(workspace).zip(lock_checkout(workspace)?) else {
             let folder =
                 tempfile::Builder::new().prefix("etp-run-").tempdir().doing("create", "a temporary folder")?.keep();
             let path =
                 folder.try_into().map_err(|_| Error::usage("the temporary folder's name is not UTF-8; set TMPDIR"))?;
             return Ok(Self::private(path));
         };
-        let wait = || {
-            eprintln!("Waiting for another `etp test` in this checkout to finish");
-            Lock::acquire(&own.with_file_name("lock"), Duration::from_secs(3600))
-        };
-        let folder = Self { path: own.clone(), _lock: Some(free.map_or_else(wait, Ok)?) };
+        let folder = Self { path, _lock: Some(lock) };
         // Whatever stays behind does no harm: every execution writes to a new folder.
         let _ = fs::remove_dir_all(&folder.path);
         Ok(folder)

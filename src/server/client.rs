@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{
-    Session, block_on, fault, os,
+    MODE, Session, block_on, fault, os,
     session::Descriptor,
     wire::{Call, Reply, Request},
 };
@@ -22,7 +22,7 @@ use crate::{
 /// The command's exit code. None if it is for this process to run.
 pub fn forward(arguments: &[OsString]) -> Result<Option<u8>> {
     let is_own = arguments.get(1).is_none_or(|first| first == "server" || first == "--version");
-    match env::var("ETP_EXECUTION_MODE").unwrap_or_default().to_lowercase().as_str() {
+    match env::var(MODE).unwrap_or_default().to_lowercase().as_str() {
         "server" if !is_own => {}
         "" | "process" | "server" => return Ok(None),
         other => return Err(Error::usage(format!("ETP_EXECUTION_MODE is {other:?}; set it to server, or unset it"))),

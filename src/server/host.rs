@@ -16,7 +16,7 @@ use tokio::{
 };
 
 use super::{
-    Session, block_on, fault, os,
+    MODE, Session, block_on, fault, os,
     session::Descriptor,
     wire::{Call, Protocol, Reply, Request},
 };
@@ -132,6 +132,8 @@ fn perform(call: Call, execute: Execute, sender: &Sender<Reply>) -> io::Result<u
             .iter()
             .filter(|(name, _)| is_settable(name))
             .for_each(|(name, value)| env::set_var(name, value));
+        // An etp that a build or a test starts would wait for this server, which waits for it.
+        env::remove_var(MODE);
     }
     let ((output, output_end), (errors, errors_end)) = (io::pipe()?, io::pipe()?);
     thread::scope(|scope| {

@@ -17,6 +17,8 @@ pub use session::Session;
 
 use crate::store::{Error, Result};
 
+const MODE: &str = "ETP_EXECUTION_MODE";
+
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(fault)?.block_on(work)
 }

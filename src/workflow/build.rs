@@ -2,7 +2,7 @@
 
 use camino::Utf8PathBuf;
 
-use super::{Run, Site, local::Lease, modules, plan::new_id, roots};
+use super::{Run, Site, local::Lease, modules, placement, plan::new_id, roots, share};
 use crate::{
     build::{
         Builder,
@@ -26,15 +26,17 @@ use crate::{
     msbuild::{Dotnet, Properties},
     partition::partition,
     plan::CacheOptions,
-    report,
+    report::{self, markdown},
     run::affected,
     store::{self, ArtifactTable, Error, Result},
 };
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// If none, local for a local plan and isolated for any other.
+    /// If none, local for a local plan, and for any other isolated as far as the tests allow.
     pub mode: Option<BuildMode>,
+    /// Whether the tests will run in this checkout, so that nothing built in it needs a copy.
+    pub stays: bool,
     /// The stable root of a local build. One in the work root, if none.
     pub output_root: Option<Utf8PathBuf>,
     pub work_root: Option<Utf8PathBuf>,
@@ -70,10 +72,15 @@ pub(super) struct Attempt<'a> {
 pub fn build(site: &Site, options: &Options, lease: &Lease) -> Result<Run> {
     let (phases, _lock) = (Phases::start("affected-tests-build"), site.lock()?);
     let (mut run, planned) = phases.time(Phase::StateValidation, |_| validate(site))?;
-    let record = begin(&mut run, options, &planned.settings, lease)?;
+    let record = begin(&mut run, options, &planned, lease)?;
+    record.own_layout.iter().for_each(|reason| phases.tell("own-layout", &[("reason", reason)]));
     let (dotnet, cache) = (Dotnet::locate()?, CacheOptions::default().open(&run.repository)?);
-    let keeps_layout = record.mode == BuildMode::InPlace || modules::relies_on_own_layout(&planned.graph);
-    let outputs = (!keeps_layout).then(|| run.module_root(&record).join(layout::OUTPUTS));
+    let keeps_layout = record.mode == BuildMode::InPlace || record.own_layout.is_some();
+    if keeps_layout {
+        lease.hold_checkout(&run)?;
+        share::withdraw_others(&record.attempt_id, run.place(&record))?;
+    }
+    let outputs = (!keeps_layout).then(|| run.place(&record).root.join(layout::OUTPUTS));
     let (repository, graph, run_root) = (&run.repository, &planned.graph, &run.root.path);
     let place = reuse::Site { dotnet: &dotnet, repository, graph, run_root, outputs: outputs.as_deref() };
     let session = options.reuse.as_ref().map(|options| Session::begin(options, &place)).transpose()?;
@@ -97,6 +104,7 @@ pub fn build(site: &Site, options: &Options, lease: &Lease) -> Result<Run> {
         steps: Steps::new(
             builder,
             &planned.settings,
+            &planned.graph,
             &run.path(layout::BUILD),
             &recompile(&planned, keeps_layout && !run.root.state.run.local),
         ),
@@ -121,14 +129,27 @@ fn validate(site: &Site) -> Result<(Run, Planned)> {
 }
 
 /// Records the attempt before anything is deleted or built, so that a kill leaves a build that is known to be unfinished.
-fn begin(run: &mut Run, options: &Options, settings: &PartitionSettings, lease: &Lease) -> Result<BuildRecord> {
-    let usual = if run.root.state.run.local { BuildMode::LocalIncremental } else { BuildMode::Isolated };
-    let mode = options.mode.unwrap_or(usual);
-    let is_local = mode == BuildMode::LocalIncremental;
-    check_flags(options, mode, &run.root.state.build_properties)?;
-    let needs_root = is_local && !run.root.state.plan.build_roots.is_empty();
-    let output_root = needs_root.then(|| lease.claim_root(run, options, settings)).transpose()?;
-    let record = BuildRecord { attempt_id: new_id()?, mode, output_root, ..BuildRecord::default() };
+fn begin(run: &mut Run, options: &Options, planned: &Planned, lease: &Lease) -> Result<BuildRecord> {
+    let state = &run.root.state;
+    let asked = options.mode.unwrap_or(if state.run.local { BuildMode::LocalIncremental } else { BuildMode::Isolated });
+    check_flags(options, asked, &state.build_properties)?;
+    let insists = options.mode == Some(BuildMode::Isolated) || options.output_root.is_some();
+    let own_layout = placement::own_layout(&planned.graph, state.plan.tests_may_leave_output, insists)
+        .filter(|_| asked != BuildMode::InPlace);
+    let is_local = asked == BuildMode::LocalIncremental;
+    let stays = own_layout.is_some()
+        && (options.stays || is_local)
+        && !insists
+        && placement::builds_inside(&planned.graph, &run.repository);
+    let needs_root = is_local && !stays && !state.plan.build_roots.is_empty();
+    let mut record = BuildRecord {
+        attempt_id: new_id()?,
+        mode: if stays && !is_local { BuildMode::InPlace } else { asked },
+        output_root: needs_root.then(|| lease.claim_root(run, options, &planned.settings)).transpose()?,
+        own_layout,
+        ..BuildRecord::default()
+    };
+    record.built_in = vec![run.repository.root().to_owned(), run.place(&record).root.to_owned()];
     run.root.state.run.local |= is_local;
     run.root.state.build = Some(record.clone());
     run.reopen()?;
@@ -158,7 +179,7 @@ fn check_flags(options: &Options, mode: BuildMode, properties: &Properties) -> R
 /// `all` is for a certifying build in the repository's own output folders, whose files may come from anywhere.
 fn recompile(planned: &Planned, all: bool) -> Vec<RepoPath> {
     match all {
-        true => planned.graph.projects.iter().map(|project| project.path.clone()).collect(),
+        true => planned.graph.paths(),
         false => planned.selection.recompile_projects.clone(),
     }
 }
@@ -243,11 +264,12 @@ impl Attempt<'_> {
 
     /// A full run is what later runs start from, so it must leave evidence of every test project.
     fn judge_forced(&self, selection: &SelectionManifest, built: Option<&Root>) -> Refinement {
-        let is_usable =
-            |built: &Root, project| built.index.projects.get(project).is_some_and(|it| it.problem.is_none());
-        let has_evidence =
-            built.is_none_or(|built| selection.selections.iter().all(|it| is_usable(built, &it.project_path)));
-        match has_evidence || self.options.allow_retained_forced_full {
+        let evidence = |project| built?.index.projects.get(project)?.problem.as_ref().map(|problem| (project, problem));
+        let problems = Vec::from_iter(selection.selections.iter().filter_map(|it| evidence(&it.project_path)));
+        for (project, problem) in &problems {
+            eprintln!("{}", markdown::inert(&format!("{project} gives no carrier: {}", problem.detail)));
+        }
+        match problems.is_empty() || self.options.allow_retained_forced_full {
             true => Refinement::unchanged(selection, Decision::Retained, RefinementReason::ForcedFullRetained),
             false => Refinement::unchanged(selection, Decision::Rejected, RefinementReason::ForcedFullRejected),
         }
@@ -265,8 +287,8 @@ impl Attempt<'_> {
                     ..again
                 };
             }
-            let place = modules::Place { root: self.run.module_root(&self.record), workspace: self.run.workspace() };
-            let files = modules::bind(&mut partitions, &self.steps.assemblies, place)?;
+            let (assemblies, place) = (&self.steps.assemblies, self.run.place(&self.record));
+            let files = modules::bind(&mut partitions, assemblies, self.checkout.graph, place)?;
             notes.add("files", files.len());
             store::write_document(&self.run.path(layout::MODULES), &files)?;
             store::write_document(&self.run.path(layout::SELECTION), selection)?;

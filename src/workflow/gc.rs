@@ -29,13 +29,16 @@ pub struct Collection {
     pub failed: Vec<Error>,
 }
 
-struct LocalBuild {
+/// Those of a local build or of a finalized run.
+struct Outputs {
     root: Utf8PathBuf,
+    /// The name of the lock that a build in this root holds.
+    lock: &'static str,
     used_at: Option<SystemTime>,
     bytes: u64,
 }
 
-/// Evicts the least recently used local builds until the rest fit. `root` is a work root, or a folder of them.
+/// Evicts the least recently used outputs until the rest fit. `root` is a work root, or a folder of them.
 pub fn collect(root: Option<&Utf8Path>, max_bytes: u64, dry_run: bool) -> Result<Collection> {
     let storage = roots::storage()?;
     let work_roots = match root.map(store::real_path).transpose()?.filter(|root| *root != storage) {
@@ -43,7 +46,12 @@ pub fn collect(root: Option<&Utf8Path>, max_bytes: u64, dry_run: bool) -> Result
         Some(root) if root.starts_with(&storage) || is_work_root(&root) => vec![root],
         Some(root) => return Err(Error::file(root, "is no work root of etp; name the --work-root of your runs")),
     };
-    let mut builds = Vec::from_iter(work_roots.iter().flat_map(|root| marked_builds(root)).map(LocalBuild::measure));
+    let mut builds = Vec::new();
+    for root in &work_roots {
+        builds.extend(marked_builds(root).into_iter().map(|root| Outputs::measure(root, LEASE, HOLDER)));
+        let runs = disposable_runs(&root.join(roots::RUNS));
+        builds.extend(runs.into_iter().map(|run| Outputs::measure(run.path, LOCK, layout::STATE)));
+    }
     builds.sort_by_key(|build| (!build.is_half_evicted(), build.used_at));
     let bytes = builds.iter().map(|build| build.bytes).sum();
     let mut collection = Collection { bytes_before: bytes, bytes_after: bytes, ..Collection::default() };
@@ -61,8 +69,8 @@ pub fn collect(root: Option<&Utf8Path>, max_bytes: u64, dry_run: bool) -> Result
 }
 
 impl Collection {
-    fn evict(&mut self, build: LocalBuild, dry_run: bool) {
-        let lease = build.root.join(LEASE);
+    fn evict(&mut self, build: Outputs, dry_run: bool) {
+        let lease = build.root.join(build.lock);
         let _lease = match (lease.exists() || !dry_run).then(|| Lock::try_acquire(&lease)).transpose() {
             Ok(Some(None)) => return self.skipped.push((build.root, "a run is using it")),
             Ok(lease) => lease,
@@ -71,8 +79,8 @@ impl Collection {
         if holds_links_or_roots(&build.root) {
             return self.skipped.push((build.root, "it holds a link or another root"));
         }
-        let removed = if dry_run { Ok(()) } else { build.remove_outputs() };
-        let left = if dry_run { 0 } else { LocalBuild::measure(build.root.clone()).bytes };
+        let removed = if dry_run { Ok(()) } else { build.remove() };
+        let left = if dry_run { 0 } else { output_bytes(&build.root) };
         self.bytes_after -= build.bytes.saturating_sub(left);
         match removed {
             Ok(()) => self.removed.push((build.root, build.bytes)),
@@ -81,16 +89,11 @@ impl Collection {
     }
 }
 
-impl LocalBuild {
-    fn measure(root: Utf8PathBuf) -> Self {
-        let entries = [layout::OUTPUTS, EVICTED].into_iter().flat_map(|name| walk(&root.join(name)));
-        let bytes = entries
-            .flatten()
-            .filter_map(|entry| entry.metadata().ok())
-            .filter(|it| it.is_file())
-            .map(|it| it.len())
-            .sum();
-        Self { used_at: root.join(HOLDER).metadata().and_then(|found| found.modified()).ok(), root, bytes }
+impl Outputs {
+    /// The time of the file `stamp` tells when they were last used.
+    fn measure(root: Utf8PathBuf, lock: &'static str, stamp: &str) -> Self {
+        let used_at = root.join(stamp).metadata().and_then(|found| found.modified()).ok();
+        Self { bytes: output_bytes(&root), root, lock, used_at }
     }
 
     fn is_half_evicted(&self) -> bool {
@@ -98,7 +101,7 @@ impl LocalBuild {
     }
 
     /// The marker and the lease stay, since a build may be waiting for them.
-    fn remove_outputs(&self) -> Result<()> {
+    fn remove(&self) -> Result<()> {
         let (outputs, evicted) = (self.root.join(layout::OUTPUTS), self.root.join(EVICTED));
         roots::remove(&evicted)?;
         if outputs.exists() {
@@ -110,12 +113,8 @@ impl LocalBuild {
 
 /// Deletes the oldest finalized runs beside this one, until `keep` are left with it. Returns what went wrong.
 pub fn keep_runs(current: &Utf8Path, keep: usize) -> Vec<Error> {
-    let is_disposable = |root: &RunRoot| {
-        root.state.receipt_sha256.is_some() && !root.path.join(".keep").exists() && !holds_links_or_roots(&root.path)
-    };
-    let siblings = current.parent().map(folders).unwrap_or_default();
-    let marked = siblings.iter().filter(|folder| *folder != current && RootKind::Run.marks(folder));
-    let mut runs = Vec::from_iter(marked.filter_map(|folder| RunRoot::open_state(folder).ok()).filter(is_disposable));
+    let mut runs = current.parent().map(disposable_runs).unwrap_or_default();
+    runs.retain(|run| run.path != current && !holds_links_or_roots(&run.path));
     runs.sort_by_key(|root| Reverse(root.state.run.started_at_utc));
     let remove = |root: &RunRoot| {
         // Windows cannot delete an open file, so the lock is held only until the run is no run any more.
@@ -125,6 +124,17 @@ pub fn keep_runs(current: &Utf8Path, keep: usize) -> Vec<Error> {
         roots::remove(&root.path)
     };
     runs.iter().skip(keep.saturating_sub(1)).filter_map(|root| remove(root).err()).collect()
+}
+
+fn disposable_runs(parent: &Utf8Path) -> Vec<RunRoot> {
+    let marked = folders(parent).into_iter().filter(|folder| RootKind::Run.marks(folder));
+    let runs = marked.filter_map(|folder| RunRoot::open_state(&folder).ok());
+    runs.filter(|run| run.state.receipt_sha256.is_some() && !run.path.join(".keep").exists()).collect()
+}
+
+fn output_bytes(root: &Utf8Path) -> u64 {
+    let entries = [layout::OUTPUTS, EVICTED].into_iter().flat_map(|name| walk(&root.join(name))).flatten();
+    entries.filter_map(|entry| entry.metadata().ok()).filter(|found| found.is_file()).map(|found| found.len()).sum()
 }
 
 /// The folders in a folder, without those that are links.

@@ -1,4 +1,4 @@
-//! The stable root that local runs build into, and the lease that lets one of them use it at a time.
+//! The stable root that local runs build into, and the lease that lets one run at a time use a build's outputs.
 
 use std::{cell::OnceCell, time::Duration};
 
@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     manifest::partition_settings::PartitionSettings,
+    run::lock_checkout,
     store::{self, Error, Lock, Result},
 };
 
@@ -23,11 +24,21 @@ pub(super) const HOLDER: &str = ".etp-lease-holder";
 pub struct Lease {
     patience: Duration,
     held: OnceCell<Lock>,
+    checkout: OnceCell<Option<Lock>>,
 }
 
 impl Lease {
     pub fn new(patience: Duration) -> Self {
-        Self { patience, held: OnceCell::new() }
+        Self { patience, held: OnceCell::new(), checkout: OnceCell::new() }
+    }
+
+    /// Before a build in the checkout's own `bin` and `obj`.
+    pub(super) fn hold_checkout(&self, run: &Run) -> Result<()> {
+        if self.checkout.get().is_none() {
+            let lock = lock_checkout(run.workspace())?;
+            self.checkout.get_or_init(|| lock);
+        }
+        Ok(())
     }
 
     /// Leases the root of the run's build, if that was local.

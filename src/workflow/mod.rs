@@ -10,14 +10,18 @@ pub mod finalize;
 pub mod gc;
 pub mod local;
 mod modules;
+mod placement;
 pub mod plan;
 mod prebuild;
+mod progress;
 pub mod publish;
 pub mod results;
 pub mod roots;
 mod run;
 mod savings;
+mod share;
 pub mod test;
+mod ties;
 mod work_tree;
 
 pub use run::{Run, Site};

@@ -1,127 +1,126 @@
-//! Binds commands to the assemblies that a build made, and proves later that those are still the same.
+//! Binds commands to the assemblies that a build made, and gathers their folders in one root.
 
 use std::{collections::BTreeSet, fs};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use rayon::prelude::*;
+use serde::Deserialize;
 
 use super::roots;
 use crate::{
     build::{Assembly, Build},
+    git::Repository,
     manifest::{
-        Pattern, RepoPath,
+        RepoPath,
         partitions::{Fragment, PartitionManifest},
         project::ProjectGraph,
     },
-    store::{ArtifactTable, Digest, Error, IoContext, Result},
+    store::{self, ArtifactTable, Digest, Error, InnerPath, IoContext, Result},
 };
 
-/// In a root, the copies of modules that were not built there.
-const FROM_WORKSPACE: &str = "out/workspace";
+/// In a root, the copies of folders that were not built there.
+const FROM_CHECKOUT: &str = "out/workspace";
 const FROM_ELSEWHERE: &str = "out/elsewhere";
 
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
     /// What the paths of modules start from.
     pub root: &'a Utf8Path,
-    pub workspace: &'a Utf8Path,
-}
-
-/// Whether a project names a file in another's `bin` folder, which a build with isolated outputs would not fill.
-pub fn relies_on_own_layout(graph: &ProjectGraph) -> bool {
-    let folders = BTreeSet::from_iter(graph.projects.iter().map(|project| project.path.folder()));
-    graph.projects.iter().any(|project| {
-        let patterns =
-            project.mentions.iter().map(|it| &it.pattern).chain(project.globs.iter().flat_map(|it| &it.include));
-        let named = patterns.map(Pattern::as_str).chain(project.items.iter().map(|item| item.path.as_str()));
-        let mut owners = named.filter_map(|path| Some(path.split_once("/bin/")?.0));
-        owners.any(|owner| owner != project.path.folder() && folders.contains(owner))
-    })
+    pub repository: &'a Repository,
 }
 
 /// Names each fragment's module from the root, and returns the table of their folders.
+///
+/// Copies of the folders that were built somewhere else keep a run root portable. Those of the projects that the tests
+/// reference go with them, since a test may start or load one from where it lies.
 pub fn bind(
     partitions: &mut PartitionManifest,
     assemblies: &BTreeSet<Assembly>,
+    graph: &ProjectGraph,
     place: Place,
 ) -> Result<ArtifactTable> {
-    let (build, mut copied) =
-        (Build { assemblies: assemblies.iter().cloned().collect(), ..Build::default() }, BTreeSet::new());
+    let build = Build { assemblies: assemblies.iter().cloned().collect(), ..Build::default() };
+    let mut needed = BTreeSet::new();
     for fragment in partitions.fragments_mut() {
         let (project, framework) = (&fragment.project_path, &fragment.target_framework);
         let unbuilt = || Error::usage(format!("MSBuild made no assembly of {project} for {framework}; see its log"));
         let module = build.assembly(project, framework).filter(|path| path.is_file()).ok_or_else(unbuilt)?;
-        let inside = module.strip_prefix(place.root).map(|below| RepoPath::new(below.as_str()));
-        let path = inside.or_else(|_| bring_in(module, place, &mut copied))?;
+        let folder = module.with_file_name("");
+        let path = RepoPath::new(&format!("{}/{}", place.name(&folder)?, module.file_name().unwrap_or_default()));
         fragment.test_module = Some(path.as_str().into());
+        needed.insert(folder);
     }
-    ArtifactTable::scan(place.root, &folders(partitions.fragments()))
+    let mut tabled = folders(partitions.fragments());
+    if place.root != place.repository.root() {
+        let tested = graph.closure(partitions.fragments().filter_map(|fragment| graph.find(&fragment.project_path)));
+        let referenced = assemblies.iter().filter(|it| graph.find(&it.project).is_some_and(|id| tested.contains(&id)));
+        let outputs = referenced.flat_map(|it| web_assets(&it.path).into_iter().chain([it.path.with_file_name("")]));
+        needed.extend(outputs.filter(|folder| folder.is_dir() && place.lies_in_checkout(folder)));
+        place.bring_in(&needed)?;
+        tabled.insert(FROM_CHECKOUT);
+    }
+    ArtifactTable::scan(place.root, &Vec::from_iter(tabled))
 }
 
-/// Tests may add files beside their module, so only the recorded ones are checked.
-pub fn verify<'a>(files: &ArtifactTable, fragments: impl Iterator<Item = &'a Fragment>, root: &Utf8Path) -> Result<()> {
-    let checked = files.within(&folders(fragments)).verify(root);
-    checked.map_err(|mismatch| mismatch.advise("copy the build's files again, or run the build stage again"))
+/// The folders in `obj` that a web application serves files from. It does not start without them.
+fn web_assets(assembly: &Utf8Path) -> Vec<Utf8PathBuf> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "PascalCase")]
+    struct Manifest {
+        content_roots: Vec<Utf8PathBuf>,
+    }
+    let manifest = store::read_document::<Manifest>(&assembly.with_extension("staticwebassets.runtime.json"));
+    let roots = manifest.into_iter().flat_map(|manifest| manifest.content_roots);
+    roots.filter(|root| root.iter().any(|step| step == "obj")).collect()
 }
 
-fn folders<'a>(fragments: impl Iterator<Item = &'a Fragment>) -> Vec<&'a str> {
-    let folders = fragments.filter_map(|fragment| fragment.test_module.as_ref()?.parent()).map(Utf8Path::as_str);
-    BTreeSet::from_iter(folders).into_iter().collect()
+pub fn folders<'a>(fragments: impl Iterator<Item = &'a Fragment>) -> BTreeSet<&'a str> {
+    fragments.filter_map(|fragment| fragment.test_module.as_ref()?.parent()).map(Utf8Path::as_str).collect()
 }
 
-/// Puts the modules that were built in the workspace back there, since their tests may reach files by `../..`.
-/// Returns where they then lie.
-pub fn put_back(files: &ArtifactTable, fragments: &[&Fragment], Place { root, workspace }: Place) -> Result<Build> {
-    let home = |path: &str| Some(workspace.join(Utf8Path::new(path).strip_prefix(FROM_WORKSPACE).ok()?));
-    for file in files.within(&folders(fragments.iter().copied())).iter() {
-        if let Some(target) = home(&file.path).filter(|target| Digest::of_file(target).ok() != Some(file.sha256)) {
-            copy(&root.join(&*file.path), &target)?;
+impl Place<'_> {
+    fn lies_in_checkout(self, folder: &Utf8Path) -> bool {
+        let checkout = self.repository.root();
+        folder.starts_with(checkout) && folder != checkout && !self.root.starts_with(folder)
+    }
+
+    /// Where the root holds a folder, or its copy.
+    fn name(self, folder: &Utf8Path) -> Result<RepoPath> {
+        let checkout = self.repository.root();
+        if folder.starts_with(self.root) {
+            Ok(RepoPath::between(self.root, folder))
+        } else if self.lies_in_checkout(folder) {
+            Ok(RepoPath::new(&format!("{FROM_CHECKOUT}/{}", RepoPath::between(checkout, folder))))
+        } else if self.root == checkout {
+            Err(Error::file(folder, "was built outside the checkout; leave out --build-mode in-place"))
+        } else if self.root.starts_with(folder) || folder == checkout {
+            Err(Error::file(
+                folder,
+                "holds more than a build's outputs, and cannot be copied; use --build-mode in-place",
+            ))
+        } else {
+            Ok(RepoPath::new(&format!("{FROM_ELSEWHERE}/{:.12}", Digest::of(folder.as_str()))))
         }
     }
-    let assembly = |fragment: &&Fragment| {
-        let (project, framework) = (fragment.project_path.clone(), fragment.target_framework.clone());
-        Some(Assembly { project, framework, path: home(fragment.test_module.as_ref()?.as_str())? })
-    };
-    Ok(Build { assemblies: fragments.iter().filter_map(assembly).collect(), ..Build::default() })
-}
 
-/// A copy of a folder that was built somewhere else keeps the run root portable.
-fn bring_in(module: &Utf8Path, place: Place, copied: &mut BTreeSet<Utf8PathBuf>) -> Result<RepoPath> {
-    let (Some(folder), Some(name), false) = (module.parent(), module.file_name(), place.root == place.workspace) else {
-        return Err(Error::file(module, "was built outside the workspace; use --build-mode isolated"));
-    };
-    let inside = match folder.strip_prefix(place.workspace) {
-        Ok(below) => format!("{FROM_WORKSPACE}/{below}"),
-        Err(_) => format!("{FROM_ELSEWHERE}/{:.12}", Digest::of(folder.as_str())),
-    };
-    if copied.insert(folder.to_owned()) {
-        let target = place.root.join(&inside);
-        roots::remove(&target)?;
-        for file in ArtifactTable::scan(folder, &[""])?.iter() {
-            copy(&folder.join(&*file.path), &target.join(&*file.path))?;
+    fn bring_in(self, folders: &BTreeSet<Utf8PathBuf>) -> Result<()> {
+        [FROM_CHECKOUT, FROM_ELSEWHERE].iter().try_for_each(|earlier| roots::remove(&self.root.join(earlier)))?;
+        for folder in folders.iter().filter(|folder| !folder.starts_with(self.root)) {
+            let target = self.name(folder)?.under(self.root);
+            let files = InnerPath::list(folder, &[""])?;
+            files.par_iter().try_for_each(|file| copy(&folder.join(&**file), &target.join(&**file)))?;
         }
+        Ok(())
     }
-    Ok(RepoPath::new(&format!("{inside}/{name}")))
+
+    /// Where a file of the root was built, if that was in the checkout.
+    pub fn home(self, path: &str) -> Option<Utf8PathBuf> {
+        Some(self.repository.root().join(Utf8Path::new(path).strip_prefix(FROM_CHECKOUT).ok()?))
+    }
 }
 
-fn copy(file: &Utf8Path, target: &Utf8Path) -> Result<()> {
-    let created = target.parent().map_or(Ok(()), fs::create_dir_all);
-    created.and_then(|()| fs::copy(file, target)).map(drop).doing("write", target)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::manifest::project::{Item, Project};
-
-    #[test]
-    fn only_another_projects_bin_folder_ties_a_build_to_its_layout() {
-        let relies = |named: &str| {
-            let items = vec![Item { item_type: "Reference".into(), path: named.into(), copied: false }];
-            let tests = Project { path: "Tests/Tests.csproj".into(), items, ..Project::default() };
-            let tool = Project { path: "Tool/Tool.csproj".into(), ..Project::default() };
-            relies_on_own_layout(&ProjectGraph { projects: vec![tests, tool] })
-        };
-        let named = ["Tool/bin/Debug/Tool.dll", "Tests/bin/Debug/Tests.dll", "vendor/bin/protoc"];
-        assert_eq!(named.map(relies), [true, false, false]);
-    }
+/// Whole or not at all, since another partition may be running from the same checkout.
+pub fn copy(file: &Utf8Path, target: &Utf8Path) -> Result<()> {
+    let staged = store::stage(target)?.into_temp_path();
+    fs::copy(file, &staged).and_then(|_| Ok(staged.persist(target)?)).doing("write", target)
 }

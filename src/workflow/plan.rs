@@ -23,11 +23,12 @@ use crate::{
     git::Repository,
     manifest::{
         Reason,
+        build_outputs::CANDIDATES,
         durations::Durations,
         inputs::InputReason,
         workflow::{EffectivePlanInputs, Phase, PlanRecord, RunIdentity, WorkflowState, layout},
     },
-    plan::Plan,
+    plan::{Plan, tests_may_leave_output},
     report,
     run::settings::Found,
     store::{self, ArtifactTable, Digest, Error, Result},
@@ -82,6 +83,7 @@ pub fn plan(options: &Options) -> Result<(Run, Planned)> {
         selection_count: planned.receipt.selected_test_count,
         partitions: planned.receipt.github_matrix.include.iter().map(|row| row.partition).collect(),
         build_roots: planned.receipt.build_roots.clone(),
+        tests_may_leave_output: tests_may_leave_output(&planned.plan),
         effective_plan_inputs,
         duration_baseline_created_at_utc: inputs.history_created,
         phase_timings: phases.timings(),
@@ -224,7 +226,7 @@ fn publish(
     identity: &EffectivePlanInputs,
 ) -> Result<ArtifactTable> {
     use layout::*;
-    for name in [RECEIPT, STATE, SUMMARY, DURATIONS, TEST, BUILD, OUTPUTS, PLAN, INPUTS] {
+    for name in [RECEIPT, STATE, SUMMARY, DURATIONS, REUSED, TEST, BUILD, OUTPUTS, CANDIDATES, PLAN, INPUTS] {
         roots::remove(&root.join(name))?;
     }
     store::write_document(&root.join(SETTINGS), &inputs.settings.settings)?;

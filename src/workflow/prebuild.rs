@@ -43,7 +43,7 @@ impl Attempt<'_> {
                 return Ok(Some(planned.clone()));
             }
             let foreseen = base.foresee(self.checkout, built, &split.doubtful);
-            let refinement = refine::from_roots(self.checkout, planned, foreseen, None)?;
+            let refinement = refine::from_roots(self.checkout, planned, foreseen, Some(&base))?;
             notes.add("droppedTests", refinement.receipt.dropped_tests);
             notes.add("avoidedRoots", affected::roots(planned).len() - affected::roots(&refinement.manifest).len());
             Ok(Some(refinement.manifest))

@@ -33,11 +33,12 @@ pub struct Results {
     pub artifacts: Vec<Artifact>,
 }
 
-pub fn record(receipt: &ExecutionReceipt, attempt_id: &str, changed_files: Vec<RepoPath>) -> Result<()> {
+/// Writes the record, with the table of the execution's files.
+pub fn record(receipt: &ExecutionReceipt, record: TestRecord) -> Result<()> {
     let attempts = receipt.fragments().flat_map(|fragment| &fragment.attempts);
     let reports = attempts.filter_map(|attempt| attempt.report.as_deref());
     let artifacts = ArtifactTable::scan(&receipt.results_directory, &Vec::from_iter(reports.chain([RECEIPT_FILE])))?;
-    let record = TestRecord { attempt_id: attempt_id.to_owned(), changed_files, artifacts, ..TestRecord::default() };
+    let record = TestRecord { artifacts, ..record };
     store::write_document(&receipt.results_directory.join(layout::TEST_RECORD), &Checked::new(record))
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{
+    modules::Place,
     roots::{self, RootKind},
     work_tree,
 };
@@ -93,12 +94,14 @@ impl Run {
         self.root.state.build.is_none() && self.root.state.plan.build_roots.is_empty()
     }
 
-    /// What the paths of test modules start from.
-    pub(super) fn module_root<'a>(&'a self, build: &'a BuildRecord) -> &'a Utf8Path {
-        match build.mode {
-            BuildMode::InPlace => self.workspace(),
-            _ => build.output_root.as_deref().unwrap_or(&self.root.path),
-        }
+    /// Where the test modules of a build lie.
+    pub(super) fn place<'a>(&'a self, build: &'a BuildRecord) -> Place<'a> {
+        let root = match (&build.output_root, build.mode) {
+            (Some(root), _) => root.as_path(),
+            (None, BuildMode::Isolated) => &self.root.path,
+            (None, _) => self.repository.root(),
+        };
+        Place { root, repository: &self.repository }
     }
 
     /// The files that are not as they were planned.

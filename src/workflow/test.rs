@@ -1,56 +1,58 @@
 //! The third stage: runs one partition, or all, and records the results for the current build attempt.
 
-use std::{
-    sync::Mutex,
-    time::{Duration, Instant},
-};
+use camino::{Utf8Path, Utf8PathBuf};
 
-use camino::Utf8PathBuf;
-
-use super::{Run, Site, local::Lease, modules, results, roots};
+use super::{Run, Site, local::Lease, progress::Progress, results, roots, share::Share, ties};
 use crate::{
-    build::Build,
-    ci::phases::Phases,
+    build::{Build, Builder},
+    ci::{self, build::Steps, phases::Phases},
     manifest::{
         RepoPath,
-        execution::{Stage, Status},
+        execution::Status,
+        partition_settings::PartitionSettings,
         partitions::{Fragment, PartitionManifest},
-        workflow::{BuildRecord, Phase, layout},
+        project::ProjectGraph,
+        workflow::{BuildRecord, Phase, TestRecord, layout},
     },
     msbuild::Dotnet,
-    report::run_events::{self, Field, RunEvent},
     run::{Executor, Options},
     store::{Error, Result},
 };
-
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(15);
 
 pub fn test(site: &Site, options: &Options, lease: &Lease) -> Result<Status> {
     let phases = Phases::start("affected-tests-test");
     let run = Run::resume(site)?;
     let Some(build) = open_build(&run)? else { return Ok(Status::Succeeded) };
     lease.hold(&run)?;
-    let (partitions, moved, changed_files) =
+    let (partitions, mut moved, record) =
         phases.time(Phase::StateValidation, |_| validate(&run, build, options.partition))?;
     let total = requested(&partitions, options.partition).count();
     if total == 0 {
         eprintln!("There is no test to run here.");
         return Ok(Status::Succeeded);
     }
-    let progress = Progress { phases: &phases, total, counts: Mutex::new(Counts::new()) };
+    let (dotnet, folder) = (Dotnet::locate()?, empty_results_folder(&run, options.partition)?);
+    if !record.rebuilt_projects.is_empty() {
+        lease.hold_checkout(&run)?;
+        let Some(rebuilt) = rebuild(&run, &dotnet, &record.rebuilt_projects, options, &phases, &folder)? else {
+            return Ok(Status::Failed);
+        };
+        moved.assemblies.extend(rebuilt.assemblies);
+    }
+    let progress = Progress::new(&phases, total);
     let executor = Executor {
-        dotnet: &Dotnet::locate()?,
+        dotnet: &dotnet,
         workspace: run.workspace(),
-        run_root: &empty_results_folder(&run, options.partition)?,
-        module_root: Some(run.module_root(build)),
+        run_root: &folder,
+        module_root: Some(run.place(build).root),
         built: Some(&moved),
         properties: &run.root.state.build_properties,
         options: &Options { local: run.root.state.run.local, ..options.clone() },
         events: &|event| progress.tell(event),
     };
     let receipt = executor.execute(&partitions)?.receipt;
-    results::record(&receipt, &build.attempt_id, changed_files)?;
-    Ok(receipt.status)
+    ci::require_head(&run.repository, &run.root.state.run.head_commit)?;
+    results::record(&receipt, record).map(|()| receipt.status)
 }
 
 /// None if the plan needs no build.
@@ -64,23 +66,54 @@ fn open_build(run: &Run) -> Result<Option<&BuildRecord>> {
     Err(Error::usage(format!("{refusal}; run `etp workflow affected-tests build` first")))
 }
 
-fn validate(
-    run: &Run,
-    build: &BuildRecord,
-    partition: Option<u32>,
-) -> Result<(PartitionManifest, Build, Vec<RepoPath>)> {
+fn validate(run: &Run, build: &BuildRecord, partition: Option<u32>) -> Result<(PartitionManifest, Build, TestRecord)> {
     run.root.verify_build()?;
     let partitions: PartitionManifest = run.root.read(layout::PARTITIONS)?;
     let count = partitions.partitions.len();
     if partition.is_some_and(|index| !(1..=count).contains(&(index as usize))) {
         return Err(Error::usage(format!("this run has partitions 1 to {count}; ask for one of them")));
     }
-    let (files, fragments) = (run.root.read(layout::MODULES)?, Vec::from_iter(requested(&partitions, partition)));
-    let place = modules::Place { root: run.module_root(build), workspace: run.workspace() };
-    modules::verify(&files, fragments.iter().copied(), place.root)?;
-    let changed_files = run.changed_files(&run.root.read(layout::GRAPH)?)?;
-    let moved = modules::put_back(&files, &fragments, place)?;
-    Ok((partitions, moved, changed_files))
+    let (place, fragments) = (run.place(build), Vec::from_iter(requested(&partitions, partition)));
+    let share = Share::verified(&run.root.read(layout::MODULES)?, &partitions, fragments, place)?;
+    let gone = build.built_in.iter().map(Utf8PathBuf::as_path);
+    let gone = Vec::from_iter(gone.filter(|&folder| folder != place.root && folder != run.repository.root()));
+    let graph = run.root.read(layout::GRAPH)?;
+    let record = TestRecord {
+        attempt_id: build.attempt_id.clone(),
+        changed_files: run.changed_files(&graph)?,
+        rebuilt_projects: ties::tied_projects(&share, &graph, &gone, run.root.state.plan.tests_may_leave_output)?,
+        ..TestRecord::default()
+    };
+    let moved = share.put_back(&build.attempt_id, &record.changed_files)?;
+    Ok((partitions, moved, record))
+}
+
+/// Builds projects in this checkout's own layout. None if that fails.
+fn rebuild(
+    run: &Run,
+    dotnet: &Dotnet,
+    projects: &[RepoPath],
+    options: &Options,
+    phases: &Phases,
+    logs: &Utf8Path,
+) -> Result<Option<Build>> {
+    eprintln!("Some test modules name a folder of the build's machine, so they are built again here.");
+    eprintln!("To spare that, give the checkout and the run root the same paths in every job.");
+    let (settings, graph): (PartitionSettings, ProjectGraph) =
+        (run.root.read(layout::SETTINGS)?, run.root.read(layout::GRAPH)?);
+    let builder = Builder {
+        dotnet,
+        workspace: run.workspace(),
+        properties: &run.root.state.build_properties,
+        configuration: settings.configuration.as_deref(),
+        isolated_outputs: None,
+        max_node_count: options.build_max_node_count.or(settings.build_max_node_count),
+        binlog: true,
+    };
+    let mut steps = Steps::new(builder, &settings, &graph, logs, &graph.paths());
+    let succeeded = steps.build(phases, Phase::SupplementalBuild, projects)?;
+    let assemblies = steps.assemblies.into_iter().filter(|built| projects.contains(&built.project)).collect();
+    Ok(succeeded.then(|| Build { assemblies, ..Build::default() }))
 }
 
 fn requested(partitions: &PartitionManifest, index: Option<u32>) -> impl Iterator<Item = &Fragment> {
@@ -97,67 +130,4 @@ fn empty_results_folder(run: &Run, partition: Option<u32>) -> Result<Utf8PathBuf
     let all = tests.join("all");
     let own = partition.map_or(all.clone(), |index| tests.join(format!("partition-{index}")));
     roots::remove(&all).and_then(|()| roots::remove(&own)).map(|()| own)
-}
-
-/// Tells the executor's events, and the phases that they make up.
-struct Progress<'a> {
-    phases: &'a Phases,
-    total: usize,
-    counts: Mutex<Counts>,
-}
-
-/// Of first attempts.
-struct Counts {
-    completed: usize,
-    failed: usize,
-    is_open: bool,
-    told_at: Instant,
-}
-
-impl Counts {
-    fn new() -> Self {
-        Self { completed: 0, failed: 0, is_open: true, told_at: Instant::now() }
-    }
-
-    fn fields<'a>(&'a self, total: &'a usize) -> [Field<'a>; 3] {
-        [("completedFragments", &self.completed), ("failedFragments", &self.failed), ("totalFragments", total)]
-    }
-}
-
-impl Progress<'_> {
-    fn tell(&self, event: &RunEvent) {
-        let mut counts = self.counts.lock().expect("telling an event does not panic");
-        match *event {
-            RunEvent::StageStart { stage: Stage::Preparation } => self.phases.tell_start(Phase::Preparation),
-            RunEvent::StageStart { stage: Stage::Execution } => self.phases.tell_start(Phase::Execution),
-            RunEvent::StageEnd { timing } if timing.stage == Stage::Preparation => {
-                self.phases.tell_end(Phase::Preparation, true, timing.elapsed_milliseconds, &[]);
-            }
-            RunEvent::StageEnd { timing } if timing.stage == Stage::Execution => {
-                counts.is_open = false;
-                let passed = counts.failed == 0 && counts.completed == self.total;
-                self.phases.tell_end(
-                    Phase::Execution,
-                    passed,
-                    timing.elapsed_milliseconds,
-                    &counts.fields(&self.total),
-                );
-            }
-            RunEvent::FragmentEnd { attempt, .. } if counts.is_open => {
-                run_events::log(event);
-                self.count(&mut counts, attempt.outcome_reason.status());
-            }
-            _ => run_events::log(event),
-        }
-    }
-
-    fn count(&self, counts: &mut Counts, status: Status) {
-        counts.completed += usize::from(status != Status::Cancelled);
-        counts.failed += usize::from(status == Status::Failed);
-        if counts.told_at.elapsed() >= PROGRESS_INTERVAL {
-            counts.told_at = Instant::now();
-            let head: [Field; _] = [("phase", &Phase::Execution), ("elapsedMilliseconds", &self.phases.milliseconds())];
-            self.phases.tell("phase-progress", &[&head[..], &counts.fields(&self.total)].concat());
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod builds;
 mod faults;
 mod local;
 
@@ -24,11 +25,10 @@ use crate::support::{Outcome, Repo};
 const MATRIX_EXAMPLE: &str = include_str!("../../docs/examples/github-matrix.yml");
 const RUN_ROOT: &str = "etp-run";
 
-/// A third test project, which has its own output path, and which a variable can make fail or hang.
+/// A third test project, which depends on where it lies, and which a variable can make fail or hang.
 const THIRD_PROJECT: &str = r#"
 -- tests/Moody.Tests/Moody.Tests.csproj --
 <Project Sdk="Microsoft.NET.Sdk">
-  <PropertyGroup><OutputPath>bin/own/</OutputPath></PropertyGroup>
   <ItemGroup><ProjectReference Include="../../src/Lib/Lib.csproj" /></ItemGroup>
 </Project>
 -- tests/Moody.Tests/MoodTests.cs --
@@ -42,7 +42,9 @@ public class MoodTests
         var mood = Environment.GetEnvironmentVariable("MOOD");
         if (mood == "hang") Thread.Sleep(60_000);
         Assert.True(mood != "fail", "told to fail | <b>");
-        Assert.True(File.Exists(Path.Combine(AppContext.BaseDirectory, "../../MoodTests.cs")));
+        var project = Path.Combine(AppContext.BaseDirectory, "../../..");
+        Assert.True(File.Exists(Path.Combine(project, "MoodTests.cs")));
+        Assert.True(File.Exists(Path.Combine(project, "../../src/Lib/bin/Debug/net10.0/Lib.deps.json")));
         Assert.Equal(12, Lib.Prices.Taxed(10));
     }
 }
@@ -148,7 +150,7 @@ fn a_matrix_in_separate_checkouts_certifies_its_commit_and_no_fault_does() {
     stored_durations_reach_the_next_plan(&judge);
     faults::at_finalization(&judge);
     let tester = Checkout { repo: &repo, path: repo.scratch("tester 1") };
-    a_split_build_keeps_the_broken_test(&repo, &tester.root().join(layout::CARRIERS));
+    a_split_build_spares_a_project_and_keeps_the_broken_test(&repo, &tester.root().join(layout::CARRIERS));
     faults::while_testing(&tester);
 }
 
@@ -186,15 +188,21 @@ fn stored_durations_reach_the_next_plan(judge: &Checkout) {
     assert_eq!(plan(""), ("unava".into(), false));
 }
 
-fn a_split_build_keeps_the_broken_test(repo: &Repo, base: &Utf8Path) {
-    let next = Checkout::of(repo, "next");
-    next.sh(r#"sed -i.old 's/Hello/Goodbye/' src/Other/Greeter.cs; rm src/Other/*.old; git commit -qam next"#);
+fn a_split_build_spares_a_project_and_keeps_the_broken_test(repo: &Repo, base: &Utf8Path) {
+    let next = Checkout { repo, path: repo.scratch("tester 2") };
+    let modules = || next.sh("find tests -name '*.Tests.dll' -path '*/bin/*'").stdout;
+    assert_ne!(modules(), "");
+    // The second edit compiles to what there was.
+    next.sh("sed -i.old 's/Hello/Goodbye/; s|cents / 2|(cents / 2)|' src/*/*.cs; rm src/*/*.old; git commit -qam next");
     fs::write(repo.scratch("settings.json"), r#"{"enablePreBuildRefinement": true}"#).unwrap();
     let flags = "--partition-settings ../settings.json --prebuild-split-min-avoidable-projects 0";
     let receipt = receipt(&next.stage(&format!("run --base-ref HEAD~1 --build-impact-root '{base}' {flags}")));
     let build = RunRoot::open(&next.root()).unwrap().state.build.unwrap();
     assert_eq!(build.prebuild_decision, PrebuildDecision::Split);
-    assert_eq!(Vec::from_iter(build.steps.iter().map(|step| step.projects.len())), [1, 2]);
+    assert_eq!(Vec::from_iter(build.steps.iter().map(|step| step.projects.len())), [2, 3]);
+    assert_eq!((receipt.planned_selection_count, receipt.selection_count), (2, 1));
+    assert_eq!(modules(), "tests/Other.Tests/bin/Debug/net10.0/Other.Tests.dll\n", "no earlier run's file stays");
+    assert!(!next.root().join(layout::OUTPUTS).exists());
     assert_eq!(Vec::from_iter(receipt.reason_codes), [Uncertified::PartitionFailed]);
     assert_eq!(receipt.failures[0].test.as_deref(), Some("Other.Tests.GreeterTests.Greets"));
 }
@@ -240,7 +248,8 @@ fn the_action_pins_its_version_and_runs_all_outside_a_pull_request() {
     action("install", &[("WANTED_VERSION", "latest")]).refuses_with("correct etp-version");
     action("plan", &[("GITHUB_BASE_REF", "")]).succeeds();
     assert_eq!((&*outputs(&repo)["outcome"], &*outputs(&repo)["selected-count"]), ("forced-full", "2"));
-    action("run", &[]).succeeds();
+    action("run", &[("OUTPUTS_COPY", "../new/outputs")]).succeeds();
+    assert!(repo.scratch("new/outputs").is_file());
     assert_eq!((&*outputs(&repo)["outcome"], &*outputs(&repo)["certified"]), ("empty", "true"));
     assert!(MATRIX_EXAMPLE.contains(concat!("etp-version: ", env!("CARGO_PKG_VERSION"))));
 }

@@ -3,13 +3,14 @@
 use std::{
     fs::{self, File},
     iter,
-    process::{Command, Stdio},
+    process::Command,
+    sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{diagnostics, script};
+use super::{Shutdown, diagnostics, script};
 use crate::{
     manifest::{
         RepoPath,
@@ -45,6 +46,7 @@ pub struct Build {
     pub binlog: Option<Utf8PathBuf>,
     pub restore_time: Duration,
     pub build_time: Duration,
+    pub shutdown: Option<Arc<Shutdown>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -131,9 +133,8 @@ impl Builder<'_> {
         let (started_at, start) = (SystemTime::now(), Instant::now());
         let status = scope.finish("dotnet msbuild", command, &log)?;
         let elapsed = start.elapsed();
-        if let Ok(sdk) = fs::read_to_string(records_path.join(script::RESTORED)) {
-            self.stop_compiler(&scope, sdk.trim().into(), &server);
-        }
+        let sdk = fs::read_to_string(records_path.join(script::RESTORED)).ok();
+        let shutdown = sdk.map(|sdk| Arc::new(Shutdown::begin(self.dotnet, scope, sdk.trim().into(), &server)));
         let restored_at = records_path.join(script::RESTORED).metadata().and_then(|mark| mark.modified()).ok();
         let restore_time =
             restored_at.and_then(|at| at.duration_since(started_at).ok()).unwrap_or(elapsed).min(elapsed);
@@ -146,6 +147,7 @@ impl Builder<'_> {
             binlog,
             restore_time,
             build_time: elapsed - restore_time,
+            shutdown,
         })
     }
 
@@ -168,14 +170,6 @@ impl Builder<'_> {
             .chain([(script::RECORDS, records.as_str())]);
         command.args(properties.map(|(name, value)| format!("-property:{name}={}", script::argument(value))));
         Ok(command)
-    }
-
-    /// The scope would end the server anyway, but one that is asked to stop removes its socket.
-    fn stop_compiler(&self, scope: &ProcessScope, sdk: &Utf8Path, server: &str) {
-        let (mut command, start) = (self.dotnet.command(), Instant::now());
-        command.arg(sdk.join("Roslyn/bincore/VBCSCompiler.dll")).args(["-shutdown", &format!("-pipename:{server}")]);
-        command.stdout(Stdio::null()).stderr(Stdio::null());
-        let _ = scope.spawn(command).and_then(|mut tree| tree.wait(|_| start.elapsed() > Duration::from_secs(3)));
     }
 
     fn read_records(&self, records: &Utf8Path) -> Result<Vec<Assembly>> {

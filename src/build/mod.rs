@@ -6,5 +6,7 @@ mod driver;
 pub mod refine;
 pub mod reuse;
 mod script;
+mod shutdown;
 
 pub use driver::{Assembly, Build, Builder};
+pub use shutdown::Shutdown;

@@ -1,12 +1,12 @@
 //! A build in steps, each with its own logs and timings.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{phases::Phases, require_head};
 use crate::{
-    build::{Assembly, Builder},
+    build::{Assembly, Builder, Shutdown},
     git::Repository,
     manifest::{
         RepoPath,
@@ -31,6 +31,8 @@ pub struct Steps<'a> {
     /// Those that no step has compiled afresh yet.
     recompile: Vec<RepoPath>,
     bootstrapped: Vec<RepoPath>,
+    /// Kept so that the work after a step need not wait for its compiler server to end.
+    shutdowns: Vec<Arc<Shutdown>>,
     pub done: Vec<BuildStep>,
     pub assemblies: BTreeSet<Assembly>,
 }
@@ -51,6 +53,7 @@ impl<'a> Steps<'a> {
             logs,
             recompile,
             bootstrapped: Vec::new(),
+            shutdowns: Vec::new(),
             done: Vec::new(),
             assemblies: BTreeSet::new(),
         }
@@ -97,6 +100,7 @@ impl<'a> Steps<'a> {
         };
         eprint!("{}", report::workflow::build_failure(&step, folder.as_str()));
         self.done.push(step);
+        self.shutdowns.extend(build.shutdown);
         Ok(self.done.iter().all(|step| step.errors.is_empty()))
     }
 }

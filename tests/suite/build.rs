@@ -3,7 +3,7 @@
 use std::fs;
 
 use etp::{
-    build::Builder,
+    build::{Build, Builder},
     manifest::{RepoPath, execution::ExecutionReceipt},
     msbuild::Properties,
 };
@@ -104,7 +104,7 @@ fn builds_are_isolated_incremental_and_leave_no_process() {
         binlog: true,
     };
     let build = |recompile: &[RepoPath]| {
-        let build = builder.build(&roots, recompile, &logs).unwrap();
+        let build = Build { shutdown: None, ..builder.build(&roots, recompile, &logs).unwrap() };
         assert!(build.succeeded() && build.binlog.as_ref().unwrap().exists(), "{build:#?}");
         let server = build.command.iter().find_map(|word| word.strip_prefix("-property:SharedCompilationId=")).unwrap();
         if cfg!(unix) {

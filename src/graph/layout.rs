@@ -4,6 +4,7 @@ use super::{
     Discovery, Node,
     tables::{Lists, NONE, NodeMap},
 };
+use crate::manifest::project::ProjectId;
 
 /// A node's place in a [`Graph`].
 pub type Vertex = u32;
@@ -11,6 +12,7 @@ pub type Vertex = u32;
 /// Most edges lead to a later vertex, so tests gather before they enter the code that they share.
 pub struct Graph {
     pub nodes: Vec<Node>,
+    pub(super) owners: Vec<Option<ProjectId>>,
     /// A node's number in the discovery, and the vertex of that.
     numbers: NodeMap,
     vertices: Vec<Vertex>,
@@ -29,18 +31,23 @@ pub struct Gate {
 }
 
 impl Graph {
-    pub fn whole(found: Discovery) -> Self {
+    /// `owner` gives the project that a node belongs to.
+    pub fn whole(found: Discovery, owner: impl Fn(Node) -> Option<ProjectId>) -> Self {
         let all = 0..found.nodes.len() as u32;
-        Self::ending_at(found, all)
+        Self::ending_at(found, all, owner)
     }
 
     /// Only the roots, the goals, and what bears on which tests reach a goal.
-    pub fn towards(found: Discovery, goals: impl Iterator<Item = Node>) -> Self {
+    pub fn towards(
+        found: Discovery,
+        goals: impl Iterator<Item = Node>,
+        owner: impl Fn(Node) -> Option<ProjectId>,
+    ) -> Self {
         let goals: Vec<u32> = goals.map(|node| found.numbers.get(node)).filter(|&number| number != NONE).collect();
-        Self::ending_at(found, goals.into_iter())
+        Self::ending_at(found, goals.into_iter(), owner)
     }
 
-    fn ending_at(found: Discovery, ends: impl Iterator<Item = u32>) -> Self {
+    fn ending_at(found: Discovery, ends: impl Iterator<Item = u32>, owner: impl Fn(Node) -> Option<ProjectId>) -> Self {
         let order = sources_first(&found, ends);
         let mut vertices = vec![NONE; found.nodes.len()];
         (0..).zip(&order).for_each(|(vertex, &number)| vertices[number as usize] = vertex);
@@ -58,7 +65,14 @@ impl Graph {
             || Lists::group(order.len(), gates.flat_map(from_both_inputs)),
         );
         let nodes: Vec<Node> = order.iter().map(|&number| found.nodes[number as usize]).collect();
-        Self { nodes, numbers: found.numbers, vertices, targets, gates }
+        Self {
+            owners: nodes.iter().map(|&node| owner(node)).collect(),
+            nodes,
+            numbers: found.numbers,
+            vertices,
+            targets,
+            gates,
+        }
     }
 
     /// Absent if no test can reach the node, or it does not matter here.

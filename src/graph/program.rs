@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{
-    Name,
+    Name, Node,
     name::NameFilter,
     names_interface,
     resolve::Scope,
@@ -369,6 +369,15 @@ impl<'a> Program<'a> {
 
     pub fn all_extensions_named(&self, name: Name) -> &[(ProjectId, MemberId)] {
         self.extensions_by_name.get(&name).map_or(&[], |extensions| extensions)
+    }
+
+    pub fn project_of(&self, node: Node) -> Option<ProjectId> {
+        match node {
+            Node::Project(_, project) => Some(project),
+            Node::Type(_, ty) => Some(self[ty].project),
+            Node::Member(_, member) => Some(self[self[member].source].project),
+            _ => None,
+        }
     }
 
     /// The project and all that it references.

@@ -6,6 +6,7 @@
 use std::ops::{BitAnd, BitOr, BitOrAssign};
 
 use super::{Graph, Vertex, tables::Lists};
+use crate::manifest::project::ProjectId;
 
 const WORDS: usize = 8;
 
@@ -77,18 +78,19 @@ pub struct Solver<'a> {
 
 impl<'a> Solver<'a> {
     pub fn new(graph: &'a Graph) -> Self {
-        let slots = vec![0; graph.nodes.len()];
+        let mut bits = Vec::with_capacity(graph.nodes.len() + 1);
+        bits.push(Bits::default());
         Self {
             graph,
-            slots,
+            slots: vec![0; graph.nodes.len()],
             reached: vec![0],
-            bits: vec![Bits::default()],
+            bits,
             pending: vec![0; graph.nodes.len().div_ceil(64)],
         }
     }
 
-    /// Test `n` starts at `roots[n]`, and no test enters a vertex that `allowed` refuses.
-    pub fn solve(&mut self, roots: &[Vertex], allowed: impl Fn(Vertex) -> bool) {
+    /// Test `n` starts at `roots[n]`, and no test enters a project that `allowed` refuses.
+    pub fn solve(&mut self, roots: &[Vertex], allowed: impl Fn(ProjectId) -> bool) {
         self.reached.drain(1..).for_each(|vertex| self.slots[vertex as usize] = 0);
         self.bits.truncate(1);
 
@@ -118,13 +120,13 @@ impl<'a> Solver<'a> {
     }
 
     #[inline(always)]
-    fn give(&mut self, vertex: Vertex, bits: Bits, allowed: &impl Fn(Vertex) -> bool) {
+    fn give(&mut self, vertex: Vertex, bits: Bits, allowed: &impl Fn(ProjectId) -> bool) {
         let mut slot = self.slots[vertex as usize] as usize;
         if bits.without(self.bits[slot]).is_empty() {
             return;
         }
         if slot == 0 {
-            if !allowed(vertex) {
+            if !self.graph.owners[vertex as usize].is_none_or(allowed) {
                 return;
             }
             slot = self.reached.len();
@@ -268,7 +270,9 @@ mod tests {
                     if a == b { edges.to(Node::Test(to)) } else { edges.when(Node::Test(b), Node::Test(to)) }
                 }
             });
-            let graph = if is_whole { Graph::whole(found) } else { Graph::towards(found, [Node::Test(goal)].into_iter()) };
+            let owner = |node| if let Node::Test(number) = node { Some(ProjectId(number)) } else { None };
+            let goals = [Node::Test(goal)].into_iter();
+            let graph = if is_whole { Graph::whole(found, owner) } else { Graph::towards(found, goals, owner) };
             let number = |vertex: Vertex| match graph.nodes[vertex as usize] {
                 Node::Test(number) => number,
                 other => panic!("no rule leads to {other:?}"),
@@ -276,7 +280,7 @@ mod tests {
             let roots: Vec<Vertex> = (0..TESTS).collect();
             let mut solver = Solver::new(&graph);
             solver.solve(&roots[5..9], |_| true);
-            solver.solve(&roots, |vertex| is_allowed(number(vertex)));
+            solver.solve(&roots, |owner| is_allowed(owner.0));
             let goals = graph.vertex(Node::Test(goal)).map(|vertex| (vertex, solver.tests_at(vertex)));
             let paths = solver.witnesses(&roots, goals.as_slice());
             for test in 0..TESTS {

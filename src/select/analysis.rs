@@ -7,16 +7,17 @@ use rayon::prelude::*;
 use super::{
     Change, ProjectCode, changes,
     inventory::{Inventory, Start},
-    readers::{self, Reading},
+    question::{Cause, Hit, Question},
+    readers,
     rules::Rules,
 };
 use crate::{
-    graph::{BATCH, Bits, Graph, MemberAspect, Node, Program, Solver, Source, Vertex},
+    graph::{BATCH, Graph, MemberAspect, Node, Program, Solver, Source, Vertex},
     manifest::{
         CodeReason, RepoPath,
         inputs::{DataImpact, Impact},
         project::{ProjectGraph, ProjectId, TestFramework},
-        selection::{AnalysisDepth, SymbolChange, TestClass},
+        selection::{AnalysisDepth, TestClass},
     },
 };
 
@@ -36,38 +37,10 @@ pub struct ProjectReach {
     pub whole: BTreeSet<(RepoPath, CodeReason)>,
 }
 
-pub struct Hit {
-    pub class: String,
-    /// Absent for the tests of the class that cannot be listed.
-    pub method: Option<String>,
-    pub body_edits_only: bool,
-    pub reads_documentation: bool,
-    pub cause: Cause,
-    /// A shortest way from the test to the cause.
-    pub(super) path: Vec<Node>,
-    pub(super) test: usize,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Cause {
-    /// An index into the changes.
-    Change(usize),
-    Data(RepoPath),
-}
-
 /// What solving found, for each test project and for each change.
 pub struct Reach {
     pub projects: Vec<ProjectReach>,
     pub reached: Vec<bool>,
-}
-
-struct Question<'q> {
-    graph: &'q Graph,
-    changes: &'q [Change],
-    /// The vertices of each change.
-    goals: Vec<Vec<Vertex>>,
-    readings: Vec<Reading<'q>>,
-    data: &'q [DataImpact],
 }
 
 impl<'a> Analysis<'a> {
@@ -139,22 +112,17 @@ impl<'a> Analysis<'a> {
                 batches.extend(self.batches(project));
             }
         }
-        let graph = Graph::towards(
-            rules.discover(batches.iter().flat_map(|(_, tests)| tests.iter().copied())),
-            changes.iter().flat_map(Change::goals).chain(readings.iter().flat_map(Reading::nodes)),
-        );
-        let goals = changes.iter().map(|change| change.goals().filter_map(|node| graph.vertex(node)).collect());
-        let question = Question { graph: &graph, changes, goals: goals.collect(), readings, data };
-        let solved: Vec<_> = batches
-            .par_iter()
-            .map_init(|| Solver::new(&graph), |solver, (project, tests)| self.solve(solver, &question, *project, tests))
-            .collect();
+        let discovery = rules.discover(batches.iter().flat_map(|(_, tests)| tests.iter().copied()));
+        let question = Question::new(self, discovery, changes, readings, data);
+        let answer =
+            |solver: &mut Solver, (project, tests): &(ProjectId, Vec<usize>)| question.answer(solver, *project, tests);
+        let answers: Vec<_> = batches.par_iter().map_init(|| Solver::new(&question.graph), answer).collect();
 
         let mut reached = vec![false; changes.len()];
-        for ((project, _), (hits, hit_changes)) in batches.iter().zip(solved) {
-            hit_changes.into_iter().for_each(|change| reached[change] = true);
+        for ((project, _), answer) in batches.iter().zip(answers) {
+            answer.reached.into_iter().for_each(|change| reached[change] = true);
             let Some(reach) = found.get_mut(project) else { continue };
-            for hit in hits {
+            for hit in answer.hits {
                 match (&self.inventory.tests[hit.test].start, &hit.cause) {
                     (Start::UnseenInProject(_), Cause::Change(_)) => {
                         let seen = changes.iter().filter(|change| program.sees(*project, change.project));
@@ -220,99 +188,11 @@ impl<'a> Analysis<'a> {
         whole
     }
 
+    /// Solves one batch, and returns its roots.
     pub(super) fn run(&self, solver: &mut Solver, graph: &Graph, project: ProjectId, tests: &[usize]) -> Vec<Vertex> {
-        let program = &self.program;
         let roots: Vec<Vertex> = tests.iter().filter_map(|&test| graph.vertex(Node::Test(test as u32))).collect();
-        solver.solve(&roots, |vertex| match graph.nodes[vertex as usize] {
-            Node::Project(_, owner) => program.sees(project, owner),
-            Node::Type(_, ty) => program.sees(project, program[ty].project),
-            Node::Member(_, member) => program.sees(project, program[program[member].source].project),
-            _ => true,
-        });
+        solver.solve(&roots, |owner| self.program.sees(project, owner));
         roots
-    }
-
-    /// The hits of one batch, and the changes that it reaches.
-    fn solve(
-        &self,
-        solver: &mut Solver,
-        question: &Question,
-        project: ProjectId,
-        tests: &[usize],
-    ) -> (Vec<Hit>, Vec<usize>) {
-        let roots = self.run(solver, question.graph, project, tests);
-        let mut goals: Vec<(Vertex, Bits, Cause)> = Vec::new();
-        for (index, _) in
-            question.changes.iter().enumerate().filter(|(_, change)| self.program.sees(project, change.project))
-        {
-            goals.extend(
-                question.goals[index].iter().map(|&vertex| (vertex, solver.tests_at(vertex), Cause::Change(index))),
-            );
-        }
-        let declared_in = |files: &[RepoPath]| -> Bits {
-            let matching = tests
-                .iter()
-                .enumerate()
-                .filter(|(_, test)| !files.is_empty() && self.files_of(**test).any(|file| files.contains(file)));
-            matching.map(|(bit, _)| bit).collect()
-        };
-        for reading in &question.readings {
-            let tests_at = |node| question.graph.vertex(node).map_or(Bits::default(), |vertex| solver.tests_at(vertex));
-            let able =
-                reading.conditions.iter().map(|fact| tests_at(Node::Fact(fact))).reduce(|all, tests| all & tests);
-            let readers = able.unwrap_or_default().without(declared_in(&reading.data.spared_readers));
-            let vertices = reading.goals.iter().filter_map(|&node| question.graph.vertex(node));
-            goals.extend(
-                vertices
-                    .map(|vertex| (vertex, solver.tests_at(vertex) & readers, Cause::Data(reading.data.file.clone()))),
-            );
-        }
-        for data in question.data.iter().filter(|data| !data.declared_readers.is_empty()) {
-            let declared = declared_in(&data.declared_readers);
-            goals.extend(
-                roots
-                    .iter()
-                    .enumerate()
-                    .map(|(bit, &root)| (root, declared & Bits::one(bit), Cause::Data(data.file.clone()))),
-            );
-        }
-        goals.retain(|(_, tests, _)| !tests.is_empty());
-        if goals.is_empty() {
-            return Default::default();
-        }
-
-        let reaching = |wanted: fn(Option<&Change>) -> bool| {
-            let change =
-                |cause: &Cause| if let Cause::Change(index) = *cause { Some(&question.changes[index]) } else { None };
-            goals.iter().filter(|goal| wanted(change(&goal.2))).fold(Bits::default(), |all, goal| all | goal.1)
-        };
-        let beyond_bodies = reaching(|change| change.is_none_or(|change| change.symbol.change != SymbolChange::Body));
-        let documented = reaching(|change| change.is_some_and(|change| change.is_documentation));
-        let paths = solver.witnesses(&roots, &goals.iter().map(|goal| (goal.0, goal.1)).collect::<Vec<_>>());
-        goals.sort_by_key(|goal| goal.0);
-        let hit = |(bit, path): (usize, Vec<Vertex>)| {
-            let &last = path.last()?;
-            let cause =
-                goals[goals.partition_point(|goal| goal.0 < last)..].iter().find(|goal| goal.1.has(bit))?.2.clone();
-            let (class, method) = match &self.inventory.tests[tests[bit]].start {
-                Start::Method { class, overloads } => {
-                    (self.program.clr_name(*class), Some(self.program[overloads[0]].text().to_owned()))
-                }
-                Start::UnseenInClass(class) => (self.program.clr_name(*class), None),
-                Start::UnseenInProject(_) => (String::new(), None),
-            };
-            let path = path.into_iter().map(|vertex| question.graph.nodes[vertex as usize]).collect();
-            let (body_edits_only, reads_documentation) = (!beyond_bodies.has(bit), documented.has(bit));
-            Some(Hit { class, method, body_edits_only, reads_documentation, cause, path, test: tests[bit] })
-        };
-        let hits = paths.into_iter().enumerate().filter_map(hit).collect();
-        (
-            hits,
-            goals
-                .iter()
-                .filter_map(|goal| if let Cause::Change(index) = goal.2 { Some(index) } else { None })
-                .collect(),
-        )
     }
 
     /// The files that declare a test.
@@ -330,7 +210,7 @@ impl<'a> Analysis<'a> {
         let mut files = BTreeSet::from([test_file]);
         for (project, mut tests) in self.test_projects.iter().flat_map(|&project| self.batches(project)) {
             tests.retain(|&test| self.files_of(test).any(|file| file == test_file));
-            let graph = Graph::whole(rules.discover(tests.iter().copied()));
+            let graph = Graph::whole(rules.discover(tests.iter().copied()), |node| program.project_of(node));
             let mut solver = Solver::new(&graph);
             self.run(&mut solver, &graph, project, &tests);
             for &vertex in solver.reached() {

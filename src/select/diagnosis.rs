@@ -107,7 +107,7 @@ impl Tally<'_> {
     fn reached_code(&mut self, rules: &Rules, reviewed: &[RepoPath]) {
         let analysis = self.analysis;
         let roots = 0..analysis.inventory.tests.len();
-        let graph = Graph::whole(rules.discover(roots));
+        let graph = Graph::whole(rules.discover(roots), |node| analysis.program().project_of(node));
         let vertices = (0..graph.nodes.len() as Vertex).into_par_iter();
         let culprits: Vec<_> =
             vertices.flat_map_iter(|vertex| culprits_at(analysis.program(), rules, &graph, vertex)).collect();

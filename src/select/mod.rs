@@ -7,6 +7,7 @@ mod documentation;
 mod inventory;
 mod outcome;
 mod query;
+mod question;
 mod readers;
 pub mod refine;
 mod rules;
@@ -17,10 +18,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-pub use analysis::{Analysis, Cause, Hit, ProjectReach, Reach};
+pub use analysis::{Analysis, ProjectReach, Reach};
 pub use changes::Change;
 pub use diagnosis::diagnose;
 pub use query::Target;
+pub use question::{Cause, Hit};
 
 use self::outcome::Outcome;
 use crate::{

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Analysis, Change,
-    analysis::{Cause, Hit},
     inventory::Start,
+    question::{Cause, Hit},
 };
 use crate::{
     graph::{Facts, MemberAspect, NameAspect, Node, Program, ProjectAspect, TypeAspect},

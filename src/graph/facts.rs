@@ -56,7 +56,7 @@ bitflags! {
         const LOCATES_OUTPUT = 1 << 29;
         /// Holds the `Type` of a property, field or parameter.
         const TAKES_MEMBER_TYPE = 1 << 30;
-        /// Holds the `Type` that a method returns, or that is an argument or the element of another.
+        /// Holds the `Type` that a method takes or returns, or that is an argument or the element of another.
         const TAKES_SIGNATURE_TYPE = 1 << 31;
     }
 }

@@ -12,7 +12,7 @@ use super::{
     name::NameFilter,
     names_interface,
     resolve::Scope,
-    unit::{Attribute, Base, Flags, Member, MemberKind, TypeDecl, TypeKind, Unit},
+    unit::{Attribute, Base, Flags, Grant, Member, MemberKind, TypeDecl, TypeKind, Unit},
 };
 use crate::manifest::{
     RepoPath,
@@ -68,6 +68,8 @@ pub struct Type<'a> {
     pub kind: TypeKind,
     pub flags: Flags,
     pub ghost: bool,
+    /// The most that it does with its type arguments, or a generic subtype that a container may give for it.
+    pub grant: Grant,
     pub parts: Vec<(SourceId, &'a TypeDecl)>,
     /// Sorted by name.
     pub members: Vec<(Name, MemberId)>,
@@ -167,6 +169,10 @@ impl<'a> Program<'a> {
             let is_partial = program[id].supers.iter().any(|&base| program[base].flags.contains(Flags::PARTIAL));
             let extends_outside = program.outside_supers(id).any(|(base, ..)| !names_interface(base));
             program.types[id.0 as usize].has_unseen_members = is_partial || extends_outside;
+            let own = &program[id];
+            let stand_ins =
+                own.subs.iter().map(|&sub| &program[sub]).filter(|sub| own.arity > 0 && sub.arity == own.arity);
+            program.types[id.0 as usize].grant = stand_ins.map(|sub| sub.grant).fold(own.grant, Grant::max);
         }
         program
     }
@@ -183,6 +189,7 @@ impl<'a> Program<'a> {
                 .or_insert_with(|| self.add_type(source, decl, outer));
             let joined = &mut self.types[ty.0 as usize];
             joined.parts.push((id, decl));
+            joined.grant = joined.grant.max(decl.grant);
             if ghost == joined.ghost {
                 joined.flags |= decl.flags;
             }
@@ -239,6 +246,7 @@ impl<'a> Program<'a> {
             kind: decl.kind,
             flags: decl.flags,
             ghost: source.ghost,
+            grant: Grant::Mention,
             parts: Vec::new(),
             members: Vec::new(),
             member_names: NameFilter::default(),

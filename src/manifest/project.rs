@@ -48,9 +48,9 @@ pub struct Project {
     pub probes: Vec<Pattern>,
     /// Whether a property function reads files that cannot be named.
     pub reads_unnamed_files: bool,
-    /// Whether the compiler writes its documentation comments to an XML file.
+    /// The names of the XML files that the compiler writes its documentation comments to.
     #[serde(default)]
-    pub writes_documentation: bool,
+    pub documentation_files: Vec<String>,
     /// Items that name one file, `Reference` hint paths included. Those that a wildcard found are in `globs`.
     pub items: Vec<Item>,
     pub globs: Vec<ItemGlob>,

@@ -39,7 +39,7 @@ pub struct Evaluation {
     globs: Vec<ItemGlob>,
     mentions: Vec<Mention>,
     reads_unnamed_files: bool,
-    writes_documentation: bool,
+    documentation_files: Vec<String>,
     passed_properties: Vec<(RepoPath, Properties)>,
     shaping_properties: Vec<String>,
 }
@@ -117,7 +117,7 @@ impl Report {
             imports,
             probes,
             reads_unnamed_files: !self.is_cacheable(),
-            writes_documentation: all.iter().any(|evaluation| evaluation.writes_documentation),
+            documentation_files: union(all, |evaluation| &evaluation.documentation_files),
             items: union(all, |evaluation| &evaluation.items),
             globs: sorted(all.iter().flat_map(|evaluation| &evaluation.globs).map(without_needless_excludes)),
             mentions: union(all, |evaluation| &evaluation.mentions),

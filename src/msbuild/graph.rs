@@ -1,5 +1,5 @@
 use std::{
-    collections::{BTreeMap, BTreeSet, btree_map::Entry},
+    collections::{BTreeMap, BTreeSet},
     iter,
     time::SystemTime,
 };
@@ -14,7 +14,6 @@ use super::{
     host, listing,
     probe::{Probe, Site},
     runners,
-    variants::{self, Found},
 };
 use crate::{
     git::{Diff, Repository, Tree},
@@ -37,9 +36,6 @@ const FORMAT: [&str; 7] = [
     include_str!("symbols.rs"),
 ];
 
-/// Each takes an MSBuild process, and a cycle of references could make new ones for ever.
-const MOST_VARIANTS: usize = 32;
-
 /// Other kinds of project join the graph only when one of these references them.
 pub fn is_project_file(path: &RepoPath) -> bool {
     ["csproj", "fsproj", "vbproj"].iter().any(|extension| path.has_extension(extension))
@@ -47,10 +43,13 @@ pub fn is_project_file(path: &RepoPath) -> bool {
 
 pub struct Evaluator {
     dotnet: Dotnet,
-    properties: Properties,
+    pub(super) properties: Properties,
     cache: Cache,
     unscoped_cache: Cache,
 }
+
+/// Projects by path.
+pub(super) type Found = BTreeMap<RepoPath, Evaluated>;
 
 /// The cached evaluations that hold for the work tree, with the files that their globs match there.
 #[derive(Default)]
@@ -68,6 +67,10 @@ impl Evaluator {
     pub fn new(dotnet: Dotnet, properties: Properties, cache: &Cache) -> Self {
         let scoped = cache.scoped(&("graph", host::SOURCES, FORMAT, dotnet.real_path(), &properties));
         Self { dotnet, properties, cache: scoped, unscoped_cache: cache.clone() }
+    }
+
+    pub(super) fn with_properties(&self, properties: Properties) -> Self {
+        Self::new(self.dotnet.clone(), properties, &self.unscoped_cache)
     }
 
     /// Needs no list of files, so it can run while git makes one.
@@ -98,7 +101,7 @@ impl Evaluator {
     }
 
     /// These projects and all that they reference.
-    fn closure(
+    pub(super) fn closure(
         &self,
         site: &Site,
         tree: &Tree,
@@ -120,34 +123,6 @@ impl Evaluator {
             wanted = referenced.into_iter().filter(|path| !found.contains_key(path)).collect();
         }
         Ok(found)
-    }
-
-    fn add_variants(&self, site: &Site, tree: &Tree, found: &mut Found) -> Result<()> {
-        let mut variants = Vec::from_iter(variants::passed_on(found, &self.properties, found));
-        let mut done = 0;
-        while let Some((properties, roots)) = variants.get(done).cloned() {
-            done += 1;
-            let roots = roots.iter().map(|root| tracked_path(root, tree, site.workspace));
-            if done > MOST_VARIANTS {
-                for root in roots {
-                    let failure = format!("references pass more than {MOST_VARIANTS} sets of properties");
-                    found.entry(root).and_modify(|root| root.project.failure = Some(failure));
-                }
-                continue;
-            }
-            let evaluator = Self::new(self.dotnet.clone(), properties, &self.unscoped_cache);
-            let reached = evaluator.closure(site, tree, roots.collect(), Recalled::default())?;
-            for nested in variants::passed_on(&reached, &evaluator.properties, found) {
-                variants.extend((!variants.contains(&nested)).then_some(nested));
-            }
-            for (path, variant) in reached {
-                match found.entry(path) {
-                    Entry::Occupied(mut own) => variants::absorb(&mut own.get_mut().project, variant.project),
-                    Entry::Vacant(place) => _ = place.insert(variant),
-                }
-            }
-        }
-        Ok(())
     }
 
     /// Those of the projects that the base has, as they were there, without sources, markup or runners.
@@ -275,7 +250,7 @@ fn probes(report: &Report, site: &Site, sdk: &Sdk) -> Vec<Probe> {
 }
 
 /// Git's own name for a file that a project names through a linked folder, or in another letter case.
-fn tracked_path(path: &RepoPath, tree: &Tree, workspace: &Utf8Path) -> RepoPath {
+pub(super) fn tracked_path(path: &RepoPath, tree: &Tree, workspace: &Utf8Path) -> RepoPath {
     let real = || Some(RepoPath::between(workspace, &store::real_path(&path.under(workspace)).ok()?));
     let found = tree.get(path).or_else(|| tree.get(&real()?));
     found.map_or(path, |file| &file.path).clone()

@@ -1,19 +1,55 @@
 //! A reference can pass properties, as with `AdditionalProperties`, under which its project has other files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
 use super::{
-    Properties,
-    evaluation::{Evaluated, sorted},
+    Evaluator, Properties, Recalled,
+    evaluation::sorted,
+    graph::{Found, tracked_path},
+    probe::Site,
 };
-use crate::manifest::{Pattern, RepoPath, project::Project};
+use crate::{
+    git::Tree,
+    manifest::{Pattern, RepoPath, project::Project},
+    store::Result,
+};
 
-/// Projects by path.
-pub type Found = BTreeMap<RepoPath, Evaluated>;
+/// Each takes an MSBuild process, and a cycle of references could make new ones for ever.
+const MOST_VARIANTS: usize = 32;
+
+impl Evaluator {
+    pub(super) fn add_variants(&self, site: &Site, tree: &Tree, found: &mut Found) -> Result<()> {
+        let mut variants = Vec::from_iter(passed_on(found, &self.properties, found));
+        let mut done = 0;
+        while let Some((properties, roots)) = variants.get(done).cloned() {
+            done += 1;
+            let roots = roots.iter().map(|root| tracked_path(root, tree, site.workspace));
+            if done > MOST_VARIANTS {
+                for root in roots {
+                    let failure = format!("references pass more than {MOST_VARIANTS} sets of properties");
+                    found.entry(root).and_modify(|root| root.project.failure = Some(failure));
+                }
+                continue;
+            }
+            let evaluator = self.with_properties(properties);
+            let reached = evaluator.closure(site, tree, roots.collect(), Recalled::default())?;
+            for nested in passed_on(&reached, &evaluator.properties, found) {
+                variants.extend((!variants.contains(&nested)).then_some(nested));
+            }
+            for (path, variant) in reached {
+                match found.entry(path) {
+                    Entry::Occupied(mut own) => absorb(&mut own.get_mut().project, variant.project),
+                    Entry::Vacant(place) => _ = place.insert(variant),
+                }
+            }
+        }
+        Ok(())
+    }
+}
 
 /// Each set of properties that these projects, evaluated under `outer`, pass on, and to whom. A property that gives
 /// no project of `all` its shape is left out.
-pub fn passed_on(found: &Found, outer: &Properties, all: &Found) -> BTreeMap<Properties, BTreeSet<RepoPath>> {
+fn passed_on(found: &Found, outer: &Properties, all: &Found) -> BTreeMap<Properties, BTreeSet<RepoPath>> {
     let mut passed = found.values().flat_map(|evaluated| &evaluated.passed_properties).peekable();
     let shaping: BTreeSet<_> = match passed.peek() {
         Some(_) => all.values().flat_map(|evaluated| &evaluated.shaping_properties).collect(),
@@ -22,9 +58,15 @@ pub fn passed_on(found: &Found, outer: &Properties, all: &Found) -> BTreeMap<Pro
     let mut variants: BTreeMap<Properties, BTreeSet<RepoPath>> = BTreeMap::new();
     for (project, properties) in passed {
         let mut merged = outer.clone();
-        // Every framework has been evaluated already.
-        for (name, value) in properties.iter().filter(|(name, _)| *name != "TARGETFRAMEWORK" && shaping.contains(name))
-        {
+        let is_own_framework = |value: &str| {
+            all.get(project).is_some_and(|own| {
+                own.project.targets.iter().any(|target| target.framework.eq_ignore_ascii_case(value))
+            })
+        };
+        let matters = |&(name, value): &(&String, &String)| {
+            shaping.contains(name) && !(name == "TARGETFRAMEWORK" && is_own_framework(value))
+        };
+        for (name, value) in properties.iter().filter(matters) {
             merged.retain(|earlier, _| !earlier.eq_ignore_ascii_case(name));
             merged.insert(name.clone(), value.clone());
         }
@@ -36,7 +78,7 @@ pub fn passed_on(found: &Found, outer: &Properties, all: &Found) -> BTreeMap<Pro
 }
 
 /// Adds what the project is built from in a variant.
-pub fn absorb(project: &mut Project, variant: Project) {
+fn absorb(project: &mut Project, variant: Project) {
     fn join<T: Ord>(own: &mut Vec<T>, other: Vec<T>) {
         *own = sorted(own.drain(..).chain(other));
     }
@@ -55,7 +97,7 @@ pub fn absorb(project: &mut Project, variant: Project) {
     join(&mut project.items, variant.items);
     join(&mut project.globs, variant.globs);
     join(&mut project.mentions, variant.mentions);
+    join(&mut project.documentation_files, variant.documentation_files);
     project.failure = project.failure.take().or(variant.failure);
     project.reads_unnamed_files |= variant.reads_unnamed_files;
-    project.writes_documentation |= variant.writes_documentation;
 }

@@ -5,6 +5,7 @@
 
 use fixedbitset::FixedBitSet;
 
+use super::vocabulary::DESCRIBES_API;
 use crate::graph::{
     Edges, Facts, MemberId, Node, Program, Symbol, TypeAspect, TypeId,
     unit::{Argument, Attribute, Flags, MemberKind, Router, TypeKind, Unit, Use},
@@ -66,6 +67,9 @@ impl Routes {
         for found in uses {
             let Use::Request(url) = *found else { continue };
             let url = unit.text(url);
+            if asks_for_description(url) {
+                out.facts(DESCRIBES_API);
+            }
             let asked: Vec<String> = url.split(['?', '#']).next().unwrap_or_default().split('/').map(fold).collect();
             let matches = |template: &Vec<String>| {
                 let mut rest = asked.iter();
@@ -122,6 +126,13 @@ impl Routes {
             out.direct.extend(parameters.map(|ty| ty.is(TypeAspect::Inspected)));
         }
     }
+}
+
+/// An OpenAPI document, which no endpoint of the repository serves.
+fn asks_for_description(url: &str) -> bool {
+    let path = url.split(['?', '#']).next().unwrap_or_default().to_lowercase();
+    ["openapi", "swagger"].iter().any(|word| path.contains(word))
+        || [".json", ".yaml", ".yml"].iter().any(|ending| path.ends_with(ending))
 }
 
 fn is_controller(program: &Program, ty: TypeId) -> bool {

@@ -72,9 +72,12 @@ impl Messages {
         match node {
             Node::Fact(Facts::MEDIATES) => {
                 register(program, &self.handlers, out);
-                let companions = program
-                    .type_ids()
-                    .filter(|&ty| program.outside_supers(ty).any(|(base, ..)| COMPANIONS.contains(&base)));
+                // A handler is unclaimed where the mediator comes with another package.
+                let is_found = |ty, base| {
+                    COMPANIONS.contains(&base) || outside::callbacks(base) == Callbacks::Message && !self.is_claimed(ty)
+                };
+                let companions =
+                    program.type_ids().filter(|&ty| program.outside_supers(ty).any(|(base, ..)| is_found(ty, base)));
                 out.direct.extend(companions.map(|ty| ty.is(TypeAspect::Injected)));
             }
             // A package may make these registrations for the app.

@@ -58,6 +58,8 @@ pub fn callbacks(base: &str) -> Callbacks {
         | "IStreamPipelineBehavior"
         | "IRequestExceptionHandler"
         | "NotificationHandler"
+        | "RequestHandler"
+        | "AsyncRequestHandler"
         | "DomainResultHandler" => return Callbacks::Message,
         "Object"
         | "ValueType"

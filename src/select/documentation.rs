@@ -22,13 +22,17 @@ const READERS: &[Name] = names![
 
 /// The code that can read the project's XML file. Empty if it writes none.
 pub fn readers(program: &Program, project: ProjectId) -> Vec<Node> {
-    if !program.projects[project].writes_documentation {
+    let files = &program.projects[project].documentation_files;
+    if files.is_empty() {
         return Vec::new();
     }
-    let own_file = program.projects[project].assembly_name.to_lowercase() + ".xml";
+
     let names_file = |text: &str| {
         let name = text.rsplit(['/', '\\']).next().unwrap_or_default().to_lowercase();
-        name == own_file || matches!(&*name, "xml" | ".xml") || name.ends_with("*.xml") || name.ends_with("}.xml")
+        files.iter().any(|file| file.to_lowercase() == name)
+            || matches!(&*name, "xml" | ".xml")
+            || name.ends_with("*.xml")
+            || name.ends_with("}.xml")
     };
     let reads = |member: &Symbol| {
         member.unit.code(member.decl.code).iter().any(|found| match *found {

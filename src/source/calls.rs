@@ -160,18 +160,11 @@ impl<'a> Code<'a, '_> {
         {
             facts = Facts::empty();
         }
-        // A type taken from another type's signature may be any.
-        let is_derived = |text: &str| {
-            ["ReturnType", "GetElementType", "GenericArguments", "GenericTypeArguments"]
-                .iter()
-                .any(|word| text.contains(word))
-                && !text.contains("MakeGenericType")
-        };
-        if name == "CreateInstance"
-            && receiver == "Activator"
-            && values.clone().next().is_some_and(|ty| is_derived(ty.text()))
+        if simple.kind() != "generic_name"
+            && count > Some(0)
+            && !values.clone().any(|value| value.text().contains("typeof("))
         {
-            facts |= Facts::SCANS;
+            facts |= vocabulary::facts_with_computed_type(name);
         }
         // A package that is handed an assembly will look through it.
         let is_assembly = |value: Node| value.last().is_some_and(|value| value.last_word().ends_with("Assembly"));
@@ -189,7 +182,10 @@ impl<'a> Code<'a, '_> {
         let type_arguments = self.file.types_of(list.into_iter().flat_map(Node::children));
         for (index, syntax) in type_arguments.range().zip(list.into_iter().flat_map(Node::children)) {
             self.mention(syntax);
-            self.file.grant_type_parameters(self.file.builder.unit.type_lists[index], grant);
+            self.file.grant_type_parameters(
+                self.file.builder.unit.type_lists[index],
+                vocabulary::forwarded_grant(receiver, name),
+            );
         }
         Call {
             arguments: count.map(|count| count.min(usize::from(u8::MAX - 1)) as u8),

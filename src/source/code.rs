@@ -490,7 +490,11 @@ impl<'a, 'f> Code<'a, 'f> {
                 "array_rank_specifier" => self.walk_children(part),
                 "generic_name" if part != syntax => {
                     let inner = self.file.type_of(part);
-                    self.uses.push(Use::Mention(inner));
+                    // A nested type can create the arguments of the type around it.
+                    self.uses.push(match part.role() {
+                        "qualifier" => Use::Give { ty: inner, grant: Grant::Reflect },
+                        _ => Use::Mention(inner),
+                    });
                     self.add_facts(vocabulary::type_facts(part.last_word()));
                 }
                 _ => {}

@@ -43,14 +43,15 @@ pub fn summarize(path: &RepoPath, bytes: &[u8], symbol_sets: &[Vec<String>]) -> 
 }
 
 fn documentation_hash(text: &str) -> Option<u64> {
-    let (mut hash, mut follows_comment) = (None, false);
+    let (mut hash, mut follows_comment, mut in_block) = (None, false, false);
     for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
-        let is_comment = line.starts_with("///") || line.starts_with("/**") || follows_comment && line.starts_with('*');
+        in_block |= line.starts_with("/**");
+        let is_comment = in_block || line.starts_with("///");
         if is_comment || follows_comment {
-            let covered = if is_comment { line } else { line.split(['(', '=', '{']).next().unwrap_or(line) };
+            let covered = if is_comment { line } else { line.split(['=', '{']).next().unwrap_or(line) };
             hash = Some(xxh3_64_with_seed(covered.as_bytes(), hash.unwrap_or(0)));
         }
-        follows_comment = is_comment;
+        (follows_comment, in_block) = (is_comment, in_block && !line.contains("*/"));
     }
     hash
 }

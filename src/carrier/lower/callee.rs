@@ -159,7 +159,10 @@ fn facts_of(carrier: &Carrier, member: &MemberName, mut reference: vocabulary::R
             vocabulary::member_facts(&vocabulary::Reference { receiver: simple_name(carrier, first).1, ..reference });
     }
     if vocabulary::is_http_call(name) || receiver == "HttpClient" || takes(carrier, member, "HttpClient") {
-        facts |= Facts::REQUESTS | Facts::REQUESTS_ANY_ROUTE;
+        facts |= Facts::REQUESTS | vocabulary::DESCRIBES_API;
+    }
+    if takes(carrier, member, "Type") {
+        facts |= vocabulary::facts_with_computed_type(name);
     }
     if facts.contains(Facts::PARSES_COMMAND) {
         facts |= Facts::RUNS_ANY_COMMAND;

@@ -21,9 +21,6 @@ internal sealed partial class Facts
         "UseWindowsForms", "UsingMicrosoftNETSdk", "UsingMicrosoftNETSdkRazor", "UsingMicrosoftNETSdkWeb",
     };
 
-    private static readonly string[] SdkShapingProperties =
-        { "DefineConstants", "EnableDefaultItems", "EnableDefaultCompileItems", "DefaultItemExcludes" };
-
     private static readonly StringComparer AnyCase = StringComparer.OrdinalIgnoreCase;
     private static readonly Regex ShapingProperty =
         new("(?i)^(DefineConstants|ImplicitUsings|TargetFrameworks?|EnableDefault.*|.*ItemExcludes)$");
@@ -94,13 +91,17 @@ internal sealed partial class Facts
         ["Globs"] = List(globs.Value.Where(glob => !NotFiles.Contains(glob.ItemElement.ItemType)).Select(Glob)),
         ["Mentions"] = List(OwnFiles.SelectMany(file => file.Mentions.SelectMany(mention => Mentioned(file, mention)))),
         ["ReadsUnnamedFiles"] = OwnFiles.Any(file => file.ReadsUnnamedFiles),
-        ["WritesDocumentation"] = Property("DocumentationFile").Length > 0,
-        ["PassedProperties"] = List(PassedProperties()),
+        ["DocumentationFiles"] = Strings(Split(Property("DocumentationFile")).Select(path => path.Split('/', '\\')[^1])),
+        ["PassedProperties"] = List(PassedProperties().Select(passed => new JsonArray(passed.Path, passed.Values))),
         ["ShapingProperties"] = Strings(OwnFiles.SelectMany(file => file.ShapingProperties)
-            .Concat(SdkShapingProperties).Select(name => name.ToUpperInvariant())),
+            .Concat(PassedProperties().SelectMany(passed => passed.Values).Select(pair => pair.Key).Where(IsShaping))
+            .Select(name => name.ToUpperInvariant())),
     };
 
     private static JsonArray List(IEnumerable<JsonNode> nodes) => new(nodes.ToArray());
+
+    private static bool IsShaping(string name) =>
+        ShapingProperty.IsMatch(name) || name.EndsWith("DocumentationFile", StringComparison.OrdinalIgnoreCase);
 
     private static bool IsTrue(string value) => AnyCase.Equals(value.Trim(), "true");
 
@@ -143,22 +144,22 @@ internal sealed partial class Facts
     }
 
     /// <summary>Each reference that sets global properties for its project, with those.</summary>
-    private IEnumerable<JsonNode> PassedProperties()
+    private IEnumerable<(string? Path, JsonObject Values)> PassedProperties()
     {
-        var sources = new[] { "Properties", "SetConfiguration", "SetPlatform", "AdditionalProperties" };
+        var sources =
+            new[] { "Properties", "SetConfiguration", "SetPlatform", "SetTargetFramework", "AdditionalProperties" };
         foreach (var item in project.GetItems("ProjectReference"))
         {
             var passed = new JsonObject();
-            foreach (var pair in sources.Select(item.GetMetadataValue).SelectMany(Split))
+            // A value may be a list itself.
+            var pairs = sources.SelectMany(name => Regex.Split(item.GetMetadataValue(name), @";(?=\s*[\w-]+\s*=)"));
+            foreach (var parts in pairs.Select(pair => pair.Split('=', 2)).Where(parts => parts.Length == 2))
             {
-                if (pair.Split('=', 2, StringSplitOptions.TrimEntries) is { Length: 2 } parts)
-                {
-                    passed[parts[0].ToUpperInvariant()] = parts[1];
-                }
+                passed[parts[0].Trim(';').Trim().ToUpperInvariant()] = parts[1].Trim().TrimEnd(';');
             }
             if (passed.Count > 0)
             {
-                yield return new JsonArray(Relative(item.EvaluatedInclude), passed);
+                yield return (Relative(item.EvaluatedInclude), passed);
             }
         }
     }

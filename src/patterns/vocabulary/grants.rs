@@ -91,6 +91,15 @@ pub fn method_grant(receiver: &str, name: &str) -> Grant {
     }
 }
 
+/// The same for a type parameter that is passed on. The caller's own class, or one that it reads data with, may have
+/// a method that is named like one of LINQ's.
+pub fn forwarded_grant(receiver: &str, name: &str) -> Grant {
+    match method_grant(receiver, name) {
+        Grant::Mention if receiver.is_empty() || matches!(name, "Select" | "ToList" | "ToArray") => Grant::Reflect,
+        grant => grant,
+    }
+}
+
 /// What an outside generic type does with its type arguments.
 pub fn type_grant(name: &str) -> Grant {
     match name {

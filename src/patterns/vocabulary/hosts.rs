@@ -3,6 +3,9 @@
 use super::Reference;
 use crate::graph::Facts;
 
+/// A description of an API holds every endpoint, and every type that one takes or returns.
+pub const DESCRIBES_API: Facts = Facts::REQUESTS_ANY_ROUTE.union(Facts::FILLS);
+
 pub fn host_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> Facts {
     let has_arguments = arguments > Some(0);
     match name {
@@ -32,6 +35,7 @@ pub fn host_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> F
         "SendAsync" if receiver.to_ascii_lowercase().contains("server") => Facts::REQUESTS_ANY_ROUTE,
         // The request may be a target-typed `new`, which never names `HttpRequestMessage`.
         "Send" | "SendAsync" if receiver.to_ascii_lowercase().ends_with("client") => Facts::REQUESTS_ANY_ROUTE,
+        "GetSwagger" | "GetSwaggerAsync" | "GetOpenApiDocumentAsync" | "ApiDescriptionGroups" => DESCRIBES_API,
         "CreateDefaultClient" if has_arguments => Facts::REQUESTS_ANY_ROUTE,
         "UseRewriter"
         | "UseStatusCodePagesWithReExecute"

@@ -5,16 +5,17 @@ mod grants;
 mod hosts;
 mod reflection;
 
-use self::files::LAUNCH;
-use self::files::file_facts;
-pub use self::files::is_folder_name;
-pub use self::files::is_not_a_path;
-pub use self::grants::method_grant;
-pub use self::grants::type_grant;
-use self::hosts::host_facts;
-pub use self::hosts::is_http_call;
-use self::hosts::sets_up_package;
-use self::reflection::reflection_facts;
+use self::{
+    files::{LAUNCH, file_facts},
+    hosts::{host_facts, sets_up_package},
+    reflection::reflection_facts,
+};
+pub use self::{
+    files::{is_folder_name, is_not_a_path},
+    grants::{forwarded_grant, method_grant, type_grant},
+    hosts::{DESCRIBES_API, is_http_call},
+    reflection::facts_with_computed_type,
+};
 use crate::graph::Facts;
 
 /// A reference to a member that may belong to an outside type.
@@ -60,7 +61,9 @@ fn library_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> Fa
         | "TryValidateProperty"
         | "Destructure"
         | "Dump"
+        | "UsingPropertiesComparer"
         | "Json" => Facts::READS,
+        "Count" | "Length" | "Message" if receiver == "Has" => Facts::READS,
         "Create" if receiver == "JsonContent" => Facts::READS,
         _ if matches!(receiver, "Results" | "TypedResults") && arguments > Some(0) && !name.contains("Redirect") => {
             Facts::READS

@@ -17,7 +17,8 @@ pub fn reflection_facts(&Reference { receiver, name, arguments, spells_target }:
         "GetMethod" | "GetRuntimeMethod" | "GetDeclaredMethod" | "GetDeclaredMethods" if spells_target => {
             Facts::empty()
         }
-        "PropertyType" | "FieldType" | "ParameterType" => Facts::TAKES_MEMBER_TYPE,
+        "PropertyType" | "FieldType" => Facts::TAKES_MEMBER_TYPE,
+        "ParameterType" => Facts::TAKES_MEMBER_TYPE | Facts::TAKES_SIGNATURE_TYPE,
         "ReturnType" | "GetElementType" | "GetGenericArguments" | "GenericTypeArguments" => Facts::TAKES_SIGNATURE_TYPE,
         "GetNestedType" | "GetNestedTypes" | "DeclaredNestedTypes" => Facts::SCANS,
         "CreateInstance" if receiver == "Activator" && spells_target => Facts::SCANS,
@@ -77,4 +78,10 @@ pub fn reflection_facts(&Reference { receiver, name, arguments, spells_target }:
         "InNamespace" | "FromFile" | "FromPath" if receiver == "Types" => Facts::READS_BODIES,
         _ => Facts::empty(),
     }
+}
+
+/// What a method does that takes its type as a value, and not as a type argument or a `typeof`.
+pub fn facts_with_computed_type(name: &str) -> Facts {
+    let deserializes = name.starts_with("Deserialize") || matches!(name, "ReadFromJsonAsync" | "ToObject");
+    if deserializes { Facts::ACTIVATES | Facts::TAKES_MEMBER_TYPE } else { Facts::empty() }
 }

@@ -104,7 +104,7 @@ impl Rules<'_> {
     /// What a generic type does with its type arguments.
     pub(super) fn grant_of(&self, typed: &Typed) -> Grant {
         match typed.ty {
-            Some(ty) => self.program[ty].parts.iter().map(|(_, decl)| decl.grant).max().unwrap_or_default(),
+            Some(ty) => self.program[ty].grant,
             None => typed.grant,
         }
     }

@@ -48,7 +48,7 @@ impl Rules<'_> {
         let (program, own) = (self.program, &self.program[ty]);
         out.direct.extend([TypeAspect::Initialized, TypeAspect::Wanted].map(|aspect| ty.is(aspect)));
         self.to_bases(ty, TypeAspect::Present, out);
-        if program.type_attributes(ty).any(|(name, ..)| !outside::is_inert_attribute(name)) {
+        if program.type_attributes(ty).any(|(name, ..)| name == "StructLayout" || !outside::is_inert_attribute(name)) {
             self.type_attribute_code(ty, out);
         }
         for (site, base) in program.base_list(ty) {
@@ -119,7 +119,10 @@ impl Rules<'_> {
     pub(super) fn create_untyped(&self, untyped: &Untyped, start: usize, out: &mut Edges) {
         for index in (start..out.direct.len()).filter(|_| untyped.reflected) {
             match out.direct[index] {
-                Node::Type(_, ty) => out.to(ty.is(TypeAspect::Reflected)),
+                Node::Type(_, ty) => {
+                    out.to(ty.is(TypeAspect::Reflected));
+                    self.each_base_argument(ty, &mut |argument| out.to(argument.is(TypeAspect::Reflected)));
+                }
                 Node::Member(_, id) => self.program[id]
                     .decl
                     .ty
@@ -173,14 +176,19 @@ impl Rules<'_> {
         if if aspect == TypeAspect::Inferred { can_be_made } else { is_collection() } {
             out.to(ty.is(TypeAspect::Built));
         }
-        for (site, base) in own.supers.iter().flat_map(|&ty| program.base_list(ty)) {
-            let unit = program[site.source].unit;
-            for &argument in unit.type_list(unit.type_ref(base.ty).arguments) {
-                self.each_type_in(site, argument, &mut |ty| out.to(ty.is(aspect)));
-            }
-        }
+        self.each_base_argument(ty, &mut |argument| out.to(argument.is(aspect)));
         if own.kind == TypeKind::Delegate {
             program.members_of(ty).for_each(|(id, _)| self.signature_as_target(id, aspect, out));
+        }
+    }
+
+    /// The repository's types among the type arguments of all that `ty` derives from.
+    fn each_base_argument(&self, ty: TypeId, visit: &mut impl FnMut(TypeId)) {
+        for (site, base) in self.program[ty].supers.iter().flat_map(|&ty| self.program.base_list(ty)) {
+            let unit = self.program[site.source].unit;
+            for &argument in unit.type_list(unit.type_ref(base.ty).arguments) {
+                self.each_type_in(site, argument, visit);
+            }
         }
     }
 

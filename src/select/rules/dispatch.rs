@@ -2,7 +2,7 @@
 
 use super::Rules;
 use crate::graph::{
-    Edges, MemberId, NameId, Symbol, TypeAspect,
+    Edges, Facts, MemberId, NameId, Node, Symbol, TypeAspect,
     unit::{Flags, MemberKind, TypeKind},
 };
 
@@ -21,6 +21,10 @@ impl Rules<'_> {
             () => TypeAspect::Present,
         };
         out.when(member.owner.is(condition), id.body());
+        // An expression tree leads to a member's attributes with no instance.
+        if member.decl.attributes.len > 0 {
+            out.when(Node::Fact(Facts::READS_ASSEMBLY), member.owner.is(TypeAspect::Described));
+        }
         if !is_overridable && !in_interface {
             return;
         }

@@ -118,10 +118,14 @@ impl Rules<'_> {
                 _ => {}
             }
         }
-        for &(site, base) in &program[ty].outside_bases {
-            // A collection's elements are made with it.
-            if !self.patterns.is_claimed(ty) {
-                self.give(site, base.ty, Grant::Reflect, out);
+        if self.patterns.is_claimed(ty) {
+            return;
+        }
+        // A collection's elements are made with it, and so are the values that a generic base holds.
+        program[ty].outside_bases.iter().for_each(|&(site, base)| self.give(site, base.ty, Grant::Reflect, out));
+        for typed in program.base_list(ty).flat_map(|(site, base)| program.resolve(site, base.ty)) {
+            if typed.ty.is_some_and(|base| program[base].kind == TypeKind::Class) {
+                self.give_arguments(&typed, Grant::Reflect, out);
             }
         }
     }
@@ -168,7 +172,13 @@ impl Rules<'_> {
     pub(super) fn action(&self, action: u32, out: &mut Edges) {
         let (controller, method) = self.patterns.action(action);
         out.direct.extend([controller.is(TypeAspect::Injected), controller.is(TypeAspect::Read), method.named()]);
-        self.give_parameters(self.program[method], Grant::Reflect, out);
+        let action = self.program[method];
+        self.give_parameters(action, Grant::Reflect, out);
+        if let Some(result) = action.decl.ty {
+            self.each_type_in(action.site(), result, &mut |ty| {
+                out.when(Node::Fact(Facts::FILLS), ty.is(TypeAspect::Reflected))
+            });
+        }
         let members = self.program[controller].supers.iter().flat_map(|&ty| self.program.members_of(ty));
         for (_, bound) in
             members.filter(|(_, member)| member.decl.kind == MemberKind::Property && member.decl.attributes.len > 0)

@@ -4,15 +4,16 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
 
 use super::program;
 use crate::{
     manifest::RepoPath,
-    store::{self, Error, Result},
+    store::{self, Cache, Error, Result},
 };
 
 /// The hexadecimal name of a commit, tree or blob.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ObjectId(pub(super) Arc<str>);
 
 impl ObjectId {
@@ -51,6 +52,7 @@ pub struct Repository {
     /// The root as seen from the workspace.
     pub(super) mount: RepoPath,
     library: Option<Arc<Mutex<git2::Repository>>>,
+    pub(super) cache: Cache,
 }
 
 impl Repository {
@@ -78,7 +80,19 @@ impl Repository {
 
     fn at(root: Utf8PathBuf, workspace: Utf8PathBuf, common_directory: Utf8PathBuf) -> Self {
         let library = git2::Repository::open(&root).ok().map(|library| Arc::new(Mutex::new(library)));
-        Self { mount: RepoPath::between(&workspace, &root), root, workspace, common_directory, library }
+        Self {
+            mount: RepoPath::between(&workspace, &root),
+            root,
+            workspace,
+            common_directory,
+            library,
+            cache: Cache::default(),
+        }
+    }
+
+    /// Keeps the files of the commits that it lists.
+    pub fn with_cache(self, cache: &Cache) -> Self {
+        Self { cache: cache.scoped(&"trees"), ..self }
     }
 
     /// The submodule at that path from the workspace, if it is checked out.

@@ -5,6 +5,8 @@ use std::{
     fs,
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::{ObjectId, Repository, program};
 use crate::{manifest::RepoPath, store::Result};
 
@@ -22,7 +24,7 @@ pub struct Tree {
     pub(super) submodules: Vec<Repository>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TreeFile {
     pub path: RepoPath,
     /// None for a file of the work tree whose content git has not recorded.
@@ -30,7 +32,7 @@ pub struct TreeFile {
     pub kind: FileKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FileKind {
     File,
     Link,
@@ -80,17 +82,27 @@ impl Tree {
 
 impl Repository {
     pub fn tree(&self, commit: &ObjectId) -> Result<Tree> {
-        let files = match self.with_library(|library| self.walk(library, commit)) {
+        let key = (include_str!("tree.rs"), commit, RepoPath::between(self.root(), self.workspace()));
+        let files = match self.cache.get(&key) {
+            Some(files) => files,
+            None => self.files_of(commit).inspect(|files| self.cache.put(&key, files))?,
+        };
+        Tree { files, ..Tree::default() }.finish(self, |submodule, link| {
+            let commit = link.id.as_ref().map(|id| submodule.resolve(id.as_str())).transpose()?.flatten();
+            commit.map(|commit| submodule.tree(&commit)).transpose()
+        })
+    }
+
+    fn files_of(&self, commit: &ObjectId) -> Result<Vec<TreeFile>> {
+        let mut files = match self.with_library(|library| self.walk(library, commit)) {
             Some(files) => files,
             None => {
                 let listing = self.git(&["ls-tree", "-r", "-z", commit.as_str()])?;
                 listing.split_terminator('\0').filter_map(|line| self.listed_file(line, 2)).collect()
             }
         };
-        Tree { files, ..Tree::default() }.finish(self, |submodule, link| {
-            let commit = link.id.as_ref().map(|id| submodule.resolve(id.as_str())).transpose()?.flatten();
-            commit.map(|commit| submodule.tree(&commit)).transpose()
-        })
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(files)
     }
 
     /// Tracked and untracked files, but not ignored ones. A file outside a sparse checkout still counts as there.

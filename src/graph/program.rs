@@ -114,6 +114,8 @@ pub struct Program<'a> {
     pub sources: Vec<Source<'a>>,
     pub types: Vec<Type<'a>>,
     pub members: Vec<Symbol<'a>>,
+    /// The members that are handed to a router.
+    pub handlers: Vec<MemberId>,
     /// By source: the id of each of its `types`, and of its first member if it is no ghost.
     declared: Vec<(Vec<TypeId>, MemberId)>,
     by_project: Vec<(std::ops::Range<u32>, std::ops::Range<u32>)>,
@@ -139,6 +141,7 @@ impl<'a> Program<'a> {
             types: Vec::with_capacity(sources.iter().map(|source| source.unit.types.len()).sum()),
             members: Vec::with_capacity(members),
             sources,
+            handlers: Vec::new(),
             declared: Vec::new(),
             by_project: Vec::new(),
             name_ids: FxHashMap::with_capacity_and_hasher(members / 2, Default::default()),
@@ -214,6 +217,7 @@ impl<'a> Program<'a> {
             self.types[owner.0 as usize].members.push((decl.name, member));
             self.types[owner.0 as usize].member_names.insert(decl.name);
             self.namesakes_mut(decl.name).members.push(member);
+            self.handlers.extend(matches!(decl.kind, MemberKind::Handler { .. }).then_some(member));
             if decl.is(Flags::EXTENSION) {
                 self.extensions_by_name.entry(decl.name).or_default().push((project, member));
             }

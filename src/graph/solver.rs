@@ -8,7 +8,7 @@ use std::ops::{BitAnd, BitOr, BitOrAssign};
 use super::{Graph, Vertex, tables::Lists};
 use crate::manifest::project::ProjectId;
 
-const WORDS: usize = 8;
+const WORDS: usize = 4;
 
 /// The most tests in one batch.
 pub const BATCH: usize = WORDS * 64;

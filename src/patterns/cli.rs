@@ -45,9 +45,9 @@ pub struct Commands {
 impl Commands {
     pub fn find(program: &Program) -> Self {
         let mut commands = Self::default();
-        for (index, member) in program.members.iter().enumerate() {
+        for (id, member) in program.handlers.iter().map(|&id| (id, program[id])) {
             if let MemberKind::Handler { router: Router::Cli, key, .. } = member.decl.kind {
-                commands.handlers.push((member.unit.text(key).to_lowercase(), MemberId(index as u32)));
+                commands.handlers.push((member.unit.text(key).to_lowercase(), id));
             }
         }
         if commands.handlers.is_empty() {

@@ -28,10 +28,10 @@ struct Endpoint {
 impl Routes {
     pub fn find(program: &Program) -> Self {
         let mut routes = Self::default();
-        for (index, member) in program.members.iter().enumerate() {
+        for (id, member) in program.handlers.iter().map(|&id| (id, program[id])) {
             if let MemberKind::Handler { router: Router::Http, key, .. } = member.decl.kind {
                 let templates = vec![literal_segments(member.unit.text(key))];
-                routes.endpoints.push(Endpoint { templates, method: MemberId(index as u32), controller: None });
+                routes.endpoints.push(Endpoint { templates, method: id, controller: None });
             }
         }
         for controller in program.type_ids().filter(|&ty| is_controller(program, ty)) {

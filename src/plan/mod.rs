@@ -68,6 +68,7 @@ impl Survey {
     pub fn take(options: &Options) -> Result<Self> {
         let repository = Repository::open(options.workspace.as_deref())?;
         let cache = options.cache.open(&repository)?;
+        let repository = repository.with_cache(&cache);
         let evaluator = Evaluator::new(Dotnet::locate()?, options.properties.clone(), &cache);
         let mut recalled = Recalled::default();
         let diff = rayon::in_place_scope(|scope| {

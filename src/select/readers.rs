@@ -4,10 +4,10 @@
 //! its folder, or by starting its program.
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::{
-    graph::{Facts, MemberId, Node, Program, unit::Use},
+    graph::{Facts, MemberId, Node, Program, Source, unit::Use},
     manifest::{
         RepoPath,
         inputs::DataImpact,
@@ -65,17 +65,20 @@ pub fn find<'a>(program: &Program, data: &'a [DataImpact]) -> Vec<Reading<'a>> {
     for (data, (condition, words)) in &ways {
         // The product's own strings often match a folder or a program by chance; they count beside the deed alone.
         let is_meant = |id: &&MemberId| {
-            let (member, project) = (program[**id], &program.projects[program[program[**id].source].project]);
-            let is_test_code = project.is_test() || project.path.to_ascii_lowercase().contains("test");
+            let source = program[program[**id].source];
             *condition == leaves
-                || is_test_code
-                || *condition == Facts::LAUNCHES && member.unit.facts.contains(Facts::LAUNCHES)
+                || is_test_code(&program.projects[source.project])
+                || *condition == Facts::LAUNCHES && source.unit.facts.contains(Facts::LAUNCHES)
         };
         let goals: Vec<Node> =
             words.iter().flat_map(|word| &spellers[word.as_str()]).filter(is_meant).map(|id| id.body()).collect();
         readings.extend((!goals.is_empty()).then_some(Reading { data, goals, conditions: leaves | *condition }));
     }
     readings
+}
+
+fn is_test_code(project: &Project) -> bool {
+    project.is_test() || project.path.to_ascii_lowercase().contains("test")
 }
 
 /// Each thing that a test can do, with the words, in lower case, that then name the file.
@@ -97,25 +100,26 @@ fn ways_to_name(program: &Program, file: &RepoPath) -> [(Facts, Vec<String>); 3]
 /// For each word, the members that have it as a segment of a path or a word of a command line.
 fn spellers<'w>(program: &Program, words: impl Iterator<Item = &'w String>) -> FxHashMap<&'w str, Vec<MemberId>> {
     let mut spellers: FxHashMap<&str, Vec<MemberId>> = words.map(|word| (word.as_str(), Vec::new())).collect();
-    let outline = |word: &[u8]| Some((word.len(), word.last()?.to_ascii_lowercase()));
-    let outlines: FxHashSet<_> = spellers.keys().filter_map(|word| outline(word.as_bytes())).collect();
-    // Putting every word of every string in lower case would take longer than all the rest.
-    let could_be_wanted = |word: &&[u8]| {
-        !word.is_ascii()
-            || word.last_chunk::<3>().is_some_and(|end| end.eq_ignore_ascii_case(b".cs"))
-            || outline(word).is_some_and(|outline| outlines.contains(&outline))
+    // Most of the product's files can name none in any way that counts.
+    let may_count = |source: &Source| {
+        let names_source =
+            |(at, _)| source.unit.strings.get(at..at + 3).is_some_and(|end| end.eq_ignore_ascii_case(".cs"));
+        source.unit.facts.contains(Facts::LAUNCHES) || source.unit.strings.match_indices('.').any(names_source)
     };
-    let members = program.members.par_iter().enumerate().filter(|_| !spellers.is_empty());
+    let in_tests: Vec<bool> = program.projects.projects.iter().map(is_test_code).collect();
+    let counted: Vec<bool> =
+        program.sources.iter().map(|source| in_tests[source.project.index()] || may_count(source)).collect();
+    let members = program.members.par_iter().enumerate();
+    let members = members.filter(|(_, member)| counted[member.source.0 as usize] && !spellers.is_empty());
     let found = members.flat_map_iter(|(index, member)| {
         let uses = [member.decl.code, member.decl.attribute_code].into_iter().flat_map(|span| member.unit.code(span));
         let texts =
             uses.filter_map(|found| if let Use::Text(text) = found { Some(member.unit.text(*text)) } else { None });
-        let words = texts.flat_map(|text| text.as_bytes().split(|byte| b"/\\ \"".contains(byte)));
-        let known =
-            words.filter(could_be_wanted).map(|word| String::from_utf8_lossy(word).to_lowercase()).filter_map(|word| {
-                let is_any_source = word == ".cs" || word.contains('*') && word.ends_with(".cs");
-                spellers.get_key_value(if is_any_source { ANY_SOURCE } else { &word }).map(|(&word, _)| word)
-            });
+        let words = texts.flat_map(|text| text.split(['/', '\\', ' ', '"'])).filter(|word| !word.is_empty());
+        let known = words.map(str::to_lowercase).filter_map(|word| {
+            let is_any_source = word == ".cs" || word.contains('*') && word.ends_with(".cs");
+            spellers.get_key_value(if is_any_source { ANY_SOURCE } else { &word }).map(|(&word, _)| word)
+        });
         known.map(move |word| (word, MemberId(index as u32)))
     });
     for (word, member) in found.collect::<Vec<_>>() {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{
     MemberId, Name, Program, Site, TypeId, names,
     resolve::Members,
-    unit::{Expr, ExprId, Grant, MemberKind, Qualifier, Span, TypeKind, TypeRef, TypeRefId},
+    unit::{Expr, ExprId, Flags, Grant, MemberKind, Qualifier, Span, TypeKind, TypeRef, TypeRefId},
 };
 
 /// One type that an expression may have.
@@ -68,6 +68,18 @@ impl Program<'_> {
         self.infer_at(site, expr, 0)
     }
 
+    /// The types of `of` in `of.member`, where it may also name a type.
+    pub fn infer_receiver(&self, site: Site, of: ExprId, member: Name) -> Value {
+        self.receiver_at(site, of, member, 0)
+    }
+
+    fn receiver_at(&self, site: Site, of: ExprId, member: Name, depth: usize) -> Value {
+        match self[site.source].unit.expr(of) {
+            Expr::Name { name, arity } => self.infer_name(site, name, arity, Some(member)),
+            _ => self.infer_at(site, of, depth + 1),
+        }
+    }
+
     pub fn value_of(&self, site: Site, ty: TypeRefId) -> Value {
         Some(self.resolve(site, ty)).filter(|types| !types.is_empty())
     }
@@ -94,9 +106,9 @@ impl Program<'_> {
             Expr::TypeOf(_) => {
                 Some(self.resolve_ref(site, TypeRef::simple(Name::of("Type"), 0, Qualifier::Exact(Name::of("System")))))
             }
-            Expr::Name { name, arity } => self.infer_name(site, name, arity),
+            Expr::Name { name, arity } => self.infer_name(site, name, arity, None),
             Expr::Member { of, name, arity } => {
-                let receiver = self.infer_at(site, of, depth + 1);
+                let receiver = self.receiver_at(site, of, name, depth);
                 let mut found = self.nested_types(site, of, name, arity);
                 match self.member_types(site, &receiver, name, false) {
                     Some(types) => found.extend(types),
@@ -111,7 +123,7 @@ impl Program<'_> {
                     self.types_of(&self.members_in_scope(site, name), true)
                 }
                 Expr::Member { of, name, .. } => {
-                    self.member_types(site, &self.infer_at(site, of, depth + 1), name, true)
+                    self.member_types(site, &self.receiver_at(site, of, name, depth), name, true)
                 }
                 _ => None,
             },
@@ -120,16 +132,22 @@ impl Program<'_> {
         }
     }
 
-    fn infer_name(&self, site: Site, name: Name, arity: u8) -> Value {
+    fn infer_name(&self, site: Site, name: Name, arity: u8, member: Option<Name>) -> Value {
         let mut types = self.resolve_ref(site, TypeRef::simple(name, arity, Qualifier::None));
         let members = self.members_in_scope(site, name);
         if members.is_empty() || arity > 0 {
             let is_unseen_member = arity == 0 && self.may_inherit_unseen(site) && !STATIC_CLASSES.contains(&name);
-            return Some(types).filter(|types| !is_unseen_member || types.iter().any(|typed| typed.ty.is_some()));
+            // A controller's `User` is no class `User`, unless a static member of that class follows.
+            let is_type = |typed: &Typed| typed.ty.zip(member).is_some_and(|(ty, member)| self.has_static(ty, member));
+            return Some(types).filter(|types| !is_unseen_member || types.iter().any(is_type));
         }
         types.retain(|typed| typed.ty.is_some());
         types.extend(self.types_of(&members, false)?);
         Some(types)
+    }
+
+    fn has_static(&self, ty: TypeId, name: Name) -> bool {
+        self[ty].supers.iter().any(|&ty| self.members_named(ty, name).any(|(_, found)| found.is(Flags::STATIC)))
     }
 
     /// Whether the root of a dotted name is a member, rather than a namespace or a type.
@@ -165,7 +183,7 @@ impl Program<'_> {
             let ty = typed.ty?;
             // A nullable struct is read as the struct, so its `Value` is either.
             if self[ty].kind == TypeKind::Struct && name == const { Name::of("Value") }
-                || invoked && self[ty].has_unseen_members
+                || invoked && (self[ty].has_unseen_members || self.is_sequence(ty))
             {
                 return None;
             }
@@ -175,6 +193,12 @@ impl Program<'_> {
             return None;
         }
         self.types_of(&members, invoked)
+    }
+
+    /// LINQ, or an outside interface, may then have an overload of any of its methods.
+    fn is_sequence(&self, ty: TypeId) -> bool {
+        let kinds = ["Enumerable", "Queryable", "Observable", "Collection", "List", "Set", "Dictionary"];
+        self.outside_supers(ty).any(|(base, ..)| kinds.iter().any(|kind| base.ends_with(kind)))
     }
 
     fn types_of(&self, members: &[MemberId], invoked: bool) -> Value {

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{
     MemberId, Name, Program, Site, SourceId, Symbol, TypeId, Typed,
-    unit::{Flags, Import, ImportKind, Qualifier, TypeKind, TypeRef, TypeRefId},
+    unit::{Attribute, Flags, Import, ImportKind, Qualifier, TypeKind, TypeRef, TypeRefId},
 };
 use crate::manifest::project::ProjectId;
 
@@ -69,6 +69,25 @@ impl<'a> Program<'a> {
     /// The repository's types among them.
     pub fn resolve_own(&self, site: Site, ty: TypeRefId) -> impl Iterator<Item = TypeId> + use<> {
         self.resolve(site, ty).into_iter().filter_map(|typed| typed.ty)
+    }
+
+    /// The repository's classes that an attribute may be. `[A]` names `AAttribute`, or `A`.
+    pub fn attribute_classes(&self, site: Site, attribute: &Attribute) -> impl Iterator<Item = TypeId> {
+        let unit = self[site.source].unit;
+        let plain = TypeRef { name: Name::of(unit.text(attribute.name)), ..unit.type_ref(attribute.ty) };
+        let unsuffixed = self.resolve_ref(site, plain).into_iter().filter_map(|typed| typed.ty);
+        self.resolve_own(site, attribute.ty).chain(unsuffixed.filter(|&ty| self.is_attribute(ty)))
+    }
+
+    pub fn is_attribute(&self, ty: TypeId) -> bool {
+        self.outside_supers(ty).any(|(name, ..)| name.ends_with("Attribute"))
+    }
+
+    /// Whether a `using` gives the attribute's name to some class.
+    pub fn is_aliased(&self, site: Site, attribute: &Attribute) -> bool {
+        let unit = self[site.source].unit;
+        let names = [Name::of(unit.text(attribute.name)), unit.type_ref(attribute.ty).name];
+        names.into_iter().any(|name| self.aliases(site, name).next().is_some())
     }
 
     pub fn resolve_ref(&self, site: Site, reference: TypeRef) -> SmallVec<[Typed; 2]> {

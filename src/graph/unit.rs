@@ -228,6 +228,8 @@ bitflags! {
         const IN_EXTENSION_BLOCK = 1 << 23;
         /// It hands a type argument, which a call may leave to inference, to reflective code.
         const REFLECTS_TYPE_ARGUMENT = 1 << 24;
+        /// It takes or gives any `Delegate`, whose arguments a router may create.
+        const PASSES_DELEGATE = 1 << 25;
     }
 }
 
@@ -344,10 +346,11 @@ pub enum Use {
         key: Name,
         call: CallId,
     },
-    /// A method that is handed to a router, which looks at its signature, and in a handler binds its parameters.
+    /// A method that is handed to a router, which looks at its signature, and if it `binds` creates its arguments.
     Registers {
         of: ExprId,
         name: Name,
+        binds: bool,
     },
     Mention(TypeRefId),
     /// An attribute's name as it is written, which is its class's if that lacks the suffix.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::graph::{
-    Edges, Facts, MemberId, Name, Node, Program, Site, names,
+    Edges, Facts, MemberId, Name, Node, Program, Site, Typed, names,
     unit::{ArgumentForm, Call, MemberKind, Router, Use},
 };
 
@@ -111,12 +111,16 @@ impl Commands {
         let unit = program[site.source].unit;
         let texts =
             uses.iter().filter_map(|found| if let Use::Text(text) = found { Some(unit.text(*text)) } else { None });
+        let before = out.direct.len();
         for word in texts.flat_map(|text| text.split([' ', '"'])).map(str::to_lowercase) {
             if self.wildcards.contains(&word) || word.starts_with('@') {
                 out.facts(Facts::RUNS_ANY_COMMAND);
             }
             let spelled = self.handlers.iter().enumerate().filter(|(_, (command, _))| *command == word);
             out.direct.extend(spelled.map(|(index, _)| Node::Command(index as u32)));
+        }
+        if out.direct.len() == before && uses.iter().any(|found| parses_on_subcommand(program, site, found)) {
+            out.facts(Facts::RUNS_ANY_COMMAND);
         }
     }
 
@@ -136,4 +140,15 @@ impl Commands {
             _ => {}
         }
     }
+}
+
+/// A command that parses its own arguments is not spelled in them.
+fn parses_on_subcommand(program: &Program, site: Site, found: &Use) -> bool {
+    let Use::Member { of, call, .. } = *found else { return false };
+    let is_command = |typed: &Typed| match typed.ty {
+        Some(ty) => program.outside_supers(ty).any(|(base, ..)| base == "Command"),
+        None => typed.name == const { Name::of("Command") },
+    };
+    program[site.source].unit.call(call).facts.contains(Facts::PARSES_COMMAND)
+        && program.infer(site, of).iter().flatten().any(is_command)
 }

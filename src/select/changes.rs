@@ -249,14 +249,15 @@ impl<'c> Comparison<'c> {
             let mut nodes: Vec<Node> = ids.iter().map(|id| id.body()).collect();
             if change != SymbolChange::Body && !ids.iter().any(|&id| self.analysis.inventory.is_test(id)) {
                 nodes.push(ty.is(TypeAspect::Inspected));
-                // A call takes default values and parameter names from here, even if a mock answers it.
-                nodes.extend(
-                    ids.iter()
-                        .filter(|&&id| {
-                            change != SymbolChange::Added && program[id].is(Flags::VIRTUAL | Flags::OVERRIDE)
-                        })
-                        .map(|id| id.named()),
-                );
+                // A call takes default values, parameter names and its type from here, even if this body never runs.
+                let mut types = sides
+                    .iter()
+                    .flatten()
+                    .map(|&(source, member)| member.ty.map(|ty| program[source].unit.type_ref(ty).name));
+                let first_type = types.next();
+                let is_retyped = types.any(|ty| Some(ty) != first_type);
+                let binds = |id: &&MemberId| is_retyped || program[**id].is(Flags::VIRTUAL | Flags::OVERRIDE);
+                nodes.extend(ids.iter().filter(|_| change != SymbolChange::Added).filter(binds).map(|id| id.named()));
                 // Attributes are read from members that nothing runs.
                 nodes.extend(
                     sides

@@ -60,10 +60,14 @@ impl Inventory {
             .filter_map(|test| if let Start::Method { class, .. } = test.start { Some(class) } else { None });
         inventory.test_classes = classes.map(|class| class.0 as usize).collect();
         let is_shared = |&ty: &TypeId| {
-            program.type_attributes(ty).any(|(name, ..)| matches!(name, "CollectionDefinition" | "SetUpFixture"))
+            program.type_attributes(ty).any(|(name, ..)| name == "CollectionDefinition")
+                || is_set_up_fixture(program, ty)
         };
-        inventory.shared_set_up =
-            program.projects.ids().map(|project| program.types_in(project).filter(is_shared).collect()).collect();
+        let shared_in = |project| match program.projects[project].is_test() {
+            true => program.types_in(project).filter(is_shared).collect(),
+            false => Vec::new(),
+        };
+        inventory.shared_set_up = program.projects.ids().map(shared_in).collect();
         inventory
     }
 
@@ -164,8 +168,14 @@ impl Inventory {
         let mut methods = program
             .members_of(class)
             .filter(|(id, member)| member.decl.kind == MemberKind::Method && !member.ghost && !self.is_test(*id));
-        methods
-            .any(|(_, member)| member.is(Flags::PUBLIC) && member.attributes().any(|(name, _)| sounds_like_test(name)))
+        methods.any(|(_, member)| {
+            let may_mark = |(name, attribute)| {
+                sounds_like_test(name)
+                    || derives_from(program, member.site(), attribute, sounds_like_test)
+                    || program.is_aliased(member.site(), attribute) && !outside::is_inert_attribute(name)
+            };
+            member.is(Flags::PUBLIC) && member.attributes().any(may_mark)
+        })
     }
 
     /// The classes of a project as the manifest lists them.
@@ -210,6 +220,13 @@ impl Inventory {
         }
         classes.into_iter().map(|(_, listed)| listed).collect()
     }
+}
+
+/// NUnit runs such a class around the tests of its namespace.
+pub fn is_set_up_fixture(program: &Program, class: TypeId) -> bool {
+    program[class].supers.iter().flat_map(|&ty| program.type_attributes(ty)).any(|(name, site, attribute)| {
+        name == "SetUpFixture" || derives_from(program, site, attribute, |base| base == "SetUpFixture")
+    })
 }
 
 /// Whether some build lacks the class, or its framework may not take it for a test class.
@@ -260,7 +277,7 @@ fn class_chain(program: &Program, class: TypeId) -> impl Iterator<Item = TypeId>
 fn is_test_method(program: &Program, member: &Symbol) -> bool {
     member.decl.kind == MemberKind::Method
         && member.attributes().any(|(name, attribute)| {
-            let is_own = program.resolve_own(member.site(), attribute.ty).next().is_some();
+            let is_own = program.attribute_classes(member.site(), attribute).next().is_some();
             // FsCheck's `[Property]` marks a test. NUnit's labels one, and has arguments.
             let is_property = name == "Property" && attribute.argument == Argument::Absent;
             if is_own {
@@ -272,7 +289,7 @@ fn is_test_method(program: &Program, member: &Symbol) -> bool {
 }
 
 fn derives_from(program: &Program, site: Site, attribute: &Attribute, wanted: impl Fn(&str) -> bool) -> bool {
-    let mut bases = program.resolve_own(site, attribute.ty).flat_map(|ty| program.outside_supers(ty));
+    let mut bases = program.attribute_classes(site, attribute).flat_map(|ty| program.outside_supers(ty));
     bases.any(|(base, ..)| wanted(base.strip_suffix("Attribute").unwrap_or(base)))
 }
 

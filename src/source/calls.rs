@@ -99,7 +99,7 @@ impl<'a> Code<'a, '_> {
         call.facts |= vocabulary::type_facts(word) | self.request(word, arguments);
         // An extension property can be called by its accessor's name.
         self.uses.extend(vocabulary::accessed_property(word).map(|property| Use::Wild(Name::of(property))));
-        call.is_operand = is_operand || arguments.is_none() && matches!(word, "Length" | "Count");
+        call.is_operand = is_operand;
         if matches!(word, "Parent" | "Directory") && self.file.mentions_folders {
             call.facts |= Facts::LEAVES_OUTPUT;
         }
@@ -111,6 +111,7 @@ impl<'a> Code<'a, '_> {
             self.uses.push(Use::Fill { like: self.file.builder.expr(like) });
         }
         let of = receiver.map_or(Expr::Unknown, |receiver| self.shape(receiver));
+        let of = if node.child("->").is_some() { self.element_of(of) } else { of };
         let of = self.file.builder.expr(of);
         self.member(of, name, call);
         if let Some(receiver) = receiver {
@@ -279,6 +280,7 @@ impl<'a> Code<'a, '_> {
             };
             self.note_passed(value);
             if value.kind() == "initializer_expression" {
+                value.children().filter(|_| left.text() == "Aliases").for_each(|alias| self.alias(alias));
                 self.initializer(value, target)
             } else {
                 self.value(value, target)

@@ -267,7 +267,8 @@ impl<'a, 'f> Code<'a, 'f> {
 
     pub fn statements(&mut self, statements: impl Iterator<Item = Node<'a>> + Clone) {
         for function in statements.clone().filter(|statement| statement.kind() == "local_function_statement") {
-            self.declare(function.field("name"), Expr::Unknown);
+            let local = |name: Node| Local { name: name.name(), value: Expr::Unknown, initializer: Some(function) };
+            self.locals.extend(function.field("name").map(local));
         }
         statements.for_each(|statement| self.walk(statement));
     }

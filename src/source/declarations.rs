@@ -150,6 +150,7 @@ impl File {
         let inherited_parameters = self.class_type_parameters.len();
         self.class_type_parameters.extend(&own_parameters);
         let outer_grant = std::mem::take(&mut self.class_grant);
+        self.grant_constructible(node);
 
         let body = node.field("body");
         let is_one_unit = matches!(kind, TypeKind::Enum | TypeKind::Delegate);

@@ -54,6 +54,7 @@ impl<'a> Code<'a, '_> {
         Some(match node.kind() {
             "this" => Expr::This,
             "base" => Expr::Base,
+            "member_access_expression" if node.child("->").is_some() => return None,
             "member_access_expression" => {
                 let (of, (name, arity)) = (inner(node.field("expression"))?, simple_name(node.field("name")?)?);
                 Expr::Member { of, name, arity }

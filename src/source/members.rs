@@ -96,8 +96,10 @@ impl File {
             draft.bodies.extend(declarator.initializer());
             draft.member.flags.set(Flags::HAS_INITIALIZER, !draft.bodies.is_empty() && !draft.member.is(Flags::CONST));
             // A constant is copied into its users, so its value is part of its signature.
-            let is_copied = draft.member.is(Flags::CONST) || declarator.child("bracketed_argument_list").is_some();
+            let buffer_size = declarator.child("bracketed_argument_list");
+            let is_copied = draft.member.is(Flags::CONST) || buffer_size.is_some();
             draft.member.signature_hash = if is_copied { declarator.hash(0) } else { 0 };
+            draft.bodies.extend(buffer_size);
             self.complete(draft);
         }
     }
@@ -220,6 +222,7 @@ impl File {
             uses.extend(wild_uses(declaration.text()));
         }
 
+        let is_constructible = self.grant_constructible(declaration);
         // A helper that returns a mock looks at constructors to mock the type, not to create it.
         if self.method_grant == Grant::Construct && ty.is_some_and(|ty| ty.last_word() == "Mock") {
             self.method_grant = Grant::Mock;
@@ -227,13 +230,15 @@ impl File {
         // What an overriding body does with the type argument is not known here.
         let is_open = !member.is(Flags::HAS_BODY) || member.is(Flags::VIRTUAL);
         member.grant = if is_open { self.method_grant.max(Grant::Reflect) } else { self.method_grant };
-        let creates =
-            declaration.children_of("type_parameter_constraints_clause").any(|clause| clause.text().contains("new"))
-                || self.method_grant >= Grant::Construct
-                    && parameters.iter().any(|parameter| {
-                        parameter.node.is_some_and(|node| node.has_modifier("out") || node.has_modifier("ref"))
-                    });
+        let creates = is_constructible
+            || self.method_grant >= Grant::Construct
+                && parameters.iter().any(|parameter| {
+                    parameter.node.is_some_and(|node| node.has_modifier("out") || node.has_modifier("ref"))
+                });
         member.flags.set(Flags::CREATES_TYPE_ARGUMENT, creates);
+        let unit = &self.builder.unit;
+        let mut signature = member.ty.iter().chain(unit.type_list(member.parameters));
+        member.flags.set(Flags::PASSES_DELEGATE, signature.any(|&ty| unit.type_ref(ty).name == Name::of("Delegate")));
         let reflects = uses.iter().any(|found| {
             self.builder.unit.facts_of(found).intersects(Facts::READS | Facts::ACTIVATES | Facts::LISTS_METHODS)
         });

@@ -4,7 +4,7 @@ use super::{code::Code, locals::simple_name, tree::Node};
 use crate::{
     graph::{
         Facts, Name,
-        unit::{Expr, Grant, Router, Use},
+        unit::{Expr, ExprId, Grant, Router, TypeRefId, Use},
     },
     patterns::vocabulary,
 };
@@ -30,6 +30,17 @@ impl<'a> Code<'a, '_> {
                 self.add_facts(Facts::READS);
                 self.handler(Router::Http, &route, handler);
             }
+            // With no route to go by, the handler counts as run by all who register it.
+            (
+                verb @ ("MapGet" | "MapPost" | "MapPut" | "MapDelete" | "MapPatch" | "MapMethods" | "MapFallback"
+                | "Map"),
+                _,
+                route,
+            ) if verb != "Map" || route.is_some() => {
+                self.add_facts(Facts::READS);
+                values.iter().for_each(|&value| self.bind_parameters(value));
+                return false;
+            }
             ("SetAction" | "SetHandler", &[handler, ref rest @ ..], _) => {
                 let Some(command) = self.command_name(receiver) else { return false };
                 rest.iter().for_each(|&symbol| self.walk(symbol));
@@ -38,12 +49,10 @@ impl<'a> Code<'a, '_> {
             ("AddCommand", [_], Some(command)) if function.text().ends_with('>') => {
                 return self.command_class(function, &command);
             }
-            (word @ ("AddAlias" | "WithAlias" | "Add"), &[value], alias)
+            (word @ ("AddAlias" | "WithAlias" | "Add"), &[value], _)
                 if word != "Add" || receiver.last_word() == "Aliases" =>
             {
-                self.uses.push(alias.map_or(Use::Facts(Facts::RUNS_ANY_COMMAND), |alias| {
-                    Use::CommandAlias(self.file.builder.text(&alias))
-                }));
+                self.alias(value);
                 if value.string_value().is_none() {
                     self.walk(value);
                 }
@@ -57,9 +66,7 @@ impl<'a> Code<'a, '_> {
     fn handler(&mut self, router: Router, key: &str, site: Node<'a>) {
         let (mut uses, mut body) = (Vec::new(), None);
         if site.kind() == "lambda_expression" {
-            let parameters = site.child("parameter_list").into_iter().flat_map(Node::children);
-            for syntax in parameters.filter_map(|parameter| parameter.field("type")) {
-                let ty = self.file.type_of(syntax);
+            for ty in self.parameter_types(site) {
                 self.give(ty, Grant::Inspect);
                 uses.push(Use::Give { ty, grant: Grant::Reflect });
             }
@@ -67,19 +74,48 @@ impl<'a> Code<'a, '_> {
                 uses.extend(code.apart(|code| code.body(part, result)));
                 body = Some(part);
             });
-        } else if let Some((name, _)) =
-            simple_name(site.field("name").unwrap_or(site)).filter(|(name, _)| self.local(*name).is_none())
-        {
-            let of = site.field("expression").map_or(Expr::This, |receiver| self.shape(receiver));
-            let of = self.file.builder.expr(of);
-            self.uses.push(Use::Registers { of, name });
+        } else if let Some((of, name)) = self.method_group(site) {
+            self.uses.push(Use::Registers { of, name, binds: false });
             site.field("expression").into_iter().for_each(|receiver| self.walk(receiver));
             uses = self.apart(|code| code.walk(site));
-            uses.push(Use::Registers { of, name });
+            uses.push(Use::Registers { of, name, binds: true });
         } else {
+            self.bind_parameters(site);
             return self.walk(site);
         }
         self.handlers.push(Handler { router, key: key.to_owned(), site, body, uses });
+    }
+
+    /// A router creates the arguments of a lambda, a local function or a method.
+    fn bind_parameters(&mut self, handler: Node<'a>) {
+        if let Some((of, name)) = self.method_group(handler) {
+            return self.uses.push(Use::Registers { of, name, binds: true });
+        }
+        let held = simple_name(handler).and_then(|(name, _)| self.local(name)?.initializer);
+        for ty in self.parameter_types(held.unwrap_or(handler)) {
+            self.give(ty, Grant::Reflect);
+        }
+    }
+
+    /// The receiver and the name, if the expression may name a member.
+    fn method_group(&mut self, node: Node<'a>) -> Option<(ExprId, Name)> {
+        let (name, _) =
+            simple_name(node.field("name").unwrap_or(node)).filter(|(name, _)| self.local(*name).is_none())?;
+        let of = node.field("expression").map_or(Expr::This, |receiver| self.shape(receiver));
+        Some((self.file.builder.expr(of), name))
+    }
+
+    fn parameter_types(&mut self, function: Node<'a>) -> Vec<TypeRefId> {
+        let parameters = function.child("parameter_list").into_iter().flat_map(Node::children);
+        parameters.filter_map(|parameter| Some(self.file.type_of(parameter.field("type")?))).collect()
+    }
+
+    /// Another name for a command or an option.
+    pub fn alias(&mut self, value: Node<'a>) {
+        self.uses.push(match value.string_value() {
+            Some(alias) => Use::CommandAlias(self.file.builder.text(&alias)),
+            None => Use::Facts(Facts::RUNS_ANY_COMMAND),
+        });
     }
 
     /// Spectre's `AddCommand<T>("name")`.
@@ -134,8 +170,10 @@ impl<'a> Code<'a, '_> {
 
     /// The facts of a call that may be an HTTP client's.
     pub fn request(&mut self, method: &str, arguments: Option<Node>) -> Facts {
-        let Some(list) = arguments.filter(|_| vocabulary::is_http_call(method)) else { return Facts::empty() };
-        match list.first().and_then(Node::string_value) {
+        if !vocabulary::is_http_call(method) {
+            return Facts::empty();
+        }
+        match arguments.and_then(Node::first).and_then(Node::string_value) {
             Some(url) => {
                 self.uses.push(Use::Request(self.file.builder.text(&url)));
                 Facts::REQUESTS

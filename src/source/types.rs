@@ -123,6 +123,20 @@ impl File {
         }
     }
 
+    /// Notes the type parameters that `where T : new()` lets the declaration create. Returns whether there is one.
+    pub fn grant_constructible(&mut self, declaration: Node) -> bool {
+        let clauses = declaration.children_of("type_parameter_constraints_clause");
+        let constructible =
+            clauses.filter(|clause| clause.descendants().any(|it| it.kind() == "constructor_constraint"));
+        let mut found = false;
+        for parameter in constructible.filter_map(Node::first) {
+            let ty = self.type_of(parameter);
+            self.grant_type_parameters(ty, Grant::Construct);
+            found = true;
+        }
+        found
+    }
+
     /// Reads a `using` directive that stands in `namespace`.
     pub fn import(&mut self, node: Node, namespace: &str) {
         let Some(target) = node.last() else { return };

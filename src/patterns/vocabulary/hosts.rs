@@ -36,6 +36,7 @@ pub fn host_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> F
         // The request may be a target-typed `new`, which never names `HttpRequestMessage`.
         "Send" | "SendAsync" if receiver.to_ascii_lowercase().ends_with("client") => Facts::REQUESTS_ANY_ROUTE,
         "GetSwagger" | "GetSwaggerAsync" | "GetOpenApiDocumentAsync" | "ApiDescriptionGroups" => DESCRIBES_API,
+        "MapHub" => Facts::READS,
         "CreateDefaultClient" if has_arguments => Facts::REQUESTS_ANY_ROUTE,
         "UseRewriter"
         | "UseStatusCodePagesWithReExecute"
@@ -51,7 +52,7 @@ pub fn host_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> F
         | "ExceptionHandlingPath"
         | "Conventions" => Facts::REROUTES,
         "UseExceptionHandler" if has_arguments => Facts::REROUTES,
-        "Location" if receiver == "Headers" => Facts::REROUTES,
+        "Location" if matches!(receiver, "Headers" | "HeaderNames") => Facts::REROUTES,
         _ if name.starts_with("Redirect") && arguments.is_some() || name.starts_with("LocalRedirect") => {
             Facts::REROUTES
         }

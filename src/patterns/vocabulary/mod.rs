@@ -44,6 +44,7 @@ fn library_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> Fa
         "ApplyConfigurationsFromAssembly"
         | "Migrate"
         | "MigrateAsync"
+        | "GenerateScript"
         | "GetPendingMigrations"
         | "GetPendingMigrationsAsync"
         | "HasPendingModelChanges" => Facts::FINDS_ENTITY_CONFIGURATIONS,
@@ -104,6 +105,7 @@ pub fn type_facts(name: &str) -> Facts {
         | "GrpcChannel"
         | "HubConnectionBuilder"
         | "HttpRequestMessage"
+        | "HttpMethod"
         | "DefaultHttpContext"
         | "Playwright" => Facts::REQUESTS_ANY_ROUTE,
         "RedirectResult"

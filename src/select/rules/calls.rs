@@ -50,13 +50,20 @@ impl Rules<'_> {
         out: &mut Edges,
     ) {
         let program = self.program;
-        let (receiver, expr) = (program.infer(site, of), program[site.source].unit.expr(of));
+        let (receiver, expr) = (program.infer_receiver(site, of, name), program[site.source].unit.expr(of));
         if name == Name::CONSTRUCTOR {
             let owners = receiver.iter().flatten().filter_map(|typed| typed.ty);
             return owners.for_each(|ty| self.constructors(ty, call.arguments.unwrap_or(u8::MAX), out));
         }
         let mut members = Members::new();
-        for ty in receiver.iter().flatten().filter_map(|typed| typed.ty) {
+        // A name that may be an inherited member may still be a type.
+        let namesakes = match expr {
+            Expr::Name { name, arity } if receiver.is_none() => {
+                Some(program.resolve_ref(site, TypeRef::simple(name, arity, Qualifier::None)))
+            }
+            _ => None,
+        };
+        for ty in receiver.iter().chain(&namesakes).flatten().filter_map(|typed| typed.ty) {
             let before = members.len();
             program.look_up(ty, name, &mut members);
             // A generator may declare it.
@@ -128,7 +135,7 @@ impl Rules<'_> {
     pub(super) fn registers(&self, site: Site, of: ExprId, name: Name, binds: bool, out: &mut Edges) {
         let program = self.program;
         let mut members = program.members_in_scope(site, name);
-        match program.infer(site, of) {
+        match program.infer_receiver(site, of, name) {
             Some(types) => {
                 types.iter().filter_map(|typed| typed.ty).for_each(|ty| program.look_up(ty, name, &mut members))
             }
@@ -161,6 +168,7 @@ impl Rules<'_> {
             out.to(self.entry(id));
             self.give_type_arguments(site, call, member.decl.grant, out);
             untyped.objects |= member.is(Flags::CREATES_TYPE_ARGUMENT) && call.type_arguments.len == 0;
+            untyped.delegates |= member.is(Flags::PASSES_DELEGATE);
             untyped.reflected |= member.is(Flags::REFLECTS_TYPE_ARGUMENT) && call.type_arguments.len == 0;
         }
     }
@@ -266,6 +274,7 @@ impl Rules<'_> {
                     && program[ty].kind != TypeKind::Enum
                     || program[ty].flags.contains(Flags::PARTIAL)
                     || program.members_named(ty, const { Name::of("operator") }).next().is_some()
+                    || program.type_attributes(ty).any(|(name, ..)| name == "InterpolatedStringHandler")
             })
         };
         let pair = |from: &Typed, to: &Typed| match (from.ty, to.ty, group(from), group(to)) {

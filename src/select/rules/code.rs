@@ -2,8 +2,8 @@
 
 use super::Rules;
 use crate::graph::{
-    Edges, Facts, MemberId, Name, NameAspect, Node, Site, TypeAspect, TypeId, Typed,
-    unit::{Flags, Grant, MemberKind, Span, TypeRefId, Use},
+    Edges, Facts, MemberId, Name, NameAspect, Node, Site, TypeAspect, Typed,
+    unit::{Flags, Grant, Span, TypeRefId, Use},
 };
 
 /// What a piece of code creates without saying the type.
@@ -13,6 +13,8 @@ pub struct Untyped {
     pub collections: bool,
     /// A method reflects on a type argument that the compiler infers.
     pub reflected: bool,
+    /// A router may get a lambda or a method of this code as a `Delegate`.
+    pub delegates: bool,
 }
 
 impl Rules<'_> {
@@ -35,7 +37,8 @@ impl Rules<'_> {
         let (program, start) = (self.program, out.direct.len());
         let unit = program[site.source].unit;
         let uses = unit.code(span);
-        let mut untyped = Untyped::default();
+        let delegates = member.is_some_and(|id| program[id].is(Flags::PASSES_DELEGATE));
+        let mut untyped = Untyped { delegates, ..Untyped::default() };
         for &found in uses {
             match found {
                 Use::Name { name, call } => self.simple_name(site, name, unit.call(call), &mut untyped, out),
@@ -43,13 +46,10 @@ impl Rules<'_> {
                     self.member_access(site, of, name, unit.call(call), &mut untyped, out)
                 }
                 Use::Exact { of, name, key, call } => self.exact(site, of, name, key, unit.call(call), out),
-                Use::Registers { of, name } => {
-                    let binds = member.is_some_and(|id| matches!(program[id].decl.kind, MemberKind::Handler { .. }));
-                    self.registers(site, of, name, binds, out);
-                }
+                Use::Registers { of, name, binds } => self.registers(site, of, name, binds, out),
                 Use::Mention(ty) => self.give(site, ty, Grant::Mention, out),
                 Use::Attribute(ty) => {
-                    let named = program.resolve_own(site, ty).filter(|&ty| self.is_attribute(ty));
+                    let named = program.resolve_own(site, ty).filter(|&ty| program.is_attribute(ty));
                     out.direct.extend(named.map(|ty| ty.is(TypeAspect::Built)));
                 }
                 Use::Create { like, arguments } => match program.infer(site, like) {
@@ -75,16 +75,12 @@ impl Rules<'_> {
                 Use::Text(_) | Use::Request(_) | Use::CommandAlias(_) => {}
             }
         }
-        self.create_untyped(&untyped, start, out);
+        self.create_untyped(site, &untyped, start, out);
         self.patterns.code(site, uses, member, out);
     }
 
     pub(super) fn to_name(&self, aspect: NameAspect, name: Name, out: &mut Edges) {
         out.direct.extend(self.program.name_id(name).map(|id| Node::Name(aspect, id)));
-    }
-
-    fn is_attribute(&self, ty: TypeId) -> bool {
-        self.program.outside_supers(ty).any(|(name, ..)| name.ends_with("Attribute"))
     }
 
     fn instantiate(&self, typed: &Typed, arguments: Option<u8>, out: &mut Edges) {

@@ -116,20 +116,12 @@ impl Rules<'_> {
 
     /// A `new()` or `[]` whose type is not plain may have any type that the code around it mentions, or that stands
     /// in the signature of a member that it names. Those are the edges from `start` on.
-    pub(super) fn create_untyped(&self, untyped: &Untyped, start: usize, out: &mut Edges) {
-        for index in (start..out.direct.len()).filter(|_| untyped.reflected) {
-            match out.direct[index] {
-                Node::Type(_, ty) => {
-                    out.to(ty.is(TypeAspect::Reflected));
-                    self.each_base_argument(ty, &mut |argument| out.to(argument.is(TypeAspect::Reflected)));
-                }
-                Node::Member(_, id) => self.program[id]
-                    .decl
-                    .ty
-                    .into_iter()
-                    .for_each(|ty| self.give(self.program[id].site(), ty, Grant::Reflect, out)),
-                _ => {}
-            }
+    pub(super) fn create_untyped(&self, site: Site, untyped: &Untyped, start: usize, out: &mut Edges) {
+        if untyped.delegates {
+            self.bind_for_requests(start, out);
+        }
+        if untyped.reflected {
+            self.reflect_inferred(start, out);
         }
         let (of_type, of_member, of_name) = match untyped {
             Untyped { objects: true, .. } => (TypeAspect::Inferred, MemberAspect::Inferred, NameAspect::Inferred),
@@ -143,6 +135,43 @@ impl Rules<'_> {
                 Node::Type(_, ty) => out.to(ty.is(of_type)),
                 Node::Member(_, member) => out.to(Node::Member(of_member, member)),
                 Node::Name(NameAspect::Called(_), name) => out.to(Node::Name(of_name, name)),
+                _ => {}
+            }
+        }
+        // An inherited member has these in its signature.
+        for ty in self.program.enclosing(site) {
+            self.each_base_argument(ty, &mut |argument| out.to(argument.is(of_type)));
+        }
+    }
+
+    /// A router may create any type that the code mentions, or that a method which it names takes.
+    fn bind_for_requests(&self, start: usize, out: &mut Edges) {
+        let Edges { direct, gated } = out;
+        let mut bind = |ty: TypeId| gated.push((Node::Fact(Facts::REQUESTS), ty.is(TypeAspect::Reflected)));
+        for &node in &direct[start..] {
+            match node {
+                Node::Type(_, ty) => bind(ty),
+                Node::Member(_, id) => {
+                    let member = self.program[id];
+                    member.parameters().iter().for_each(|&ty| self.each_type_in(member.site(), ty, &mut bind));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// An inferred type argument may be any type that the code mentions, or that a member which it names gives.
+    fn reflect_inferred(&self, start: usize, out: &mut Edges) {
+        for index in start..out.direct.len() {
+            match out.direct[index] {
+                Node::Type(_, ty) => {
+                    out.to(ty.is(TypeAspect::Reflected));
+                    self.each_base_argument(ty, &mut |argument| out.to(argument.is(TypeAspect::Reflected)));
+                }
+                Node::Member(_, id) => {
+                    let member = self.program[id];
+                    member.decl.ty.into_iter().for_each(|ty| self.give(member.site(), ty, Grant::Reflect, out));
+                }
                 _ => {}
             }
         }
@@ -175,6 +204,9 @@ impl Rules<'_> {
         let can_be_made = own.kind != TypeKind::Interface && !own.flags.intersects(Flags::ABSTRACT | Flags::STATIC);
         if if aspect == TypeAspect::Inferred { can_be_made } else { is_collection() } {
             out.to(ty.is(TypeAspect::Built));
+            // Its arguments may be `new()` in turn.
+            let constructors = program.members_named(ty, Name::CONSTRUCTOR).filter(|_| aspect == TypeAspect::Inferred);
+            constructors.for_each(|(id, _)| self.signature_as_target(id, aspect, out));
         }
         self.each_base_argument(ty, &mut |argument| out.to(argument.is(aspect)));
         if own.kind == TypeKind::Delegate {

@@ -3,7 +3,7 @@
 use super::{Rules, implicit::is_marked_method};
 use crate::{
     graph::{
-        Edges, Facts, Name, Node, ProjectAspect, Site, TypeAspect, TypeId,
+        Edges, Facts, Name, NameAspect, Node, ProjectAspect, Site, TypeAspect, TypeId,
         unit::{Attribute, Flags, Grant, MemberKind, TypeKind, Use},
     },
     manifest::project::ProjectId,
@@ -114,6 +114,13 @@ impl Rules<'_> {
                     self.give_parameters(member, Grant::Reflect, out);
                 }
                 Some(held) if is_data && is_visible => self.give(member.site(), held, Grant::Reflect, out),
+                // EF Core maps a private field that a string names.
+                Some(held) if is_data => {
+                    let spelled = program.name_id(member.decl.name).map(|name| Node::Name(NameAspect::Spelled, name));
+                    let mut fill =
+                        |ty: TypeId| out.gated.extend(spelled.map(|name| (name, ty.is(TypeAspect::Reflected))));
+                    self.each_type_in(member.site(), held, &mut fill);
+                }
                 _ if member.is(Flags::CONVENTIONAL) && member.decl.name != Name::MAIN => out.to(id.named()),
                 _ => {}
             }
@@ -133,6 +140,7 @@ impl Rules<'_> {
     pub(super) fn invoked(&self, ty: TypeId, out: &mut Edges) {
         out.to(ty.is(TypeAspect::Reflected));
         self.to_bases(ty, TypeAspect::Invoked, out);
+        let is_hub = self.program.outside_supers(ty).any(|(base, ..)| base == "Hub");
         for (id, member) in self
             .program
             .members_of(ty)
@@ -140,7 +148,7 @@ impl Rules<'_> {
         {
             out.to(id.named());
             if member.is(Flags::PUBLIC) && !member.is(Flags::STATIC) {
-                self.give_parameters(member, Grant::Construct, out);
+                self.give_parameters(member, if is_hub { Grant::Reflect } else { Grant::Construct }, out);
             }
         }
     }

@@ -7,7 +7,7 @@ use crate::{
         unit::{Argument, Attribute, Flags, Grant, MemberKind, Span, TypeKind, Use},
     },
     manifest::project::ProjectId,
-    select::inventory::Start,
+    select::inventory::{Start, is_set_up_fixture},
 };
 
 /// What `deep` assumes of every test.
@@ -67,27 +67,30 @@ impl Rules<'_> {
         if member.attributes().any(|(name, _)| !PLAIN_DATA.contains(&name)) {
             self.give_parameters(member, Grant::Reflect, out);
         }
-        // Frameworks print the arguments of a data-driven test, to name it.
-        if member.attributes().any(|(name, _)| matches!(name, "MemberData" | "ClassData" | "MethodDataSource")) {
-            for &parameter in member.parameters() {
-                self.each_type_in(member.site(), parameter, &mut |ty| out.to(ty.is(TypeAspect::Read)));
-            }
+        // Frameworks print the arguments that code supplies, to name the test, and convert literals as a type's
+        // attributes say.
+        let is_printed =
+            member.attributes().any(|(name, _)| matches!(name, "MemberData" | "ClassData" | "MethodDataSource"));
+        let aspect = if is_printed { TypeAspect::Read } else { TypeAspect::Described };
+        for &parameter in member.parameters() {
+            self.each_type_in(member.site(), parameter, &mut |ty| out.to(ty.is(aspect)));
         }
-        if member.attributes().any(|(name, _)| name == "DependsOn") {
-            self.prerequisites(class, member.site(), member.decl.attribute_code, out);
+        for (_, attribute) in member.attributes().filter(|(name, _)| *name == "DependsOn") {
+            self.prerequisites(class, member.site(), attribute, member.decl.attribute_code, out);
         }
     }
 
     /// The tests that `DependsOn` names: by method, or all those of a class.
-    fn prerequisites(&self, class: TypeId, site: Site, attribute_code: Span, out: &mut Edges) {
-        let uses = self.program[site.source].unit.code(attribute_code);
+    fn prerequisites(&self, class: TypeId, site: Site, attribute: &Attribute, code: Span, out: &mut Edges) {
+        let uses = self.program[site.source].unit.code(code);
+        let is_constant = matches!(attribute.argument, Argument::Named(_));
         let named_classes =
             uses.iter().filter_map(|found| if let Use::Give { ty, .. } = found { Some(*ty) } else { None });
         let classes: Vec<TypeId> = named_classes.flat_map(|ty| self.program.resolve_own(site, ty)).collect();
         for (index, test) in self.inventory.tests.iter().enumerate() {
             let Start::Method { class: other, overloads } = &test.start else { continue };
             if classes.contains(other)
-                || *other == class && uses.contains(&Use::Spells(self.program[overloads[0]].decl.name))
+                || *other == class && (is_constant || uses.contains(&Use::Spells(self.program[overloads[0]].decl.name)))
             {
                 out.to(Node::Test(index as u32));
             }
@@ -101,7 +104,8 @@ impl Rules<'_> {
             for (id, member) in program.members_of(holder).filter(|(id, _)| !self.inventory.is_test(*id)) {
                 // Set-up and clean-up methods, and properties that the framework fills.
                 if is_marked_method(member)
-                    || member.decl.kind == MemberKind::Property && member.decl.attributes.len > 0
+                    || member.decl.kind == MemberKind::Property
+                        && (member.decl.attributes.len > 0 || member.text() == "TestContext")
                 {
                     out.to(id.named());
                 }
@@ -110,9 +114,17 @@ impl Rules<'_> {
                 match name {
                     "Collection" => self.collection_definitions(class, site, attribute, out),
                     "DependsOn" => program[holder].parts.iter().for_each(|&(source, decl)| {
-                        self.prerequisites(class, Site::new(source, Some(holder)), decl.attribute_code, out)
+                        self.prerequisites(class, Site::new(source, Some(holder)), attribute, decl.attribute_code, out)
                     }),
                     _ => {}
+                }
+            }
+        }
+        // An NUnit theory can take its data from the classes around its own.
+        for outer in std::iter::successors(program[class].outer, |&ty| program[ty].outer) {
+            for (id, member) in program.members_of(outer) {
+                if member.attributes().any(|(name, _)| name.starts_with("Datapoint")) {
+                    out.to(id.body());
                 }
             }
         }
@@ -121,10 +133,7 @@ impl Rules<'_> {
                 .namespace
                 .strip_prefix(program[other].namespace)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-            if other != class
-                && (within || program[other].namespace.is_empty())
-                && program.type_attributes(other).any(|(name, ..)| name == "SetUpFixture")
-            {
+            if other != class && (within || program[other].namespace.is_empty()) && is_set_up_fixture(program, other) {
                 out.to(other.is(TypeAspect::Fixture));
             }
         }

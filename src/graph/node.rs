@@ -122,6 +122,11 @@ impl Edges {
         self.gated.push((condition, then));
     }
 
+    /// Makes the direct edges from `start` on depend on a condition.
+    pub fn gate_from(&mut self, start: usize, condition: Node) {
+        self.gated.extend(self.direct.drain(start..).map(|then| (condition, then)));
+    }
+
     pub fn facts(&mut self, facts: Facts) {
         self.direct.extend(facts.iter().map(Node::Fact));
     }

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{
-    Name, Node,
+    Name, Node, Typed,
     name::NameFilter,
     names_interface,
     resolve::Scope,
@@ -313,6 +313,11 @@ impl<'a> Program<'a> {
             .parts
             .iter()
             .flat_map(move |&(source, decl)| decl.bases.iter().map(move |&base| (Site::new(source, Some(id)), base)))
+    }
+
+    /// The direct bases that the repository declares, with their type arguments.
+    pub fn own_bases(&self, id: TypeId) -> impl Iterator<Item = Typed> {
+        self.base_list(id).flat_map(|(site, base)| self.resolve(site, base.ty)).filter(|typed| typed.ty.is_some())
     }
 
     /// The outside bases of a type and of all its supers, with their simple names.

@@ -1,5 +1,6 @@
 //! What a type name or a member name may mean. Nothing hides anything: every candidate in scope counts.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::{
@@ -24,8 +25,12 @@ impl<'a> Program<'a> {
     pub(super) fn read_imports(&mut self) {
         self.file_scopes.resize_with(self.sources.len(), Scope::default);
         self.project_scopes.resize_with(self.projects.projects.len(), Scope::default);
+        let ids = self.projects.projects.iter().flat_map(|project| &project.packages).map(|package| &*package.id);
+        let packages: FxHashSet<Name> =
+            ids.flat_map(|id| [id, id.split('.').next().unwrap_or(id)]).map(Name::of).collect();
         for id in (0..self.sources.len() as u32).map(SourceId) {
             let source = self[id];
+            self.file_scopes[id.0 as usize].unfamiliar = source.unit.qualifiers.iter().any(|it| packages.contains(it));
             for &Import { global, kind, .. } in &source.unit.imports {
                 let mut statics = Vec::new();
                 if let ImportKind::Static(ty) = kind {
@@ -37,7 +42,8 @@ impl<'a> Program<'a> {
                     &mut self.file_scopes[id.0 as usize]
                 };
                 match kind {
-                    ImportKind::Namespace { name, .. } if self.namespaces.contains(&name) => {
+                    ImportKind::Namespace { name, familiar } if self.namespaces.contains(&name) => {
+                        scope.unfamiliar |= !familiar && packages.contains(&name);
                         scope.namespaces.push(name)
                     }
                     ImportKind::Namespace { familiar, .. } => scope.unfamiliar |= !familiar,

@@ -15,6 +15,8 @@ pub struct Unit {
     /// Text outside any body did not parse, so declarations may be missing.
     pub in_doubt: bool,
     pub imports: Vec<Import>,
+    /// The first words of dotted names, which may be a package's namespaces.
+    pub qualifiers: Vec<Name>,
     /// Covers what changes the meaning of every declaration here: usings, `#define`, `#nullable`.
     pub scope_hash: u64,
     /// Covers the documentation comments, and what they stand before. Absent if there is none.
@@ -230,6 +232,8 @@ bitflags! {
         const REFLECTS_TYPE_ARGUMENT = 1 << 24;
         /// It takes or gives any `Delegate`, whose arguments a router may create.
         const PASSES_DELEGATE = 1 << 25;
+        /// It creates one of its own type arguments from data.
+        const DESERIALIZES_TYPE_ARGUMENT = 1 << 26;
     }
 }
 
@@ -287,6 +291,8 @@ pub enum Grant {
     Mention,
     /// Look at its declarations.
     Inspect,
+    /// Also at those of its properties' types.
+    Survey,
     /// Ask a container for the handlers or validators of it.
     Request,
     /// Make a proxy whose overridable members do nothing.
@@ -442,6 +448,11 @@ impl Unit {
 
     pub fn type_ref(&self, id: TypeRefId) -> TypeRef {
         self.type_refs[id.0 as usize]
+    }
+
+    pub fn holds_type_parameter(&self, id: TypeRefId) -> bool {
+        let ty = self.type_ref(id);
+        ty.qualifier == Qualifier::Open || self.type_list(ty.arguments).iter().any(|&ty| self.holds_type_parameter(ty))
     }
 
     pub fn expr(&self, id: ExprId) -> Expr {

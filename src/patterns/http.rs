@@ -173,6 +173,10 @@ fn templates(program: &Program, controller: TypeId, action: Symbol) -> Vec<Vec<S
         own.push(if action.is(Flags::OVERRIDE) { "/" } else { "" }.to_owned());
     }
     let name = program[controller].text.trim_end_matches("Controller");
+    // API versioning drops a number from the name, or takes the name from an attribute.
+    let is_renamed = name.ends_with(|c: char| c.is_ascii_digit())
+        || program.type_attributes(controller).any(|(name, ..)| name == "ControllerName");
+    let name = if is_renamed { "{controller}" } else { name };
     let joined = own.iter().flat_map(|own| {
         prefixes
             .iter()

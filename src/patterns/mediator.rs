@@ -72,6 +72,12 @@ impl Messages {
         match node {
             Node::Fact(Facts::MEDIATES) => {
                 register(program, &self.handlers, out);
+                // The Mediator that is generated builds all its handlers before the first message.
+                let is_eager = |&&ty: &&TypeId| {
+                    !program[ty].flags.contains(Flags::ABSTRACT)
+                        && program.has_package(program[ty].project, "Mediator.")
+                };
+                out.direct.extend(self.handlers.keys().filter(is_eager).map(|ty| ty.is(TypeAspect::Injected)));
                 // A handler is unclaimed where the mediator comes with another package.
                 let is_found = |ty, base| {
                     COMPANIONS.contains(&base) || outside::callbacks(base) == Callbacks::Message && !self.is_claimed(ty)

@@ -3,6 +3,7 @@
 //! A pattern adds edges, or stands in for a scan: a request, route or command reaches its own handler. It narrows
 //! only edits of bodies, since everyone who starts the framework still inspects every handler's declarations.
 
+mod assertions;
 mod cli;
 mod entities;
 mod eternet;
@@ -11,10 +12,12 @@ mod mediator;
 pub mod outside;
 pub mod vocabulary;
 
-use self::{cli::Commands, eternet::Pipelines, http::Routes, mediator::Messages, outside::Callbacks};
+use self::{
+    assertions::Assertions, cli::Commands, eternet::Pipelines, http::Routes, mediator::Messages, outside::Callbacks,
+};
 use crate::{
     graph::{
-        Edges, MemberId, Node, Program, Site, TypeId, Typed,
+        Edges, MemberId, Name, Node, Program, Site, TypeId, Typed, names,
         unit::{Grant, Use},
     },
     manifest::CodeReason,
@@ -26,6 +29,7 @@ pub struct Patterns<'p> {
     commands: Commands,
     messages: Messages,
     pipelines: Pipelines,
+    assertions: Assertions,
 }
 
 impl<'p> Patterns<'p> {
@@ -36,6 +40,7 @@ impl<'p> Patterns<'p> {
             commands: Commands::find(program),
             messages: Messages::find(program),
             pipelines: Pipelines::find(program),
+            assertions: Assertions::find(program),
         }
     }
 
@@ -47,10 +52,17 @@ impl<'p> Patterns<'p> {
         entities::expand(self.program, node, out);
     }
 
-    /// Adds the routes and commands that a piece of code asks for.
+    /// Adds the routes, commands and assertions that a piece of code asks for.
     pub fn code(&self, site: Site, uses: &[Use], member: Option<MemberId>, out: &mut Edges) {
         self.routes.requests(self.program[site.source].unit, uses, out);
         self.commands.requests(self.program, site, uses, member, out);
+        self.assertions.calls(uses, out);
+    }
+
+    /// Whether AutoFixture may create a type argument of this method, which a call leaves to inference.
+    pub fn creates_inferred_type(&self, site: Site, method: Name) -> bool {
+        names!["AddManyTo", "FromFactory", "Register"].contains(&method)
+            && self.program.has_package(self.program[site.source].project, "AutoFixture")
     }
 
     /// Whether a pattern says when the type's methods run, so that the general rules need not guess.

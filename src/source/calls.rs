@@ -92,16 +92,20 @@ impl<'a> Code<'a, '_> {
             }
             return;
         }
-        let mut call = self.call(receiver.map_or("", Node::last_word), simple, arguments);
-        if receiver.is_none_or(|receiver| receiver.last_word().is_empty()) && word.starts_with("Verify") {
+        let receiver_word = receiver.map_or("", Node::last_word);
+        let mut call = self.call(receiver_word, simple, arguments);
+        self.uses.extend(vocabulary::reflected_member(receiver_word, word).map(Use::Spells));
+        if receiver_word.is_empty() && word.starts_with("Verify") {
             call.facts = Facts::empty();
         }
         call.facts |= vocabulary::type_facts(word) | self.request(word, arguments);
         // An extension property can be called by its accessor's name.
         self.uses.extend(vocabulary::accessed_property(word).map(|property| Use::Wild(Name::of(property))));
         call.is_operand = is_operand;
-        if matches!(word, "Parent" | "Directory") && self.file.mentions_folders {
-            call.facts |= Facts::LEAVES_OUTPUT;
+        call.facts |= self.file.path_facts(word);
+        // A service's type that is only compared creates nothing.
+        if word == "ServiceType" && is_operand {
+            call.facts = Facts::empty();
         }
         if call.facts.contains(Facts::FILLS)
             && let Some(filled) = arguments.and_then(|list| filled_argument(word, list))
@@ -109,6 +113,9 @@ impl<'a> Code<'a, '_> {
             call.facts.remove(Facts::FILLS);
             let like = self.shape(filled);
             self.uses.push(Use::Fill { like: self.file.builder.expr(like) });
+        }
+        if let Some(root) = receiver.and_then(|it| it.field("expression")).filter(|it| it.kind() == "identifier") {
+            self.file.note_qualifier(root);
         }
         let of = receiver.map_or(Expr::Unknown, |receiver| self.shape(receiver));
         let of = if node.child("->").is_some() { self.element_of(of) } else { of };
@@ -166,6 +173,11 @@ impl<'a> Code<'a, '_> {
             && !values.clone().any(|value| value.text().contains("typeof("))
         {
             facts |= vocabulary::facts_with_computed_type(name);
+        }
+        if (name.starts_with("Setup") || (receiver, name) == ("Mock", "Of"))
+            && values.clone().any(leads_through_members)
+        {
+            facts |= Facts::MOCKS_RESULTS;
         }
         // A package that is handed an assembly will look through it.
         let is_assembly = |value: Node| value.last().is_some_and(|value| value.last_word().ends_with("Assembly"));
@@ -272,6 +284,7 @@ impl<'a> Code<'a, '_> {
             let target = if left.kind() == "identifier" {
                 let call = self.call("", left, None);
                 self.member(of, left.name(), call);
+                self.add_facts(vocabulary::type_facts(left.text()));
                 if created == Expr::Unknown { created } else { Expr::Member { of, name: left.name(), arity: 0 } }
             } else {
                 self.implicit_call(of, Name::INDEXER);
@@ -299,7 +312,7 @@ impl<'a> Code<'a, '_> {
         if left.kind() == "declaration_expression" {
             self.implicit_calls(names!["Deconstruct"]);
         }
-        if left.text().ends_with("Request.Path") {
+        if ["Request.Path", "request.Path", "req.Path"].iter().any(|path| left.text().ends_with(path)) {
             self.add_facts(Facts::REROUTES);
         }
         self.walk(left);
@@ -313,6 +326,18 @@ impl<'a> Code<'a, '_> {
 }
 
 const MAX_CONSTANT_NODES: usize = 200;
+
+/// Whether a lambda goes from its parameter through one member to another, as `shop => shop.Till.Rate` does.
+fn leads_through_members(argument: Node) -> bool {
+    let Some(lambda) = argument.child("lambda_expression") else { return false };
+    let parameter =
+        lambda.child("implicit_parameter").or_else(|| lambda.child("parameter_list")?.first()?.field("name"));
+    let root = |access: Node<'_>| access.text().split(|c: char| !c.is_alphanumeric() && c != '_').next().map(Name::of);
+    let receivers = lambda.descendants().filter(|it| it.kind() == "member_access_expression").filter_map(Node::first);
+    receivers
+        .filter(|receiver| receiver.kind() != "identifier")
+        .any(|receiver| root(receiver) == parameter.map(Node::name))
+}
 
 /// The object that a binder or a mapper writes into.
 fn filled_argument<'a>(method: &str, list: Node<'a>) -> Option<Node<'a>> {

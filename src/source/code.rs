@@ -231,7 +231,10 @@ impl<'a, 'f> Code<'a, 'f> {
                 let (path, pattern) = (node.first().filter(|_| node.child(":").is_some()), node.last());
                 let properties =
                     path.into_iter().flat_map(Node::descendants).filter(|part| part.kind() == "identifier");
-                self.implicit_calls(&properties.map(Node::name).collect::<Vec<_>>());
+                for property in properties {
+                    self.implicit_calls(&[property.name()]);
+                    self.add_facts(self.file.path_facts(property.text()));
+                }
                 pattern.into_iter().for_each(|pattern| self.walk(pattern));
             }
             _ => return false,

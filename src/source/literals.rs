@@ -23,15 +23,7 @@ impl<'a> Code<'a, '_> {
         self.add_facts(vocabulary::text_facts(text));
         self.uses.push(Use::Text(self.file.builder.text(text)));
         let Some((container, name)) = vocabulary::spelled_name(text) else { return };
-        // `Owner.Name` is a path of properties, or a type's full name.
-        self.uses.extend(
-            container
-                .split('.')
-                .chain([name])
-                .chain(vocabulary::accessed_property(name))
-                .filter(|part| !part.is_empty())
-                .map(|part| Use::Spells(Name::of(part))),
-        );
+        self.uses.extend(vocabulary::spelled_members(container, name).map(Use::Spells));
         if let Some(last) = container.rsplit(['.', '+']).next().filter(|last| !last.is_empty()) {
             let arity = text.split_once('`').and_then(|(_, rest)| rest.get(..1)?.parse().ok()).unwrap_or(0);
             let ty = TypeRef { qualifier: Qualifier::Last(Name::of(last)), arity, ..plain_type(Name::of(name)) };

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     graph::{
         Facts, Name,
-        unit::{Expr, Flags, Grant, Member, MemberKind, TypeKind, Use},
+        unit::{Expr, Flags, Grant, Member, MemberKind, TypeKind, TypeRefId, Use},
     },
     patterns::vocabulary,
 };
@@ -243,6 +243,16 @@ impl File {
             self.builder.unit.facts_of(found).intersects(Facts::READS | Facts::ACTIVATES | Facts::LISTS_METHODS)
         });
         member.flags.set(Flags::REFLECTS_TYPE_ARGUMENT, reflects && self.method_grant >= Grant::Construct);
+        let unit = &self.builder.unit;
+        let deserializes = uses.iter().filter_map(Use::call).any(|(name, call)| {
+            let is_own = |&ty: &TypeRefId| self.method_type_parameters.contains(&unit.type_ref(ty).name);
+            vocabulary::DESERIALIZERS.contains(&name)
+                && unit.type_list(unit.call(call).type_arguments).iter().any(is_own)
+        });
+        member.flags.set(Flags::DESERIALIZES_TYPE_ARGUMENT, deserializes);
+        if vocabulary::cuts_output_path(unit, &uses) {
+            uses.push(Use::Facts(Facts::LEAVES_OUTPUT));
+        }
         self.add_member(member, &bodies, uses, handlers);
     }
 

@@ -66,8 +66,10 @@ impl<'a> Code<'a, '_> {
     fn handler(&mut self, router: Router, key: &str, site: Node<'a>) {
         let (mut uses, mut body) = (Vec::new(), None);
         if site.kind() == "lambda_expression" {
+            let is_spread = site.child("parameter_list").is_some_and(|list| list.text().contains("AsParameters"));
             for ty in self.parameter_types(site) {
-                self.give(ty, Grant::Inspect);
+                self.give(ty, if is_spread { Grant::Survey } else { Grant::Inspect });
+                self.file.grant_type_parameters(ty, Grant::Reflect);
                 uses.push(Use::Give { ty, grant: Grant::Reflect });
             }
             self.function_with(site, |code, part, result| {
@@ -101,6 +103,12 @@ impl<'a> Code<'a, '_> {
     fn method_group(&mut self, node: Node<'a>) -> Option<(ExprId, Name)> {
         let (name, _) =
             simple_name(node.field("name").unwrap_or(node)).filter(|(name, _)| self.local(*name).is_none())?;
+        // Its parameters may have any type argument that is written here, or that the code around it was given.
+        for argument in node.descendants().filter(|it| it.kind() == "type_argument_list").flat_map(Node::children) {
+            let ty = self.file.type_of(argument);
+            self.give(ty, Grant::Reflect);
+        }
+        self.file.class_grant = self.file.class_grant.max(Grant::Reflect);
         let of = node.field("expression").map_or(Expr::This, |receiver| self.shape(receiver));
         Some((self.file.builder.expr(of), name))
     }

@@ -77,6 +77,9 @@ impl File {
             }
             "qualified_name" | "member_access_expression" | "alias_qualified_name" => {
                 let left = node.first()?;
+                if let Some(root) = left.descendants().find(|part| part.kind() == "identifier") {
+                    self.note_qualifier(root);
+                }
                 let qualifier = match left.last_identifier() {
                     Some(last) if left.text() != "global" => Qualifier::Last(last.name()),
                     _ => Qualifier::Exact(Name::EMPTY),
@@ -135,6 +138,16 @@ impl File {
             found = true;
         }
         found
+    }
+
+    /// A package can be used by its full name, with no `using`.
+    pub fn note_qualifier(&mut self, root: Node) {
+        if root.text().starts_with(char::is_uppercase)
+            && root.text() != "Microsoft"
+            && !outside::is_familiar_namespace(root.text())
+        {
+            self.builder.unit.qualifiers.push(root.name());
+        }
     }
 
     /// Reads a `using` directive that stands in `namespace`.

@@ -94,6 +94,12 @@ impl Lowering<'_> {
         if grant == Grant::Mock || receiver == "Mock" {
             uses.push(Use::Facts(Facts::MOCKS_CALL_BASE));
         }
+        let name = member_spelling(member).0;
+        // A set-up expression may lead through several members, whose results are then mocks too.
+        if receiver == "Mock" && (name == "Of" || name.starts_with("Setup")) {
+            uses.push(Use::Facts(Facts::MOCKS_RESULTS));
+        }
+        uses.extend(vocabulary::reflected_member(receiver, name).map(Use::Spells));
         if binds_late(namespace, receiver) {
             uses.extend([Use::Wild(Name::INDEXER), Use::Facts(Facts::READS | Facts::LISTS_METHODS)]);
         }
@@ -124,7 +130,7 @@ pub fn is_plumbing(namespace: &str, name: &str) -> bool {
     is_listed && !matches!(name, "CallSite" | "LazyInitializer" | "ConditionalWeakTable")
 }
 
-fn is_familiar(namespace: &str) -> bool {
+pub fn is_familiar(namespace: &str) -> bool {
     outside::is_familiar_namespace(namespace)
         || ["Microsoft.FSharp", "Microsoft.VisualBasic"].iter().any(|root| namespace.starts_with(root))
 }

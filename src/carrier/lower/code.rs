@@ -36,6 +36,9 @@ impl Lowering<'_> {
             }
         }
         self.implied_by_attributes(member, &mut uses);
+        if vocabulary::cuts_output_path(&self.builder.unit, &uses) {
+            uses.push(Use::Facts(Facts::LEAVES_OUTPUT));
+        }
         self.builder.code(uses)
     }
 
@@ -87,8 +90,7 @@ impl Lowering<'_> {
         }
         uses.extend([Use::Facts(vocabulary::text_facts(text)), Use::Text(self.builder.text(text))]);
         let Some((container, name)) = vocabulary::spelled_name(text) else { return };
-        let parts = container.split(['.', '+']).chain([name]).filter(|part| !part.is_empty());
-        uses.extend(parts.map(|part| Use::Spells(Name::of(part))));
+        uses.extend(vocabulary::spelled_members(container, name).map(Use::Spells));
         if let Some(last) = container.rsplit(['.', '+']).next().filter(|last| !last.is_empty()) {
             let arity = text.split_once('`').and_then(|(_, rest)| rest.get(..1)?.parse().ok()).unwrap_or(0);
             let qualifier = Qualifier::Last(Name::of(last));

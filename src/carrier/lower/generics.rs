@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Lowering, flag};
+use super::{Lowering, callee::is_familiar, flag, spelling::simple_name};
 use crate::{
     graph::unit::Grant,
     manifest::carrier::{CompiledMember, CompiledType, MemberId, Reference, TypeId, TypeName},
@@ -120,7 +120,8 @@ impl<'l, 'a> Flow<'l, 'a> {
         // A lambda or local function has no name, and its code is the member's own.
         if !name.name.is_empty() && name.type_arguments.iter().any(|&ty| self.is_open(ty)) {
             let own = self.methods.get(&(self.generic_of(name.owner), &name.name, name.overload)).copied();
-            self.hand(from, own.map(Generic::Method), self.lowering.callees[id.0 as usize].generic_grant);
+            let outside = self.trusted(name.owner, self.lowering.callees[id.0 as usize].generic_grant);
+            self.hand(from, own.map(Generic::Method), outside);
             name.type_arguments.iter().for_each(|&ty| self.hand_to_type(from, ty));
         }
     }
@@ -132,7 +133,7 @@ impl<'l, 'a> Flow<'l, 'a> {
             return;
         }
         if let TypeName::Constructed { generic, .. } = name {
-            let outside = self.lowering.builder.unit.type_ref(self.lowering.ty(ty)).grant;
+            let outside = self.trusted(ty, self.lowering.builder.unit.type_ref(self.lowering.ty(ty)).grant);
             self.hand(from, self.types.get(generic).copied().map(Generic::Type), outside);
         }
         parts(name).iter().for_each(|&part| self.hand_to_type(from, part));
@@ -143,6 +144,11 @@ impl<'l, 'a> Flow<'l, 'a> {
             Some(own) => self.givers.entry(own).or_default().extend(from),
             None => self.pending.extend(from.iter().map(|&giver| (giver, outside))),
         }
+    }
+
+    /// A grant that goes by name holds for the libraries that are known, and not for another assembly's namesake.
+    fn trusted(&self, owner: TypeId, grant: Grant) -> Grant {
+        if is_familiar(simple_name(self.lowering.carrier, owner).0) { grant } else { grant.max(Grant::Reflect) }
     }
 
     fn is_open(&self, ty: TypeId) -> bool {

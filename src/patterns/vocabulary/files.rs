@@ -1,7 +1,10 @@
 //! Outside members that lead out of the output folder.
 
 use super::Reference;
-use crate::graph::Facts;
+use crate::graph::{
+    Facts, Name, names,
+    unit::{Unit, Use},
+};
 
 pub fn file_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> Facts {
     match name {
@@ -51,6 +54,16 @@ pub fn file_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> F
         "LoadFromAssemblyPath" | "ExecuteAssembly" => LAUNCH | Facts::SCANS,
         _ => Facts::empty(),
     }
+}
+
+/// Whether one piece of code both takes the output folder's path and cuts text.
+pub fn cuts_output_path(unit: &Unit, uses: &[Use]) -> bool {
+    const CUTS: &[Name] = names!["IndexOf", "LastIndexOf", "Split", "Substring", "Match"];
+    // These two also serve for any other path.
+    const GENERAL: &[Name] = names!["GetFullPath", "FullName"];
+    let mut calls = uses.iter().filter_map(Use::call);
+    calls.clone().any(|(name, call)| unit.call(call).facts.contains(Facts::LOCATES_OUTPUT) && !GENERAL.contains(&name))
+        && calls.any(|(name, _)| CUTS.contains(&name))
 }
 
 pub fn is_folder_name(identifier: &str) -> bool {

@@ -95,7 +95,9 @@ pub fn method_grant(receiver: &str, name: &str) -> Grant {
 /// a method that is named like one of LINQ's.
 pub fn forwarded_grant(receiver: &str, name: &str) -> Grant {
     match method_grant(receiver, name) {
-        Grant::Mention if receiver.is_empty() || matches!(name, "Select" | "ToList" | "ToArray") => Grant::Reflect,
+        Grant::Mention if receiver.is_empty() || matches!(name, "Select" | "ToList" | "ToArray" | "Setup") => {
+            Grant::Reflect
+        }
         grant => grant,
     }
 }

@@ -11,12 +11,12 @@ use self::{
     reflection::reflection_facts,
 };
 pub use self::{
-    files::{is_folder_name, is_not_a_path},
+    files::{cuts_output_path, is_folder_name, is_not_a_path},
     grants::{forwarded_grant, method_grant, type_grant},
     hosts::{DESCRIBES_API, is_http_call},
-    reflection::facts_with_computed_type,
+    reflection::{DESERIALIZERS, facts_with_computed_type, reflected_member},
 };
-use crate::graph::Facts;
+use crate::graph::{Facts, Name};
 
 /// A reference to a member that may belong to an outside type.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,6 +45,8 @@ fn library_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> Fa
         | "Migrate"
         | "MigrateAsync"
         | "GenerateScript"
+        | "GetMigrations"
+        | "ModelSnapshot"
         | "GetPendingMigrations"
         | "GetPendingMigrationsAsync"
         | "HasPendingModelChanges" => Facts::FINDS_ENTITY_CONFIGURATIONS,
@@ -63,6 +65,8 @@ fn library_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> Fa
         | "Destructure"
         | "Dump"
         | "UsingPropertiesComparer"
+        | "AsArray"
+        | "ReplaceWith"
         | "Json" => Facts::READS,
         "Count" | "Length" | "Message" if receiver == "Has" => Facts::READS,
         "Create" if receiver == "JsonContent" => Facts::READS,
@@ -86,7 +90,9 @@ fn library_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> Fa
 /// What an outside type does, for code that creates it or names it.
 pub fn type_facts(name: &str) -> Facts {
     match name {
-        "WebApplicationFactory" => Facts::HOSTS,
+        _ if name.ends_with("WebApplicationFactory") || name == "WebApplicationTest" => Facts::HOSTS,
+        "IMigrationsAssembly" => Facts::FINDS_ENTITY_CONFIGURATIONS,
+        "GuardClauseAssertion" => Facts::LISTS_METHODS,
         "AlbaHost" | "AppFixture" => Facts::HOSTS | Facts::REQUESTS_ANY_ROUTE,
         "DistributedApplicationTestingBuilder"
         | "DistributedApplicationFactory"
@@ -114,6 +120,8 @@ pub fn type_facts(name: &str) -> Facts {
         | "RedirectToPageResult"
         | "LocalRedirectResult" => Facts::REROUTES,
         "RouteValueDictionary"
+        | "BinaryData"
+        | "HybridCache"
         | "JsonArray"
         | "JsonValue"
         | "JsonResult"
@@ -177,6 +185,12 @@ pub fn text_facts(text: &str) -> Facts {
     facts.set(Facts::READS, text.contains("{@"));
     facts.set(Facts::REROUTES, text == "Location");
     facts
+}
+
+/// The members that `container.name` may name: a path of properties, or an accessor.
+pub fn spelled_members<'a>(container: &'a str, name: &'a str) -> impl Iterator<Item = Name> {
+    let parts = container.split(['.', '+']).chain([name]).chain(accessed_property(name));
+    parts.filter(|part| !part.is_empty()).map(Name::of)
 }
 
 /// The member that a string may name, and the dotted name before it: `Shop.Cart, Shop` gives `Shop` and `Cart`.

@@ -1,7 +1,11 @@
 //! Outside members that look at types and assemblies.
 
 use super::Reference;
-use crate::graph::Facts;
+use crate::graph::{Facts, Name, names};
+
+/// Methods that create their type argument from data.
+pub const DESERIALIZERS: &[Name] =
+    names!["Deserialize", "DeserializeAsync", "DeserializeObject", "ReadFromJsonAsync", "GetFromJsonAsync", "ToObject"];
 
 pub fn reflection_facts(&Reference { receiver, name, arguments, spells_target }: &Reference) -> Facts {
     match name {
@@ -20,6 +24,11 @@ pub fn reflection_facts(&Reference { receiver, name, arguments, spells_target }:
         "PropertyType" | "FieldType" => Facts::TAKES_MEMBER_TYPE,
         "ParameterType" => Facts::TAKES_MEMBER_TYPE | Facts::TAKES_SIGNATURE_TYPE,
         "ReturnType" | "GetElementType" | "GetGenericArguments" | "GenericTypeArguments" => Facts::TAKES_SIGNATURE_TYPE,
+        "ServiceType" => Facts::TAKES_SIGNATURE_TYPE,
+        "Types" if arguments == Some(0) => Facts::SCANS,
+        "Reference" | "NotReference" if matches!(receiver, "Should" | "And" | "AssemblyAssertions") => {
+            Facts::READS_BODIES
+        }
         "GetNestedType" | "GetNestedTypes" | "DeclaredNestedTypes" => Facts::SCANS,
         "CreateInstance" if receiver == "Activator" && spells_target => Facts::SCANS,
         "TypeNameHandling" | "CreateInstanceFromAndUnwrap" => Facts::SCANS,
@@ -82,6 +91,20 @@ pub fn reflection_facts(&Reference { receiver, name, arguments, spells_target }:
 
 /// What a method does that takes its type as a value, and not as a type argument or a `typeof`.
 pub fn facts_with_computed_type(name: &str) -> Facts {
-    let deserializes = name.starts_with("Deserialize") || matches!(name, "ReadFromJsonAsync" | "ToObject");
-    if deserializes { Facts::ACTIVATES | Facts::TAKES_MEMBER_TYPE } else { Facts::empty() }
+    match name {
+        "GetService" | "GetServices" | "GetRequiredService" => Facts::ACTIVATES,
+        _ if name.starts_with("Deserialize") || DESERIALIZERS.contains(&Name::of(name)) => {
+            Facts::ACTIVATES | Facts::TAKES_MEMBER_TYPE
+        }
+        _ => Facts::empty(),
+    }
+}
+
+/// The member that one of NUnit's constraints finds by its name.
+pub fn reflected_member(receiver: &str, name: &str) -> Option<Name> {
+    match (receiver, name) {
+        ("Is" | "Not" | "ConstraintExpression", "Empty") => Some(Name::of("Count")),
+        (_, "ItemAt") => Some(Name::INDEXER),
+        _ => None,
+    }
 }

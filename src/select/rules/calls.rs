@@ -4,7 +4,7 @@ use super::{Rules, code::Untyped};
 use crate::graph::{
     Edges, Facts, MemberId, Members, Name, NameAspect, Node, ProjectAspect, Site, Symbol, TypeAspect, Typed, Value,
     names,
-    unit::{Call, Expr, ExprId, Flags, Grant, MemberKind, Qualifier, TypeKind, TypeRef, TypeRefId},
+    unit::{Call, Expr, ExprId, Flags, Grant, MemberKind, Qualifier, TypeKind, TypeRef, TypeRefId, Use},
 };
 
 /// Built-in types in groups, such that no implicit conversion leads out of a group.
@@ -104,7 +104,8 @@ impl Rules<'_> {
                 // The repository's own `UseX` shows what it sets up.
                 facts.remove(Facts::SETS_UP_PACKAGE);
             }
-            self.call_outside(site, call, facts, is_outside, out);
+            untyped.reflected |= call.type_arguments.len == 0 && self.patterns.creates_inferred_type(site, name);
+            self.call_outside(site, call, facts, is_outside || is_open, out);
         }
     }
 
@@ -143,7 +144,12 @@ impl Rules<'_> {
         }
         for id in members {
             out.to(program[id].owner.is(TypeAspect::Inspected));
-            self.give_parameters(program[id], if binds { Grant::Reflect } else { Grant::Inspect }, out);
+            let unit = program[id].unit;
+            let is_spread = unit.code(program[id].decl.attribute_code).iter().any(|found| {
+                matches!(*found, Use::Attribute(ty) if unit.type_ref(ty).name == const { Name::of("AsParameters") })
+            });
+            let at_start = if is_spread { Grant::Survey } else { Grant::Inspect };
+            self.give_parameters(program[id], if binds { Grant::Reflect } else { at_start }, out);
             // The handler is then the value of this member, which is made at once.
             if program[id].decl.kind != MemberKind::Method {
                 out.to(self.entry(id));
@@ -168,6 +174,10 @@ impl Rules<'_> {
             out.to(self.entry(id));
             self.give_type_arguments(site, call, member.decl.grant, out);
             untyped.objects |= member.is(Flags::CREATES_TYPE_ARGUMENT) && call.type_arguments.len == 0;
+            untyped.forwarded |= call.type_arguments.len == 0
+                && member.is(Flags::GENERIC)
+                && member.decl.grant >= Grant::Reflect
+                && member.decl.ty.is_some_and(|ty| member.unit.holds_type_parameter(ty));
             untyped.delegates |= member.is(Flags::PASSES_DELEGATE);
             untyped.reflected |= member.is(Flags::REFLECTS_TYPE_ARGUMENT) && call.type_arguments.len == 0;
         }
@@ -189,11 +199,11 @@ impl Rules<'_> {
         }
     }
 
-    /// A call that may leave the repository; `is_certain` if nothing in it can be meant.
-    fn call_outside(&self, site: Site, call: &Call, facts: Facts, is_certain: bool, out: &mut Edges) {
+    /// A call that may leave the repository; `is_likely` unless the receiver's type has a member of that name.
+    fn call_outside(&self, site: Site, call: &Call, facts: Facts, is_likely: bool, out: &mut Edges) {
         out.facts(facts - Facts::PARSES_COMMAND - Facts::QUOTES_ARGUMENTS);
         self.give_type_arguments(site, call, call.grant, out);
-        if is_certain && call.arguments.is_some() && self.program.imports_unfamiliar_code(site) {
+        if is_likely && call.arguments.is_some() && self.program.imports_unfamiliar_code(site) {
             out.facts(Facts::READS);
         }
     }

@@ -13,6 +13,8 @@ pub struct Untyped {
     pub collections: bool,
     /// A method reflects on a type argument that the compiler infers.
     pub reflected: bool,
+    /// A generic method may pass such an argument on to one that deserializes it.
+    pub forwarded: bool,
     /// A router may get a lambda or a method of this code as a `Delegate`.
     pub delegates: bool,
 }
@@ -22,6 +24,9 @@ impl Rules<'_> {
         let member = self.program[id];
         if member.is(Flags::STATIC) {
             out.to(member.owner.is(if member.is(Flags::CONST) { TypeAspect::Used } else { TypeAspect::Initialized }));
+        }
+        if member.is(Flags::DESERIALIZES_TYPE_ARGUMENT) {
+            out.to(Node::Fact(Facts::DESERIALIZES_TYPE_ARGUMENTS));
         }
         if !member.ghost {
             self.code(member.site(), member.decl.code, Some(id), out);
@@ -111,6 +116,12 @@ impl Rules<'_> {
         }
     }
 
+    pub(super) fn give_arguments_when(&self, condition: Node, typed: &Typed, grant: Grant, out: &mut Edges) {
+        let start = out.direct.len();
+        self.give_arguments(typed, grant, out);
+        out.gate_from(start, condition);
+    }
+
     /// Hands a type, with its type arguments, to code that does `grant` with it.
     pub(super) fn give(&self, site: Site, ty: TypeRefId, grant: Grant, out: &mut Edges) {
         let grant = if self.widest && grant > Grant::Mention { grant.max(Grant::Reflect) } else { grant };
@@ -119,9 +130,17 @@ impl Rules<'_> {
                 Some(ty) => out.to(ty.is(aspect_of(grant))),
                 None => self.unresolved(site, typed.name, out),
             }
+            match (grant, typed.ty) {
+                (Grant::Survey, Some(ty)) => self.inspect_property_types(ty, out),
+                // The results of a generic type's members may have its type arguments.
+                (Grant::Mock, Some(_)) => {
+                    self.give_arguments_when(Node::Fact(Facts::MOCKS_RESULTS), &typed, Grant::Reflect, out)
+                }
+                _ => {}
+            }
             let passed_on = match grant {
                 _ if typed.name == const { Name::of("ILogger") } => Grant::Mention,
-                Grant::Mention | Grant::Inspect => grant,
+                Grant::Mention | Grant::Inspect | Grant::Survey => grant.min(Grant::Inspect),
                 Grant::Mock | Grant::Request => Grant::Mention,
                 _ if typed.ty.is_none() && typed.grant == Grant::Request => Grant::Request,
                 _ => grant.max(self.grant_of(&typed)),
@@ -134,7 +153,7 @@ impl Rules<'_> {
 fn aspect_of(grant: Grant) -> TypeAspect {
     match grant {
         Grant::Mention => TypeAspect::Used,
-        Grant::Inspect => TypeAspect::Inspected,
+        Grant::Inspect | Grant::Survey => TypeAspect::Inspected,
         Grant::Request => TypeAspect::Wanted,
         Grant::Mock => TypeAspect::Mocked,
         Grant::Construct => TypeAspect::Injected,

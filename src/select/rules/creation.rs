@@ -26,6 +26,21 @@ impl Rules<'_> {
             out.when(Node::Fact(Facts::ACTIVATES_SIGNATURE_TYPES), ty.is(TypeAspect::Built));
         }
         self.implicit_on_use(ty, out);
+        self.inherited_statics(ty, out);
+    }
+
+    /// A static member of a generic base runs with the type arguments that this class gives, and needs no instance.
+    fn inherited_statics(&self, ty: TypeId, out: &mut Edges) {
+        let program = self.program;
+        let has_statics = |&&base: &&TypeId| {
+            program[base].arity > 0
+                && program.members_of(base).any(|(_, member)| member.is(Flags::STATIC) && !member.is(Flags::CONST))
+        };
+        for holder in program[ty].supers[1..].iter().filter(has_statics) {
+            for base in program.own_bases(ty) {
+                self.give_arguments_when(holder.is(TypeAspect::Initialized), &base, self.grant_of(&base), out);
+            }
+        }
     }
 
     pub(super) fn initialized(&self, ty: TypeId, out: &mut Edges) {
@@ -122,6 +137,10 @@ impl Rules<'_> {
         }
         if untyped.reflected {
             self.reflect_inferred(start, out);
+        } else if untyped.forwarded {
+            let end = out.direct.len();
+            self.reflect_inferred(start, out);
+            out.gate_from(end, Node::Fact(Facts::DESERIALIZES_TYPE_ARGUMENTS));
         }
         let (of_type, of_member, of_name) = match untyped {
             Untyped { objects: true, .. } => (TypeAspect::Inferred, MemberAspect::Inferred, NameAspect::Inferred),
@@ -215,7 +234,7 @@ impl Rules<'_> {
     }
 
     /// The repository's types among the type arguments of all that `ty` derives from.
-    fn each_base_argument(&self, ty: TypeId, visit: &mut impl FnMut(TypeId)) {
+    pub(super) fn each_base_argument(&self, ty: TypeId, visit: &mut impl FnMut(TypeId)) {
         for (site, base) in self.program[ty].supers.iter().flat_map(|&ty| self.program.base_list(ty)) {
             let unit = self.program[site.source].unit;
             for &argument in unit.type_list(unit.type_ref(base.ty).arguments) {

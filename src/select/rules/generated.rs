@@ -157,7 +157,14 @@ impl Rules<'_> {
             }
         }
         self.type_attribute_code(ty, out);
-        for &(source, decl) in own.parts.iter().filter(|_| maps) {
+        if !maps {
+            return;
+        }
+        // Mapperly calls the mappers that marked fields and properties hold.
+        for (_, member) in program.members_of(ty).filter(|(_, member)| member.decl.attributes.len > 0) {
+            member.decl.ty.into_iter().for_each(|written| self.map_types(member.site(), written, out));
+        }
+        for &(source, decl) in &own.parts {
             for found in program[source].unit.code(decl.attribute_code) {
                 if let Use::Give { ty: written, .. } = *found {
                     self.map_types(Site::new(source, Some(ty)), written, out);

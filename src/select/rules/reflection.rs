@@ -51,6 +51,14 @@ impl Rules<'_> {
         for &(site, base) in &self.program[ty].outside_bases {
             self.give(site, base.ty, Grant::Inspect, out);
         }
+        self.program.own_bases(ty).for_each(|base| self.give_arguments(&base, Grant::Inspect, out));
+    }
+
+    pub(super) fn inspect_property_types(&self, ty: TypeId, out: &mut Edges) {
+        let members = self.program[ty].supers.iter().flat_map(|&ty| self.program.members_of(ty));
+        for (_, property) in members.filter(|(_, member)| member.decl.kind == MemberKind::Property) {
+            property.decl.ty.into_iter().for_each(|held| self.give(property.site(), held, Grant::Inspect, out));
+        }
     }
 
     pub(super) fn described(&self, ty: TypeId, out: &mut Edges) {
@@ -130,7 +138,7 @@ impl Rules<'_> {
         }
         // A collection's elements are made with it, and so are the values that a generic base holds.
         program[ty].outside_bases.iter().for_each(|&(site, base)| self.give(site, base.ty, Grant::Reflect, out));
-        for typed in program.base_list(ty).flat_map(|(site, base)| program.resolve(site, base.ty)) {
+        for typed in program.own_bases(ty) {
             if typed.ty.is_some_and(|base| program[base].kind == TypeKind::Class) {
                 self.give_arguments(&typed, Grant::Reflect, out);
             }
@@ -140,7 +148,7 @@ impl Rules<'_> {
     pub(super) fn invoked(&self, ty: TypeId, out: &mut Edges) {
         out.to(ty.is(TypeAspect::Reflected));
         self.to_bases(ty, TypeAspect::Invoked, out);
-        let is_hub = self.program.outside_supers(ty).any(|(base, ..)| base == "Hub");
+        let binds = self.program.outside_supers(ty).any(|(base, ..)| matches!(base, "Hub" | "PageModel"));
         for (id, member) in self
             .program
             .members_of(ty)
@@ -148,7 +156,7 @@ impl Rules<'_> {
         {
             out.to(id.named());
             if member.is(Flags::PUBLIC) && !member.is(Flags::STATIC) {
-                self.give_parameters(member, if is_hub { Grant::Reflect } else { Grant::Construct }, out);
+                self.give_parameters(member, if binds { Grant::Reflect } else { Grant::Construct }, out);
             }
         }
     }
@@ -182,6 +190,9 @@ impl Rules<'_> {
         out.direct.extend([controller.is(TypeAspect::Injected), controller.is(TypeAspect::Read), method.named()]);
         let action = self.program[method];
         self.give_parameters(action, Grant::Reflect, out);
+        if action.parameters().iter().any(|&ty| action.unit.holds_type_parameter(ty)) {
+            self.each_base_argument(controller, &mut |ty| out.to(ty.is(TypeAspect::Reflected)));
+        }
         if let Some(result) = action.decl.ty {
             self.each_type_in(action.site(), result, &mut |ty| {
                 out.when(Node::Fact(Facts::FILLS), ty.is(TypeAspect::Reflected))

@@ -32,14 +32,34 @@ fn etp_test_narrows_razor_fsharp_and_visual_basic_to_methods() {
     repo.edit("src/Rooms/Room.vb", "Lights -= 1", "Lights -= 2").edit("src/Lib/Prices.cs", "cents / 5", "cents / 4");
     assert_eq!(selected(&repo.plan(&[])), [format!("project:{TESTS}")]);
 
+    let (outcome, ran) = run_tests(&repo);
+    assert!(outcome.code == 1 && outcome.stdout.contains("show that 4 tests of the plan cannot reach"), "{outcome:#?}");
+    assert_eq!(ran, ["Doubles failed", "ShowsStars failed", "SwitchesOff failed", "Taxes failed"]);
+}
+
+#[test]
+fn refinement_keeps_the_tests_that_reach_a_change_indirectly() {
+    let repo = repo_with(include_str!("../../../fixtures/refinement/indirect.txt"));
+    for (old, new) in [("10", "20"), ("11", "21"), ("12", "22")] {
+        repo.edit("src/Lib/Indirect.cs", old, new);
+    }
+    repo.edit("src/Other/Boot.cs", "13", "23");
+    let (outcome, ran) = run_tests(&repo);
+    let expected =
+        ["AfterMain failed", "ByAccessor failed", "Greets passed", "ThroughAMethod failed", "ThroughAType failed"];
+    assert_eq!(ran, expected, "{outcome:#?}");
+}
+
+/// Runs `etp test`, and lists each test that ran with its result.
+fn run_tests(repo: &Repo) -> (Outcome, Vec<String>) {
     let junit = repo.scratch("junit.xml");
     let outcome = repo.etp(&["test", "--junit", junit.as_str()]);
-    assert!(outcome.code == 1 && outcome.stdout.contains("show that 4 tests of the plan cannot reach"), "{outcome:#?}");
     let report = Element::parse(&fs::read(junit).unwrap()).unwrap();
     let cases = report.children.iter().flat_map(|suite| &suite.children).filter(|case| case.name == "testcase");
-    let mut ran: Vec<_> = cases.map(|case| (case.attribute("name").unwrap(), !case.children.is_empty())).collect();
+    let result = |case: &Element| if case.children.is_empty() { "passed" } else { "failed" };
+    let mut ran: Vec<_> = cases.map(|case| format!("{} {}", case.attribute("name").unwrap(), result(case))).collect();
     ran.sort();
-    assert_eq!(ran, [("Doubles", true), ("ShowsStars", true), ("SwitchesOff", true), ("Taxes", true)]);
+    (outcome, ran)
 }
 
 /// A repository whose base was built and indexed, as main would.

@@ -163,7 +163,9 @@ impl Diff {
             }
             match base.next_if(|old| old.path == new.path) {
                 None => changes.push(change(new, ChangeKind::Added)),
-                Some(old) if old == new => {}
+                // A script that a build starts fails without the bit. Gaining it breaks nothing.
+                Some(old) if old.is_executable && !new.is_executable => changes.push(change(new, ChangeKind::Modified)),
+                Some(old) if (&old.id, old.kind) == (&new.id, new.kind) => {}
                 Some(old) => {
                     changes.push(change(new, ChangeKind::Modified));
                     unsure.extend((new.id.is_none() && new.kind == FileKind::File).then_some(&old.path));

@@ -30,6 +30,7 @@ pub struct TreeFile {
     /// None for a file of the work tree whose content git has not recorded.
     pub id: Option<ObjectId>,
     pub kind: FileKind,
+    pub is_executable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +49,20 @@ impl FileKind {
             _ => Self::File,
         }
     }
+}
+
+impl TreeFile {
+    fn recorded(path: RepoPath, id: ObjectId, mode: i32) -> Self {
+        Self { path, id: Some(id), kind: FileKind::of_mode(mode), is_executable: mode == 0o100_755 }
+    }
+}
+
+/// Where files have no such bit, none can lose it.
+fn is_executable(file: &fs::Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::PermissionsExt::mode(&file.permissions()) & 0o100 != 0;
+    #[cfg(not(unix))]
+    return file.is_file();
 }
 
 impl Tree {
@@ -119,7 +134,8 @@ impl Repository {
             let found = fs::symlink_metadata(path.under(self.workspace()))
                 .ok()
                 .filter(|found| found.is_file() || found.is_symlink())?;
-            Some(TreeFile { path, id: None, kind: if found.is_symlink() { FileKind::Link } else { FileKind::File } })
+            let kind = if found.is_symlink() { FileKind::Link } else { FileKind::File };
+            Some(TreeFile { path, id: None, kind, is_executable: is_executable(&found) })
         }));
         let tree = Tree { files, dirty, submodules: Vec::new() };
         tree.finish(self, |submodule, _| submodule.work_tree().map(Some))
@@ -165,9 +181,9 @@ impl Repository {
     /// Reads a line of `ls-tree` or `ls-files`: a mode, more fields, a tab and a path.
     fn listed_file(&self, line: &str, id_field: usize) -> Option<TreeFile> {
         let (fields, path) = line.split_once('\t')?;
-        let kind = FileKind::of_mode(i32::from_str_radix(fields.split(' ').next()?, 8).ok()?);
+        let mode = i32::from_str_radix(fields.split(' ').next()?, 8).ok()?;
         let id = ObjectId(fields.split(' ').nth(id_field)?.into());
-        Some(TreeFile { path: self.workspace_path(path), id: Some(id), kind })
+        Some(TreeFile::recorded(self.workspace_path(path), id, mode))
     }
 
     fn walk(&self, library: &git2::Repository, commit: &ObjectId) -> Result<Vec<TreeFile>, git2::Error> {
@@ -179,8 +195,7 @@ impl Repository {
                 if entry.kind() == Some(git2::ObjectType::Tree) {
                     pending.push((path + "/", entry.id()));
                 } else {
-                    let (path, kind) = (self.workspace_path(&path), FileKind::of_mode(entry.filemode()));
-                    files.push(TreeFile { path, id: Some(entry.id().into()), kind });
+                    files.push(TreeFile::recorded(self.workspace_path(&path), entry.id().into(), entry.filemode()));
                 }
             }
         }

@@ -120,6 +120,22 @@ fn line_ends_that_git_converts_are_no_change() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_script_that_loses_its_executable_bit_has_changed() {
+    use std::{fs, os::unix::fs::PermissionsExt};
+    let repo = branched();
+    let set_mode = |mode| fs::set_permissions(repo.path().join("b.txt"), fs::Permissions::from_mode(mode)).unwrap();
+    let changed_since = |base| changes(&diff(repo.path(), &since(base)));
+    set_mode(0o755);
+    assert!(changed_since("HEAD").is_empty());
+    repo.commit("gain");
+    set_mode(0o644);
+    assert_eq!(changed_since("HEAD"), ["modified b.txt"]);
+    repo.commit("lose");
+    assert_eq!(changed_since("HEAD~"), ["modified b.txt"]);
+}
+
+#[test]
 fn every_kind_of_clone_gives_the_same_changes() {
     let repo = branched();
     repo.git(&["config", "uploadpack.allowFilter", "true"]);

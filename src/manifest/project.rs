@@ -87,7 +87,7 @@ pub struct ItemGlob {
 pub struct Mention {
     pub pattern: Pattern,
     pub place: MentionPlace,
-    /// The name of the target, task or property, or `ItemType.Metadata`.
+    /// The name of the target, task, property or attribute, or `ItemType.Metadata`.
     pub name: String,
 }
 
@@ -97,6 +97,8 @@ codes! {
         UsingTask = "using-task",
         Property = "property",
         Metadata = "metadata",
+        /// An argument of an `AssemblyAttribute` item, for the code to read when it runs.
+        Attribute = "attribute",
     }
 }
 

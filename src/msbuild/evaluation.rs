@@ -37,6 +37,7 @@ pub struct Evaluation {
     usings: Vec<Using>,
     items: Vec<Item>,
     globs: Vec<ItemGlob>,
+    sources_in_targets: Vec<ItemGlob>,
     mentions: Vec<Mention>,
     reads_unnamed_files: bool,
     documentation_files: Vec<String>,
@@ -99,6 +100,13 @@ impl Report {
             sorted(self.probes.iter().filter(|probe| site.holds(probe.as_str()) && !is_import(probe)).cloned());
         let derive_configuration = !configuration_is_fixed
             && sorted(all.iter().map(|evaluation| evaluation.property("Configuration"))).len() == 1;
+        let late_sources = union(all, |evaluation| &evaluation.sources_in_targets);
+        let conditional_sources = [
+            disputed(all, Evaluation::included_sources),
+            disputed(all, Evaluation::excluded_sources),
+            late_sources.iter().flat_map(|glob| glob.include.clone()).collect(),
+        ];
+        let globs = all.iter().flat_map(|evaluation| &evaluation.globs).chain(&late_sources);
         let project = Project {
             path: self.path.clone(),
             failure: self.failure.clone(),
@@ -108,9 +116,7 @@ impl Report {
             pinned_packages: union(all, |evaluation| &evaluation.pinned_packages),
             usings: union(all, |evaluation| &evaluation.usings),
             sources: Vec::new(),
-            conditional_sources: sorted(
-                [disputed(all, Evaluation::included_sources), disputed(all, Evaluation::excluded_sources)].concat(),
-            ),
+            conditional_sources: sorted(conditional_sources.concat()),
             markup: Vec::new(),
             symbol_sets: sorted(all.iter().flat_map(|evaluation| symbols::sets(evaluation, derive_configuration))),
             targets: defaults().map(Evaluation::target).collect(),
@@ -119,7 +125,7 @@ impl Report {
             reads_unnamed_files: !self.is_cacheable(),
             documentation_files: union(all, |evaluation| &evaluation.documentation_files),
             items: union(all, |evaluation| &evaluation.items),
-            globs: sorted(all.iter().flat_map(|evaluation| &evaluation.globs).map(without_needless_excludes)),
+            globs: sorted(globs.map(without_needless_excludes)),
             mentions: union(all, |evaluation| &evaluation.mentions),
             properties: all.first().map(|first| first.properties.clone()).unwrap_or_default(),
         };

@@ -17,14 +17,18 @@ use crate::{
     store::{self, Cache, Error, IoContext, Result, TemporaryFolder},
 };
 
-pub const SOURCES: [(&str, &str); 8] = [
+pub const SOURCES: [(&str, &str); 12] = [
     ("BuildFile.cs", include_str!("evaluator/BuildFile.cs")),
+    ("BuildFile.Targets.cs", include_str!("evaluator/BuildFile.Targets.cs")),
     ("Evaluator.cs", include_str!("evaluator/Evaluator.cs")),
     ("Facts.cs", include_str!("evaluator/Facts.cs")),
     ("Facts.Files.cs", include_str!("evaluator/Facts.Files.cs")),
+    ("Facts.Mentions.cs", include_str!("evaluator/Facts.Mentions.cs")),
+    ("Facts.Targets.cs", include_str!("evaluator/Facts.Targets.cs")),
     ("Program.cs", include_str!("evaluator/Program.cs")),
     ("RecordingFileSystem.cs", include_str!("evaluator/RecordingFileSystem.cs")),
     ("SharedOutputs.cs", include_str!("evaluator/SharedOutputs.cs")),
+    ("Solutions.cs", include_str!("evaluator/Solutions.cs")),
     ("Workspace.cs", include_str!("evaluator/Workspace.cs")),
 ];
 

@@ -4,7 +4,7 @@ use std::{cell::RefCell, rc::Rc};
 
 use rustc_hash::FxHashMap;
 
-use super::{Request, Side, central_edit::PackageEdit, kinds, ledger::Entry};
+use super::{Request, Side, central_edit::PackageEdit, kinds, ledger::Entry, quoted::QuotedNames};
 use crate::{
     manifest::{ChangeKind, RepoPath, inputs::InputReason, project::ProjectId},
     store::{Element, Result, decode_settings, decode_text},
@@ -28,11 +28,12 @@ pub enum Edit {
 pub struct BuildFiles<'a> {
     request: &'a Request<'a>,
     parsed: RefCell<FxHashMap<RepoPath, Option<Rc<Element>>>>,
+    pub quoted: QuotedNames,
 }
 
 impl<'a> BuildFiles<'a> {
     pub fn new(request: &'a Request) -> Self {
-        Self { request, parsed: RefCell::default() }
+        Self { request, parsed: RefCell::default(), quoted: QuotedNames::default() }
     }
 
     /// `None` if it is absent or malformed.

@@ -59,6 +59,7 @@ pub fn of(request: &Request, files: &BuildFiles, change: &FileChange) -> Result<
         finder.by_items(id)?;
         finder.by_mentions(id);
         finder.by_convention(id)?;
+        finder.by_content_root(id)?;
     }
     Ok(finder.claims)
 }
@@ -185,7 +186,7 @@ impl<'a> Finder<'a> {
         if path.has_extension("cs") {
             return Ok(());
         }
-        let may_be_read = !kinds::FOR_PEOPLE_AND_TOOLS.hold(path);
+        let may_be_read = !kinds::is_for_people_and_tools(path, project.path.folder());
         if may_be_read && self.files.run_programs(id, "")? {
             self.claim(id, Reason::NamedInput, Reading::Bytes, "its build runs a program in its folder");
         } else if may_be_read && project.enables("UsingMicrosoftNETSdkWeb") {
@@ -195,6 +196,28 @@ impl<'a> Finder<'a> {
         } else if may_be_read && !path.file_name().contains('.') && self.files.spell(id, path.file_name())? {
             // With no dot and no slash, the name is not among the project's mentions.
             self.claim(id, Reason::NamedInput, Reading::Bytes, "the build spells its name");
+        }
+        Ok(())
+    }
+
+    /// A web application may serve even a document or a file in a hidden folder, if its code or its settings say so.
+    fn by_content_root(&mut self, id: ProjectId) -> Result<()> {
+        let (project, path) = self.subjects(id);
+        let folder = project.path.folder();
+        if !project.enables("UsingMicrosoftNETSdkWeb") || !lies_in(path, folder) {
+            return Ok(());
+        }
+        let below = path.folder().get(folder.len()..).unwrap_or_default();
+        let hidden = below.split('/').find(|name| name.starts_with('.') && *name != "..");
+        let is_page = path.has_extension("md") && !path.file_stem().eq_ignore_ascii_case("readme");
+        let names = match hidden {
+            Some(name) => vec![name],
+            None if is_page => vec![path.file_name(), "*.md", ".md"],
+            None if kinds::is_for_people_and_tools(path, folder) => vec![path.file_name()],
+            None => return Ok(()),
+        };
+        if self.files.quoted.hold_any(self.request, id, &names)? {
+            self.claim(id, Reason::ConventionInput, Reading::RunTime, "the application names it in its content root");
         }
         Ok(())
     }
@@ -213,7 +236,7 @@ impl<'a> Finder<'a> {
             Kind::FolderWide if governs => {
                 self.claim(id, Reason::GlobalBuildFile, Reading::Parsed, "applies to every project below it");
             }
-            Kind::AnalyzerConfig if governs || project.sources.iter().any(|file| lies_in(file, path.folder())) => {
+            Kind::AnalyzerConfig if governs || analyzes_in(project, path.folder()) => {
                 self.claim(id, Reason::AnalyzerConfig, Reading::Parsed, "configures its analyzers and generators");
             }
             Kind::LockFile if governs && inside => {
@@ -241,6 +264,15 @@ impl<'a> Finder<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether the compiler is given a file below the folder.
+fn analyzes_in(project: &Project, folder: &str) -> bool {
+    let named = project.items.iter().filter(|item| item.item_type == "AdditionalFiles").map(|item| &item.path);
+    let mut wildcards =
+        project.globs.iter().filter(|glob| glob.item_type == "AdditionalFiles").flat_map(|glob| &glob.include);
+    project.sources.iter().chain(&project.markup).chain(named).any(|file| lies_in(file, folder))
+        || wildcards.any(|pattern| lies_in(pattern.as_str(), folder) || lies_in(folder, pattern.root()))
 }
 
 /// A `Reference` is also looked up by its name, and takes what it depends on from its own folder.
@@ -286,7 +318,7 @@ fn names(project: &Project, mention: &Mention, path: &RepoPath) -> bool {
             mention.pattern.matches(path)
                 || literal.is_some_and(|folder| lies_in(path, folder) && !lies_in(&project.path, folder))
         }
-        MentionPlace::Property | MentionPlace::Metadata => {
+        MentionPlace::Property | MentionPlace::Metadata | MentionPlace::Attribute => {
             let name = mention.name.rsplit('.').next().unwrap_or_default();
             literal.is_some_and(|file| file.eq_ignore_ascii_case(path))
                 && *path != project.path

@@ -83,6 +83,7 @@ pub const NAMING_FILES: Names = Names(&[
     "*.ruleset",
     "*.rsp",
     "*.nswag",
+    "nswag*.json",
     "*.refitter",
     "*.sh",
     "*.ps1",
@@ -93,11 +94,30 @@ pub const NAMING_FILES: Names = Names(&[
     "*.fsx",
 ]);
 
+/// Too common to read them all: they name inputs only where a target leads to them.
+pub const PROGRAMS: Names =
+    Names(&["*.js", "*.mjs", "*.cjs", "*.ts", "*.mts", "*.bash", "*.psm1", "*.rb", "*.pl", "*.mk", "makefile"]);
+
+/// May be OpenAPI documents or schemas, which draw in others with `$ref`.
+pub const DESCRIPTIONS: Names = Names(&["*.json", "*.yaml", "*.yml"]);
+
+pub const SETTINGS_FORMATS: Names = Names(&["*.json", "*.config", "*.xml", "*.yaml", "*.yml", "*.ini", "*.env"]);
+
 pub const MARKUP: Names = Names(&["*.razor", "*.cshtml"]);
 
-/// Files in a project's folder that neither its build nor the running application has a use for.
-pub const FOR_PEOPLE_AND_TOOLS: Names =
-    Names(&["*.md", "*.http", "*.pubxml", "*.dotsettings", "licen*", "dockerfile*", ".*ignore", ".editorconfig"]);
+const FOR_PEOPLE_AND_TOOLS: Names = Names(&[
+    "readme*.md",
+    "license",
+    "licence",
+    "license.txt",
+    "licence.txt",
+    "*.http",
+    "*.pubxml",
+    "*.dotsettings",
+    "dockerfile*",
+    ".*ignore",
+    ".editorconfig",
+]);
 
 /// Read by a test host from the folder of its own assembly.
 pub const HOST_SETTINGS: Names = Names(&["*xunit.runner.json", "*testconfig.json"]);
@@ -130,6 +150,15 @@ fn matches_any(patterns: &[&str], path: &str) -> bool {
 
 pub fn is_test_execution_config(path: &RepoPath) -> bool {
     HOST_SETTINGS.hold(path) || RUN_SETTINGS.hold(path) || matches_any(&[".etp/partition*.json"], path)
+}
+
+/// Whether neither the build of the project in `folder`, nor its running application, is likely to use its file.
+/// Markdown among the project's other subfolders may be a page or a template.
+pub fn is_for_people_and_tools(path: &RepoPath, folder: &str) -> bool {
+    let is_documents = |name: &str| name.eq_ignore_ascii_case("doc") || name.eq_ignore_ascii_case("docs");
+    let below = path.folder().strip_prefix(folder).unwrap_or_default();
+    FOR_PEOPLE_AND_TOOLS.hold(path)
+        || path.has_extension("md") && (below.is_empty() || below.split('/').any(is_documents))
 }
 
 pub fn is_infrastructure(path: &str) -> bool {

@@ -5,6 +5,7 @@
 //! would have matched with a wildcard. The base is evaluated only to clear projects after a change of package versions.
 
 mod assumed;
+mod attributes;
 mod budgets;
 mod build_files;
 mod central_edit;
@@ -15,7 +16,10 @@ mod links;
 mod listing;
 mod named;
 mod packages;
+mod quoted;
 mod records;
+mod run_time;
+mod scripts;
 mod settings;
 mod solution;
 mod solution_edit;
@@ -38,7 +42,10 @@ use self::{
     ledger::{Claim, Entry},
     links::Links,
     named::{NamedFiles, Scope},
+    run_time::GivenPaths,
+    scripts::Scripts,
     solution::Solution,
+    tools::Consumers,
 };
 use crate::{
     manifest::{
@@ -98,7 +105,9 @@ pub struct Ownership {
 pub fn resolve(request: &Request) -> Result<Ownership> {
     let files = BuildFiles::new(request);
     let mut report = InputReport { changes_assumed: request.assumed, ..InputReport::default() };
-    let mut entries = claimed_entries(request, &files)?;
+    let scripts = Scripts::run_by_targets(request)?;
+    let tools = tools::consumers_with_scripts(request.graph, &scripts);
+    let mut entries = claimed_entries(request, &files, &scripts, &tools)?;
     let mut package_edits = Vec::new();
     for (index, entry) in entries.iter_mut().enumerate().filter(|(_, entry)| !entry.is_ignored()) {
         if Solution::is_solution(entry.path()) {
@@ -114,24 +123,30 @@ pub fn resolve(request: &Request) -> Result<Ownership> {
     }
     report.central_package_changes = packages::settle(request, &files, &package_edits, &mut entries)?;
     let broken = broken_projects(request, &mut report.input_notes)?;
-    tools::claim_consumers(request.graph, &mut entries);
+    tools::claim_consumers(request.graph, &tools, &mut entries);
     report.input_notes.extend(request.settings.notes(request));
     Ok(ledger::close(request, &entries, broken, report))
 }
 
 /// Each change with the projects that read the file, under its own path or through a link.
-fn claimed_entries(request: &Request, files: &BuildFiles) -> Result<Vec<Entry>> {
+fn claimed_entries(request: &Request, files: &BuildFiles, scripts: &Scripts, tools: &Consumers) -> Result<Vec<Entry>> {
     let links = Links::new(request)?;
-    let mut named_sources = NamedFiles::new(request, files, Scope::Sources);
-    let mut named_others = NamedFiles::new(request, files, Scope::Others);
-    let mut entries = Vec::new();
+    let mut named_sources = NamedFiles::new(request, files, scripts, Scope::Sources);
+    let mut named_others = NamedFiles::new(request, files, scripts, Scope::Others(tools));
+    let (mut entries, mut given) = (Vec::new(), None);
     for change in request.changes {
         let mut entry = Entry::new(change.clone());
         request.settings.ignore_unevaluated(&mut entry);
         if !entry.is_ignored() {
             entry.claims = claims::of(request, files, change)?;
-            let named = if entry.has_claim(InputReason::Source) { &mut named_sources } else { &mut named_others };
-            entry.claims.extend(named.claims(&change.path)?);
+            if entry.has_claim(InputReason::Source) {
+                entry.claims.extend(named_sources.claims(&change.path)?);
+            } else {
+                entry.claims.extend(named_others.claims(&change.path)?);
+                let paths = given.take().map_or_else(|| GivenPaths::new(request), Ok)?;
+                entry.claims.extend(given.insert(paths).claims(&change.path));
+                entry.claims.extend(attributes::claims(request, files, &change.path)?);
+            }
             entry.claims.extend(links.claims(request, files, change)?);
         }
         entries.push(entry);

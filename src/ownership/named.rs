@@ -1,33 +1,35 @@
 //! Files that a build reads because another of its inputs names them: a .resx, a .proto, a script, a tool's source.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
 use super::{
-    Request, Side,
+    Request,
     build_files::BuildFiles,
     claims, kinds,
     ledger::{Claim, Reading},
-    tools,
+    scripts::{Scripts, naming_text, word_for, words},
+    tools::Consumers,
 };
 use crate::{
     manifest::{ChangeKind, FileChange, RepoPath, inputs::InputReason, project::ProjectId},
-    store::{Result, decode_text},
+    store::Result,
 };
 
 /// The changed files that are looked for.
 #[derive(Clone, Copy)]
-pub enum Scope {
+pub enum Scope<'a> {
     /// Compiled C#. Nearly every plan asks, so few files are read; and a generator spells the names of its own output.
     Sources,
-    Others,
+    Others(&'a Consumers),
 }
 
 pub struct NamedFiles<'a> {
-    scope: Scope,
+    scope: Scope<'a>,
     request: &'a Request<'a>,
     files: &'a BuildFiles<'a>,
+    scripts: &'a Scripts,
     /// For a word that may be a file's name, the files that spell it. Built on first use.
     spellers: Option<FxHashMap<String, Vec<RepoPath>>>,
     /// For a source of a build tool, that tool.
@@ -35,8 +37,8 @@ pub struct NamedFiles<'a> {
 }
 
 impl<'a> NamedFiles<'a> {
-    pub fn new(request: &'a Request, files: &'a BuildFiles, scope: Scope) -> Self {
-        Self { scope, request, files, spellers: None, tool_sources: FxHashMap::default() }
+    pub fn new(request: &'a Request, files: &'a BuildFiles, scripts: &'a Scripts, scope: Scope<'a>) -> Self {
+        Self { scope, request, files, scripts, spellers: None, tool_sources: FxHashMap::default() }
     }
 
     /// Names are compared without their folders, since each format has its own rules for those.
@@ -47,11 +49,10 @@ impl<'a> NamedFiles<'a> {
         };
         let (mut pending, mut seen, mut found) = (vec![path], BTreeSet::from([path]), Vec::new());
         while let Some(named) = pending.pop() {
-            let word = words(&named.file_name().to_lowercase()).last().unwrap_or_default().to_owned();
-            for speller in spellers.get(&word).into_iter().flatten().filter(|speller| seen.insert(speller)) {
+            for speller in spellers.get(&word_for(named)).into_iter().flatten().filter(|speller| seen.insert(speller)) {
                 let claim = |id| Claim::new(id, InputReason::NamedInput, format!("named by {speller}"));
                 found.extend(self.builders_with(speller)?.into_iter().map(claim));
-                pending.extend(kinds::NAMING_FILES.hold(speller).then_some(speller));
+                pending.extend((!self.tool_sources.contains_key(speller)).then_some(speller));
             }
         }
         self.spellers = Some(spellers);
@@ -68,38 +69,37 @@ impl<'a> NamedFiles<'a> {
         Ok(claims.iter().filter(|claim| claim.reading != Reading::RunTime).map(|claim| claim.project).collect())
     }
 
-    fn naming_files(&mut self) -> BTreeSet<RepoPath> {
-        let Request { graph, revisions, .. } = *self.request;
-        let files = revisions.files().into_iter();
+    /// Each with the part of its text that may name others.
+    fn naming_files(&mut self) -> Result<BTreeMap<RepoPath, String>> {
+        let (request, files) = (self.request, self.request.revisions.files());
+        let mut texts = self.scripts.texts().clone();
+        let read = |file: &RepoPath| Ok((file.clone(), naming_text(request, file)?));
         match self.scope {
             Scope::Sources => {
-                let resources: BTreeSet<RepoPath> = files.filter(|file| file.has_extension("resx")).collect();
+                let resources: BTreeSet<_> = files.into_iter().filter(|file| file.has_extension("resx")).collect();
                 let neutral = resources.iter().filter(|file| !is_translation(file, &resources));
-                let named = graph.projects.iter().flat_map(tools::named_by_targets);
-                named.filter(|file| kinds::NAMING_FILES.hold(file)).chain(neutral).cloned().collect()
+                texts.extend(neutral.map(read).collect::<Result<Vec<_>>>()?);
             }
-            Scope::Others => {
-                for tool in tools::consumers(graph).into_keys() {
-                    for file in &graph[tool].sources {
+            Scope::Others(tools) => {
+                for &tool in tools.keys() {
+                    for file in &request.graph[tool].sources {
                         self.tool_sources.entry(file.clone()).or_default().push(tool);
                     }
                 }
-                files.filter(|file| kinds::NAMING_FILES.hold(file)).chain(self.tool_sources.keys().cloned()).collect()
+                let naming = files.iter().filter(|file| kinds::NAMING_FILES.hold(file));
+                texts.extend(naming.chain(self.tool_sources.keys()).map(read).collect::<Result<Vec<_>>>()?);
+                texts.extend(Scripts::descriptions(request, &files, &texts)?.texts().clone());
             }
         }
+        Ok(texts)
     }
 
     fn index(&mut self) -> Result<FxHashMap<String, Vec<RepoPath>>> {
-        let Request { revisions, changes, .. } = *self.request;
-        let naming = self.naming_files();
-        let names =
-            changes.iter().map(|change| &change.path).chain(&naming).map(|path| path.file_name().to_lowercase());
-        let mut spellers: FxHashMap<String, Vec<RepoPath>> =
-            names.filter_map(|name| Some((words(&name).last()?.to_owned(), Vec::new()))).collect();
-        for file in &naming {
-            let bytes = revisions.read(Side::Head, file)?.unwrap_or_default();
-            let text = naming_part(file, &decode_text(&bytes)).to_lowercase();
-            for word in words(&text) {
+        let naming = self.naming_files()?;
+        let sought = self.request.changes.iter().map(|change| &change.path).chain(naming.keys());
+        let mut spellers: FxHashMap<String, Vec<RepoPath>> = sought.map(|path| (word_for(path), Vec::new())).collect();
+        for (file, text) in &naming {
+            for word in words(text) {
                 if let Some(known) = spellers.get_mut(word).filter(|known| known.last() != Some(file)) {
                     known.push(file.clone());
                 }
@@ -113,13 +113,4 @@ impl<'a> NamedFiles<'a> {
 fn is_translation(file: &RepoPath, resources: &BTreeSet<RepoPath>) -> bool {
     let neutral = |(stem, _): (&str, &str)| RepoPath::new(&format!("{}/{stem}.resx", file.folder()));
     file.file_stem().rsplit_once('.').map(neutral).is_some_and(|path| resources.contains(&path))
-}
-
-/// A .resx holds prose, which names no input unless the file has a file reference.
-fn naming_part<'a>(file: &RepoPath, text: &'a str) -> &'a str {
-    if file.has_extension("resx") && !text.contains("ResXFileRef") { "" } else { text }
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).filter(|word| !word.is_empty())
 }

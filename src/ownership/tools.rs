@@ -8,15 +8,21 @@ use rustc_hash::FxHashMap;
 use super::{
     kinds::lies_in,
     ledger::{Claim, Entry},
+    scripts::{Scripts, word_for, words},
 };
 use crate::manifest::{
-    RepoPath,
+    Pattern, RepoPath,
     inputs::InputReason,
     project::{MentionPlace, Project, ProjectGraph, ProjectId, ReferenceKind},
 };
 
+const BEFORE_A_PROJECT: &[&str] = &["--project", "#:project", "build", "cd", "publish", "pushd"];
+
 /// For each tool, the projects that are built with it.
-pub fn consumers(graph: &ProjectGraph) -> BTreeMap<ProjectId, BTreeSet<ProjectId>> {
+pub type Consumers = BTreeMap<ProjectId, BTreeSet<ProjectId>>;
+
+/// As far as evaluation shows them.
+pub fn consumers(graph: &ProjectGraph) -> Consumers {
     let (mut by_path, mut by_assembly) = (FxHashMap::default(), FxHashMap::default());
     for id in graph.ids() {
         let Project { path, assembly_name, .. } = &graph[id];
@@ -26,7 +32,7 @@ pub fn consumers(graph: &ProjectGraph) -> BTreeMap<ProjectId, BTreeSet<ProjectId
         by_assembly.entry(assembly_name.as_str()).or_insert_with(Vec::new).push(id);
     }
     let tested = graph.closure(graph.ids().filter(|&id| graph[id].is_test()));
-    let mut found: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    let mut found = Consumers::new();
     for id in graph.ids() {
         let referenced =
             graph.references(id).filter(|(_, kind)| *kind != ReferenceKind::Assembly).map(|(tool, _)| tool);
@@ -36,16 +42,76 @@ pub fn consumers(graph: &ProjectGraph) -> BTreeMap<ProjectId, BTreeSet<ProjectId
         // An assembly in the project's own folder is put there by hand: a project that no test needs is not built for it.
         let loaded = loaded.filter(|path| tested.binary_search(&id).is_ok() || !lies_in(path, graph[id].path.folder()));
         let loaded = loaded.filter_map(|path| by_assembly.get(assembly_name(path)?));
-        for tool in referenced.chain(run.chain(loaded).flatten().copied()).filter(|&tool| tool != id) {
+        let named = run.chain(loaded).flatten().copied();
+        for tool in referenced.chain(named).chain(matched(graph, &graph[id])).filter(|&tool| tool != id) {
             found.entry(tool).or_default().insert(id);
         }
     }
     found
 }
 
-pub fn named_by_targets(project: &Project) -> impl Iterator<Item = &RepoPath> {
+/// The projects whose project file a wildcard matches, or whose output a wildcard or a folder takes.
+fn matched(graph: &ProjectGraph, project: &Project) -> Vec<ProjectId> {
+    let is_binary = |pattern: &&Pattern| {
+        let text = pattern.as_str();
+        text.split('/').any(|folder| folder == "bin") || text.ends_with(".dll") || text.ends_with(".exe")
+    };
+    let takes_output = |pattern: &Pattern, of: &Project| {
+        let bin = RepoPath::new(&format!("{}/bin", of.path.folder()));
+        let mut assemblies = of.targets.iter().map(|target| &target.assembly);
+        pattern.as_str() == bin.as_str()
+            || lies_in(pattern.as_str(), &bin)
+            || assemblies.any(|assembly| pattern.matches(assembly) || lies_in(assembly, pattern.as_str()))
+    };
+    let included = project.globs.iter().flat_map(|glob| &glob.include);
+    // Projects that share an output folder are not built with one another.
+    let outputs =
+        patterns_in_targets(project).chain(included).filter(is_binary).filter(|it| !takes_output(it, project));
+    let built = outputs.flat_map(|pattern| graph.ids().filter(|&id| takes_output(pattern, &graph[id])));
+    let files = patterns_in_targets(project).filter(|it| it.literal().is_none() && it.as_str().ends_with("proj"));
+    built.chain(files.flat_map(|pattern| graph.ids().filter(|&id| pattern.matches(&graph[id].path)))).collect()
+}
+
+/// With the projects that the scripts of a build name.
+pub fn consumers_with_scripts(graph: &ProjectGraph, scripts: &Scripts) -> Consumers {
+    let (mut found, mut started) = (consumers(graph), BTreeMap::new());
+    for id in graph.ids() {
+        for (script, text) in scripts.texts_from(named_by_targets(&graph[id])) {
+            for &tool in started.entry(script).or_insert_with(|| started_by(graph, text)).iter() {
+                if tool != id {
+                    found.entry(tool).or_default().insert(id);
+                }
+            }
+        }
+    }
+    found
+}
+
+/// A folder's name may be any word, so it counts only at the end of a path or where a folder must stand.
+fn started_by(graph: &ProjectGraph, script: &str) -> Vec<ProjectId> {
+    let builds = ["dotnet", "msbuild", "#:project"].iter().any(|word| script.contains(word));
+    let is_gap = |c: char| c.is_whitespace() || "\"'`;&|(),=".contains(c);
+    let tokens: Vec<_> = script.split(is_gap).filter(|token| builds && !token.is_empty()).collect();
+    let folders = tokens.windows(2).filter_map(|pair| {
+        let is_folder = pair[1].contains(['/', '\\']) || BEFORE_A_PROJECT.contains(&pair[0]);
+        pair[1].rsplit(['/', '\\']).find(|name| !name.is_empty()).filter(|_| is_folder)
+    });
+    let (folders, spelled): (BTreeSet<_>, BTreeSet<_>) = (folders.collect(), words(script).collect());
+    let is_named = |Project { path, assembly_name, .. }: &Project| {
+        let files = [word_for(path), format!("{assembly_name}.dll"), format!("{assembly_name}.exe")];
+        files.iter().any(|file| spelled.contains(&*file.to_lowercase()))
+            || folders.contains(&*RepoPath::new(path.folder()).file_name().to_lowercase())
+    };
+    graph.ids().filter(|&id| is_named(&graph[id])).collect()
+}
+
+pub fn patterns_in_targets(project: &Project) -> impl Iterator<Item = &Pattern> {
     let run = |place| matches!(place, MentionPlace::Target | MentionPlace::UsingTask);
-    project.mentions.iter().filter(move |mention| run(mention.place)).filter_map(|mention| mention.pattern.literal())
+    project.mentions.iter().filter(move |mention| run(mention.place)).map(|mention| &mention.pattern)
+}
+
+pub fn named_by_targets(project: &Project) -> impl Iterator<Item = &RepoPath> {
+    patterns_in_targets(project).filter_map(Pattern::literal)
 }
 
 /// The assembly that a path into some output folder names.
@@ -57,8 +123,7 @@ fn assembly_name(path: &RepoPath) -> Option<&str> {
     }
 }
 
-pub fn claim_consumers(graph: &ProjectGraph, entries: &mut [Entry]) {
-    let consumers = consumers(graph);
+pub fn claim_consumers(graph: &ProjectGraph, consumers: &Consumers, entries: &mut [Entry]) {
     if consumers.is_empty() {
         return;
     }

@@ -8,13 +8,15 @@ using Microsoft.Build.Construction;
 namespace Etp;
 
 /// <summary>What the text of one MSBuild file says that an evaluation does not tell.</summary>
-internal sealed class BuildFile
+internal sealed partial class BuildFile
 {
     private static readonly Regex Variable = new(@"(?:\$\(\s*|EnvironmentVariable\(\W*)([A-Za-z_][\w-]*)");
     private static readonly Regex ExistsCall = new(@"(?i)\bExists\s*\(\s*(?:'((?:\$\([^)]*\)|[^'])*)'|(\$\(\w+\)))");
     private static readonly Regex FileFunction = new(
         @"(?i)System\.IO\.(?:File|Directory)\]::(?!GetParent)(\w+)\(\s*"
         + @"(?:(['""`])(?<path>(?:\$\(\w+\)|[^$])*?)\2|(?<path>(?:\$\(\w+\)|[^$,()])+)[,)])?");
+    private static readonly Regex BuildEvent = new("(?i)^(Pre|Post)BuildEvent$");
+    private static readonly Regex OutsideAttribute = new(@"^(System|Microsoft)\.");
     private static readonly Regex ComparedConfiguration = new(@"(?i)\$\(Configuration\)[^=!]*[=!]=\s*'?([\w .-]*\w)");
     private static readonly Regex OneConfiguration = new(@"(?i)^\s*'?\$\(Configuration\)'?\s*==\s*'(\w+)'\s*$");
 
@@ -29,6 +31,7 @@ internal sealed class BuildFile
         CopyingUpdates = items.Where(item => item.Update.Length > 0 && item.Metadata.Any(IsCopying)).ToList();
         foreach (var element in isOwn ? xml.AllChildren : Enumerable.Empty<ProjectElement>())
         {
+            ScanAttribute(element);
             if (TargetOf(element) is { } target)
             {
                 ScanInTarget(element, target.Name);
@@ -59,7 +62,6 @@ internal sealed class BuildFile
     /// <summary>Item types that other items are made from.</summary>
     public List<string> ReusedTypes { get; } = new();
 
-    public List<string> ReferencesInTargets { get; } = new();
     public List<Mention> Mentions { get; } = new();
 
     /// <summary>The properties that its conditions, items, imports and other properties are made from.</summary>
@@ -109,23 +111,13 @@ internal sealed class BuildFile
         _ => element.Condition,
     };
 
-    private void ScanInTarget(ProjectElement element, string target)
+    /// <summary>Code that reads an attribute of the runtime shows by itself that it may get a path.</summary>
+    private void ScanAttribute(ProjectElement element)
     {
-        var texts = element switch
+        if (element is ProjectMetadataElement { Parent: ProjectItemElement { ItemType: "AssemblyAttribute" } item } part
+            && !OutsideAttribute.IsMatch(item.Include))
         {
-            ProjectTargetElement own => new[] { own.Inputs },
-            ProjectTaskElement task => task.Parameters.Values.ToArray(),
-            ProjectItemElement item => new[] { item.Include },
-            ProjectPropertyElement property => new[] { property.Value },
-            ProjectMetadataElement metadata => new[] { metadata.Value },
-            _ => Array.Empty<string>(),
-        };
-        var workingDirectory = (element as ProjectTaskElement)?.GetParameter("WorkingDirectory") ?? "";
-        var tested = Tested(ConditionOf(element));
-        Mentions.AddRange(texts.Concat(tested).Select(text => new Mention("target", target, text, workingDirectory)));
-        if (element is ProjectItemElement { ItemType: "ProjectReference" } reference)
-        {
-            ReferencesInTargets.Add(reference.Include);
+            Mentions.Add(new Mention("attribute", item.Include, part.Value));
         }
     }
 
@@ -154,14 +146,16 @@ internal sealed class BuildFile
         }
         Mentions.AddRange(element switch
         {
+            ProjectPropertyElement command when BuildEvent.IsMatch(command.Name) =>
+                new[] { new Mention("target", command.Name, $"$({command.Name})", "$(OutDir)") },
             ProjectPropertyElement property => new[] { new Mention("property", property.Name, $"$({property.Name})") },
             ProjectMetadataElement metadata =>
                 new[] { new Mention("metadata", $"{metadata.Parent.ElementName}.{metadata.Name}", text) },
             ProjectUsingTaskElement task =>
                 new[] { new Mention("using-task", task.TaskName, task.AssemblyFile, Xml.DirectoryPath) },
             ProjectUsingTaskBodyElement { Parent: ProjectUsingTaskElement task } body =>
-                Regex.Matches(body.TaskBody, "Source=\"([^\"]+)")
-                    .Select(match => new Mention("using-task", task.TaskName, match.Groups[1].Value)),
+                Regex.Matches(body.TaskBody, "\"([^\"\n]*)\"")
+                    .Select(match => new Mention("using-task", task.TaskName, match.Groups[1].Value, IsCode: true)),
             _ => Array.Empty<Mention>(),
         });
     }
@@ -191,4 +185,4 @@ internal sealed class BuildFile
 }
 
 /// <summary>Unexpanded text that may name files, from the project's folder or from another.</summary>
-internal sealed record Mention(string Place, string Name, string Text, string OtherFolder = "");
+internal sealed record Mention(string Place, string Name, string Text, string OtherFolder = "", bool IsCode = false);

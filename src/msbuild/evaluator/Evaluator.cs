@@ -97,9 +97,16 @@ internal sealed class Evaluator
         {
             job.Evaluations.Clear();
             var properties = GlobalProperties(job);
-            foreach (var configuration in EvaluateFrameworks(job, properties, isDefault: true))
+            EvaluateConfigurations(job, properties, isDefault: true);
+            if (job.AssumedSolutionFolder is { } assumed)
             {
-                EvaluateFrameworks(job, With(properties, "Configuration", configuration), isDefault: false);
+                // A project may be listed in a solution that it does not build in.
+                job.Settings |= ProjectLoadSettings.IgnoreMissingImports;
+                foreach (var folder in Solutions.Folders(workspace, job.Path, job.Probes).Except(new[] { assumed }))
+                {
+                    var escaped = ProjectCollection.Escape(folder);
+                    EvaluateConfigurations(job, With(properties, "SolutionDir", escaped), isDefault: false);
+                }
             }
             return null;
         }
@@ -158,6 +165,14 @@ internal sealed class Evaluator
         return new Properties();
     }
 
+    private void EvaluateConfigurations(Job job, Properties properties, bool isDefault)
+    {
+        foreach (var configuration in EvaluateFrameworks(job, properties, isDefault))
+        {
+            EvaluateFrameworks(job, With(properties, "Configuration", configuration), isDefault: false);
+        }
+    }
+
     /// <summary>Returns the other configurations that may give the project another shape.</summary>
     private SortedSet<string> EvaluateFrameworks(Job job, Properties properties, bool isDefault)
     {
@@ -175,6 +190,7 @@ internal sealed class Evaluator
             {
                 job.Evaluations.Add(facts.Describe(isDefault && facts == restored, job.Sdk ?? ""));
                 job.Probes.UnionWith(facts.Probes());
+                job.AssumedSolutionFolder ??= facts.AssumedSolutionFolder();
                 configurations.UnionWith(facts.OtherConfigurations());
             }
         }
@@ -238,6 +254,7 @@ internal sealed class Evaluator
         public string Folder => System.IO.Path.GetDirectoryName(Path)!;
         public ProjectLoadSettings Settings { get; set; }
         public string? Sdk { get; set; }
+        public string? AssumedSolutionFolder { get; set; }
         public JsonArray Evaluations { get; } = new();
         public HashSet<string> Imports { get; } = new();
         public HashSet<string> Probes { get; } = new();

@@ -10,7 +10,7 @@ using Microsoft.Build.Globbing;
 
 namespace Etp;
 
-// The files that an evaluation owns, reads or names.
+// The files that an evaluation owns or reads.
 internal sealed partial class Facts
 {
     private static readonly string[] SdkFileTypes =
@@ -24,7 +24,6 @@ internal sealed partial class Facts
     };
     private static readonly Regex ThisFile = new(@"(?i)\$\(MSBuildThisFile(Directory|FullPath|Name|)\)");
     private static readonly Regex ItemExpression = new(@"@\((?:'[^']*'|\([^()]*\)|[^'()])*\)");
-    private static readonly Regex PathLike = new(@"^(?!\w+://|-)(.*[\\/].*|.*\.[A-Za-z*]\w*|\.\.)$");
 
     /// <summary>Absolute paths and wildcards.</summary>
     public IEnumerable<string> Probes()
@@ -40,21 +39,27 @@ internal sealed partial class Facts
     private static string TypeName(string itemType) =>
         SdkFileTypes.FirstOrDefault(known => AnyCase.Equals(known, itemType)) ?? itemType;
 
-    private string[] Paths(BuildFile file, string text) => Split(Expand(file, text));
+    /// <summary>An escaped semicolon is a part of a name, so it is hidden until the list is split.</summary>
+    private IEnumerable<string> Paths(BuildFile file, string text) =>
+        Split(Expand(file, text.Replace("%3B", "\u0001", StringComparison.OrdinalIgnoreCase)))
+            .Select(path => path.Replace('\u0001', ';'));
 
-    /// <summary>Items are left out, since they are reported by themselves.</summary>
-    private string Expand(BuildFile file, string text)
-    {
-        string PartOfFile(Match match) => ProjectCollection.Escape(match.Groups[1].Value.ToUpperInvariant() switch
+    /// <summary>With the properties filled in that depend on which file holds the text.</summary>
+    private static string Placed(BuildFile file, string text) => ThisFile.Replace(text, match =>
+        ProjectCollection.Escape(match.Groups[1].Value.ToUpperInvariant() switch
         {
             "DIRECTORY" => file.Xml.DirectoryPath + "/",
             "FULLPATH" => file.Xml.FullPath,
             "NAME" => Path.GetFileNameWithoutExtension(file.Xml.FullPath),
             _ => Path.GetFileName(file.Xml.FullPath),
-        });
+        }));
+
+    /// <summary>Items are left out, since they are reported by themselves.</summary>
+    private string Expand(BuildFile file, string text)
+    {
         try
         {
-            var here = ThisFile.Replace(ItemExpression.Replace(text, ""), PartOfFile);
+            var here = Placed(file, ItemExpression.Replace(text, ""));
             return project.ExpandString(Regex.Replace(here, @"%\([\w.]+\)", "*"));
         }
         catch (InvalidProjectFileException)
@@ -64,25 +69,27 @@ internal sealed partial class Facts
         }
     }
 
-    private IEnumerable<JsonNode> Items()
+    /// <summary>Those that no wildcard found.</summary>
+    private IEnumerable<ProjectItem> NamedItems(string type)
     {
-        var own = OwnFiles.Select(file => file.Xml).ToHashSet();
-        var wildcards = globs.Value.ToLookup(glob => glob.ItemElement);
-        bool IsFound(ProjectItem item) => wildcards[item.Xml].Any(glob =>
+        bool IsFound(ProjectItem item) => globsByElement.Value[item.Xml].Any(glob =>
             !item.Xml.Include.Contains(';') || glob.MsBuildGlob.IsMatch(item.EvaluatedInclude));
-        return from type in project.ItemTypes
-               where !NotFiles.Contains(type)
-               from item in project.GetItems(type)
-               where (own.Contains(item.Xml.ContainingProject) || SdkFileTypes.Contains(type)) && !IsFound(item)
-               let path = Full(item.GetMetadataValue("HintPath") is { Length: > 0 } hint ? hint : item.EvaluatedInclude)
-               where workspace.InRepository(path) || type == "Compile"
-               select new JsonObject
-               {
-                   ["ItemType"] = TypeName(type),
-                   ["Path"] = workspace.Relative(path),
-                   ["Copied"] = BuildFile.MeansCopy(item.GetMetadataValue("CopyToOutputDirectory")),
-               };
+        return project.GetItems(type).Where(item =>
+            (SdkFileTypes.Contains(type) || ownXml.Contains(item.Xml.ContainingProject)) && !IsFound(item));
     }
+
+    private IEnumerable<JsonNode> Items() =>
+        from type in project.ItemTypes
+        where !NotFiles.Contains(type)
+        from item in NamedItems(type)
+        let path = Full(item.GetMetadataValue("HintPath") is { Length: > 0 } hint ? hint : item.EvaluatedInclude)
+        where workspace.InRepository(path) || type == "Compile"
+        select new JsonObject
+        {
+            ["ItemType"] = TypeName(type),
+            ["Path"] = workspace.Relative(path),
+            ["Copied"] = BuildFile.MeansCopy(item.GetMetadataValue("CopyToOutputDirectory")) || TargetsCopy(type),
+        };
 
     private IEnumerable<string> Includes(GlobResult glob) => InRepository(glob.IncludeGlobs);
 
@@ -95,6 +102,7 @@ internal sealed partial class Facts
         var include = Includes(glob).Select(workspace.Relative).ToList();
         var byDefinition = project.ItemDefinitions.TryGetValue(type, out var definition)
             && BuildFile.MeansCopy(definition.GetMetadataValue("CopyToOutputDirectory"));
+        var copiesAll = byDefinition || glob.ItemElement.Metadata.Any(BuildFile.IsCopying) || TargetsCopy(type);
         var updated = from file in files
                       from update in file.CopyingUpdates
                       where AnyCase.Equals(update.ItemType, type)
@@ -106,30 +114,30 @@ internal sealed partial class Facts
             ["ItemType"] = TypeName(type),
             ["Include"] = Strings(include),
             ["Exclude"] = Strings(InRepository(glob.Excludes.Concat(glob.Removes)).Select(workspace.Relative)),
-            ["Copy"] = Strings(byDefinition || glob.ItemElement.Metadata.Any(BuildFile.IsCopying) ? include : updated),
+            ["Copy"] = Strings(copiesAll ? include : updated),
         };
     }
 
-    private IEnumerable<JsonNode> Mentioned(BuildFile file, Mention mention)
-    {
-        var text = Expand(file, mention.Text);
-        var phrases = text.Split(new[] { ';', '"', '\'', '\n' }, StringSplitOptions.TrimEntries);
-        var words = phrases.Concat(phrases.SelectMany(phrase => phrase.Split(' ', '\t', '=', ',', '<', '>', '|', '&')));
-        var folders = new[] { project.DirectoryPath, Full(Expand(file, mention.OtherFolder)) };
-        var paths = words.Where(word => PathLike.IsMatch(word) && !HoldsEnvironmentValue(word))
-            .SelectMany(word => folders.Select(folder => Workspace.Resolve(folder, word)));
-        var workingDirectory = folders[1..].Where(_ => mention.Place == "target" && mention.OtherFolder.Length > 0);
-        return paths.Concat(workingDirectory).Where(workspace.InRepository).Distinct().Select(path => new JsonObject
-        {
-            ["Pattern"] = workspace.Relative(path),
-            ["Place"] = mention.Place,
-            ["Name"] = mention.Name,
-        });
-    }
+    private bool TargetsCopy(string itemType) => OwnFiles.Any(file => file.TargetsCopy(itemType));
 
-    /// <summary>A secret may look like a path, and must not reach the cache.</summary>
-    private bool HoldsEnvironmentValue(string word) => OwnFiles.SelectMany(file => file.Variables)
-        .Select(Environment.GetEnvironmentVariable)
-        .Where(value => value is { Length: >= 12 } && !Path.IsPathRooted(value))
-        .Any(value => word.Contains(value!) || value!.Contains(word));
+    /// <summary>What targets add to the compilation, but for what the build itself writes.</summary>
+    private IEnumerable<JsonNode> SourcesInTargets()
+    {
+        var written = new[] { "BaseIntermediateOutputPath", "IntermediateOutputPath", "BaseOutputPath" }
+            .Select(Property).Where(folder => folder.Length > 0).Select(folder => Full(folder + "/"));
+        return from file in OwnFiles
+               from item in file.ItemsInTargets
+               where AnyCase.Equals(item.ItemType, "Compile") && !item.Include.Contains("%(")
+               from path in InRepository(PathsInTarget(file, item.Include))
+               where path.EndsWith(".cs", Workspace.PathCase)
+               where !written.Any(folder => path.StartsWith(folder, Workspace.PathCase))
+               let exclude = InRepository(Paths(file, item.Exclude).Concat(written.Select(folder => folder + "**")))
+               select new JsonObject
+               {
+                   ["ItemType"] = "Compile",
+                   ["Include"] = new JsonArray(workspace.Relative(path)),
+                   ["Exclude"] = Strings(exclude.Select(workspace.Relative)),
+                   ["Copy"] = new JsonArray(),
+               };
+    }
 }

@@ -3,6 +3,7 @@ using System.Collections.Generic;
 using System.Linq;
 using System.Text.Json.Nodes;
 using System.Text.RegularExpressions;
+using Microsoft.Build.Construction;
 using Microsoft.Build.Evaluation;
 
 namespace Etp;
@@ -21,7 +22,8 @@ internal sealed partial class Facts
         "UseWindowsForms", "UsingMicrosoftNETSdk", "UsingMicrosoftNETSdkRazor", "UsingMicrosoftNETSdkWeb",
     };
 
-    private static readonly StringComparer AnyCase = StringComparer.OrdinalIgnoreCase;
+    public static readonly StringComparer AnyCase = StringComparer.OrdinalIgnoreCase;
+
     private static readonly Regex ShapingProperty =
         new("(?i)^(DefineConstants|ImplicitUsings|TargetFrameworks?|EnableDefault.*|.*ItemExcludes)$");
     private static readonly Regex TestPackage =
@@ -31,12 +33,16 @@ internal sealed partial class Facts
     private readonly Project project;
     private readonly List<BuildFile> files;
     private readonly Lazy<List<GlobResult>> globs;
+    private readonly Lazy<ILookup<ProjectItemElement, GlobResult>> globsByElement;
+    private readonly HashSet<ProjectRootElement> ownXml;
 
     public Facts(Workspace workspace, Project project, List<BuildFile> files)
     {
         (this.workspace, this.project, this.files) = (workspace, project, files);
         var types = files.SelectMany(file => file.GlobTypes).Distinct(AnyCase);
         globs = new(() => types.SelectMany(project.GetAllGlobs).Where(glob => Includes(glob).Any()).ToList());
+        globsByElement = new(() => globs.Value.ToLookup(glob => glob.ItemElement));
+        ownXml = OwnFiles.Select(file => file.Xml).ToHashSet();
     }
 
     private IEnumerable<BuildFile> OwnFiles => files.Where(file => file.IsOwn);
@@ -52,6 +58,10 @@ internal sealed partial class Facts
     public bool AwaitsTestProperties() => !IsTrue(Property("IsTestProject"))
         && OwnFiles.Any(file => file.ShapingProperties.Contains("IsTestProject"))
         && project.GetItems("PackageReference").Any(item => TestPackage.IsMatch(item.EvaluatedInclude));
+
+    /// <summary>Null unless the repository's files read a SolutionDir that a solution would overrule.</summary>
+    public string? AssumedSolutionFolder() => !project.GlobalProperties.ContainsKey("SolutionDir")
+        && OwnFiles.Any(file => file.Variables.Contains("SolutionDir", AnyCase)) ? Full(Property("SolutionDir")) : null;
 
     public IEnumerable<string> OtherConfigurations()
     {
@@ -89,6 +99,7 @@ internal sealed partial class Facts
         })),
         ["Items"] = List(Items()),
         ["Globs"] = List(globs.Value.Where(glob => !NotFiles.Contains(glob.ItemElement.ItemType)).Select(Glob)),
+        ["SourcesInTargets"] = List(SourcesInTargets()),
         ["Mentions"] = List(OwnFiles.SelectMany(file => file.Mentions.SelectMany(mention => Mentioned(file, mention)))),
         ["ReadsUnnamedFiles"] = OwnFiles.Any(file => file.ReadsUnnamedFiles),
         ["DocumentationFiles"] = Strings(Split(Property("DocumentationFile")).Select(path => path.Split('/', '\\')[^1])),
@@ -136,7 +147,8 @@ internal sealed partial class Facts
                 yield return Reference(item.EvaluatedInclude, "assembly");
             }
         }
-        var inTargets = OwnFiles.SelectMany(file => file.ReferencesInTargets.SelectMany(text => Paths(file, text)));
+        var inTargets = OwnFiles.SelectMany(file => file.ItemsInTargets
+            .Where(item => item.ItemType == "ProjectReference").SelectMany(item => Paths(file, item.Include)));
         foreach (var path in inTargets)
         {
             yield return Reference(path, "assembly");

@@ -17,7 +17,10 @@ internal sealed record Workspace(string Folder, string RepositoryRoot, string Do
 
     public bool InRepository(string path) => IsUnder(RepositoryRoot, path) && !InSdk(path);
 
-    public string Relative(string path) => Path.GetRelativePath(Folder, path).Replace('\\', '/');
+    /// <summary>A wildcard keeps its final slash, with which it matches no file.</summary>
+    public string Relative(string path) =>
+        Path.GetRelativePath(Folder, path.Contains('*') ? path : Path.TrimEndingDirectorySeparator(path))
+            .Replace('\\', '/');
 
     private static bool IsUnder(string folder, string path) =>
         path.StartsWith(folder, PathCase) && (path.Length == folder.Length || path[folder.Length] is '/' or '\\');

@@ -249,3 +249,54 @@ fn a_packages_settings_affect_its_users() {
     world.project("Lib").packages.push(Package { id: "Nerdbank.GitVersioning".to_owned(), ..Package::default() });
     assert_eq!(world.affected_by("version.json", "1", "2"), ["Lib convention-input"]);
 }
+
+#[test]
+fn a_content_root_spares_documents_unless_the_application_names_them() {
+    let mut world = World::new();
+    world.project("Lib").properties.insert("UsingMicrosoftNETSdkWeb".into(), "true".into());
+    world.glob("Lib", "None", "src/Lib/**/*.md", false);
+    for path in ["src/Lib/Pages/rate.md", "src/Lib/Data/license-tiers.txt"] {
+        assert_eq!(world.affected_by(path, "1", "2"), ["Lib convention-input"], "{path}");
+    }
+    let named = ["src/Lib/Terms.md", "src/Lib/docs/intro.md", "src/Lib/.data/seed.json"];
+    for path in named {
+        assert_eq!(world.affected_by(path, "1", "2"), NOTHING, "{path}");
+    }
+    world.project("Lib").sources.push("src/Lib/Program.cs".into());
+    world.file("src/Lib/Program.cs", r#"Read($"{root}/{page}.md"); Link("https://example.org/README.md");"#);
+    world.file("src/Lib/appsettings.json", r#"{ "Seed": ".data/seed.json" }"#);
+    for path in named {
+        assert_eq!(world.affected_by(path, "1", "2"), ["Lib convention-input"], "{path}");
+    }
+    for path in ["src/Lib/README.md", "src/Lib/Pages/README.md", "src/Lib/LICENSE.txt", "src/Lib/.vscode/tasks.json"] {
+        assert_eq!(world.affected_by(path, "1", "2"), NOTHING, "{path}");
+    }
+}
+
+#[test]
+fn analyzer_settings_apply_to_additional_files() {
+    let mut world = World::new();
+    world.item("Lib", "AdditionalFiles", "texts/a.txt", false);
+    world.glob("Other", "AdditionalFiles", "texts/**/*.csv", false);
+    assert_eq!(world.affected_by("texts/.editorconfig", "a", "b"), ["Lib analyzer-config", "Other analyzer-config"]);
+    assert_eq!(world.affected_by("texts/fr/.editorconfig", "a", "b"), ["Other analyzer-config"]);
+}
+
+#[test]
+fn git_attributes_affect_those_whose_files_they_convert() {
+    let mut world = World::new();
+    world.item("Lib", "EmbeddedResource", "texts/a.sql", false);
+    world.file("texts/a.sql", "1");
+    world.file("README.md", "1");
+    let mut affected_by = |added| world.affected_by(".gitattributes", "* text=auto", &format!("* text=auto\n{added}"));
+    assert_eq!(affected_by("*.sql eol=crlf"), ["Lib convention-input"]);
+    assert_eq!(affected_by("*.sql linguist-vendored\n*.md eol=lf"), NOTHING);
+}
+
+#[test]
+fn an_attribute_that_holds_the_root_makes_every_file_but_sources_an_input() {
+    let mut world = World::new();
+    world.mention("Lib.Tests", MentionPlace::Attribute, "RootAttribute", ".");
+    assert_eq!(world.affected_by("data/rate.txt", "1", "2"), ["Lib.Tests named-build-input"]);
+    assert_eq!(world.affected_by("src/Other/Words.cs", "1", "2"), NOTHING);
+}

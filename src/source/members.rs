@@ -14,7 +14,7 @@ use super::{
 use crate::{
     graph::{
         Facts, Name,
-        unit::{Expr, Flags, Grant, Member, MemberKind, TypeKind, TypeRefId, Use},
+        unit::{Expr, Flags, Grant, Member, MemberKind, TypeKind, Use},
     },
     patterns::vocabulary,
 };
@@ -222,34 +222,10 @@ impl File {
             uses.extend(wild_uses(declaration.text()));
         }
 
-        let is_constructible = self.grant_constructible(declaration);
-        // A helper that returns a mock looks at constructors to mock the type, not to create it.
-        if self.method_grant == Grant::Construct && ty.is_some_and(|ty| ty.last_word() == "Mock") {
-            self.method_grant = Grant::Mock;
-        }
-        // What an overriding body does with the type argument is not known here.
-        let is_open = !member.is(Flags::HAS_BODY) || member.is(Flags::VIRTUAL);
-        member.grant = if is_open { self.method_grant.max(Grant::Reflect) } else { self.method_grant };
-        let creates = is_constructible
-            || self.method_grant >= Grant::Construct
-                && parameters.iter().any(|parameter| {
-                    parameter.node.is_some_and(|node| node.has_modifier("out") || node.has_modifier("ref"))
-                });
-        member.flags.set(Flags::CREATES_TYPE_ARGUMENT, creates);
+        self.describe_type_parameters(&mut member, declaration, &uses);
         let unit = &self.builder.unit;
         let mut signature = member.ty.iter().chain(unit.type_list(member.parameters));
         member.flags.set(Flags::PASSES_DELEGATE, signature.any(|&ty| unit.type_ref(ty).name == Name::of("Delegate")));
-        let reflects = uses.iter().any(|found| {
-            self.builder.unit.facts_of(found).intersects(Facts::READS | Facts::ACTIVATES | Facts::LISTS_METHODS)
-        });
-        member.flags.set(Flags::REFLECTS_TYPE_ARGUMENT, reflects && self.method_grant >= Grant::Construct);
-        let unit = &self.builder.unit;
-        let deserializes = uses.iter().filter_map(Use::call).any(|(name, call)| {
-            let is_own = |&ty: &TypeRefId| self.method_type_parameters.contains(&unit.type_ref(ty).name);
-            vocabulary::DESERIALIZERS.contains(&name)
-                && unit.type_list(unit.call(call).type_arguments).iter().any(is_own)
-        });
-        member.flags.set(Flags::DESERIALIZES_TYPE_ARGUMENT, deserializes);
         if vocabulary::cuts_output_path(unit, &uses) {
             uses.push(Use::Facts(Facts::LEAVES_OUTPUT));
         }

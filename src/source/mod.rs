@@ -5,6 +5,7 @@ mod calls;
 mod code;
 mod declarations;
 mod directives;
+mod generics;
 mod literals;
 mod locals;
 mod markup;

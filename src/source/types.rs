@@ -4,7 +4,7 @@ use super::{declarations::File, tree::Node};
 use crate::{
     graph::{
         Name, UnitBuilder,
-        unit::{Grant, Import, ImportKind, Qualifier, Span, TypeRef, TypeRefId},
+        unit::{Import, ImportKind, Qualifier, Span, TypeRef, TypeRefId},
     },
     manifest::project::Using,
     patterns::{outside, vocabulary},
@@ -107,37 +107,6 @@ impl File {
 
     pub fn types_of<'a>(&mut self, nodes: impl Iterator<Item = Node<'a>>) -> Span {
         self.types_at(nodes, 0)
-    }
-
-    pub fn is_type_parameter(&self, name: Name) -> bool {
-        self.class_type_parameters.contains(&name) || self.method_type_parameters.contains(&name)
-    }
-
-    /// Notes that the code does `grant` with each type parameter that `ty` holds.
-    pub fn grant_type_parameters(&mut self, ty: TypeRefId, grant: Grant) {
-        let ty = self.builder.unit.type_ref(ty);
-        if ty.qualifier == Qualifier::Open {
-            let of_method = self.method_type_parameters.contains(&ty.name);
-            let most = if of_method { &mut self.method_grant } else { &mut self.class_grant };
-            *most = grant.max(*most);
-        }
-        for index in ty.arguments.range() {
-            self.grant_type_parameters(self.builder.unit.type_lists[index], grant);
-        }
-    }
-
-    /// Notes the type parameters that `where T : new()` lets the declaration create. Returns whether there is one.
-    pub fn grant_constructible(&mut self, declaration: Node) -> bool {
-        let clauses = declaration.children_of("type_parameter_constraints_clause");
-        let constructible =
-            clauses.filter(|clause| clause.descendants().any(|it| it.kind() == "constructor_constraint"));
-        let mut found = false;
-        for parameter in constructible.filter_map(Node::first) {
-            let ty = self.type_of(parameter);
-            self.grant_type_parameters(ty, Grant::Construct);
-            found = true;
-        }
-        found
     }
 
     /// A package can be used by its full name, with no `using`.

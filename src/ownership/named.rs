@@ -88,7 +88,10 @@ impl<'a> NamedFiles<'a> {
                 }
                 let naming = files.iter().filter(|file| kinds::NAMING_FILES.hold(file));
                 texts.extend(naming.chain(self.tool_sources.keys()).map(read).collect::<Result<Vec<_>>>()?);
-                texts.extend(Scripts::descriptions(request, &files, &texts)?.texts().clone());
+                // They may be large, and refer only to their own kind.
+                if request.changes.iter().any(|change| kinds::DESCRIPTIONS.hold(&change.path)) {
+                    texts.extend(Scripts::descriptions(request, &files, &texts)?.texts().clone());
+                }
             }
         }
         Ok(texts)

@@ -38,7 +38,8 @@ fn names_another_output(graph: &ProjectGraph) -> bool {
         let patterns =
             project.mentions.iter().map(|it| &it.pattern).chain(project.globs.iter().flat_map(|it| &it.include));
         let named = patterns.map(Pattern::as_str).chain(project.items.iter().map(|item| item.path.as_str()));
-        let mut owners = named.filter_map(|path| Some(path.split_once("/bin/")?.0));
+        let mut owners =
+            named.filter_map(|path| path.split_once("/bin/").map(|(owner, _)| owner).or(path.strip_suffix("/bin")));
         owners.any(|owner| owner != project.path.folder() && folders.contains(owner))
     })
 }

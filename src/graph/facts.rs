@@ -64,6 +64,6 @@ bitflags! {
 impl Facts {
     /// The node of the tests that reach both.
     pub const ACTIVATES_SIGNATURE_TYPES: Self = Self::ACTIVATES.union(Self::TAKES_SIGNATURE_TYPE);
-    /// The node of the tests that reach a method which creates its type argument from data.
-    pub const DESERIALIZES_TYPE_ARGUMENTS: Self = Self::ACTIVATES.union(Self::FILLS);
+    /// The node of the tests that reach code which reflects on a type parameter.
+    pub const REFLECTS_TYPE_PARAMETERS: Self = Self::ACTIVATES.union(Self::FILLS);
 }

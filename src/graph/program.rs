@@ -124,6 +124,7 @@ pub struct Program<'a> {
     // Apart from the members, since most searches for these find nothing, and do so sooner in a small table.
     types_by_name: ByName<TypeId>,
     extensions_by_name: ByName<MemberId>,
+    generics_by_name: ByName<MemberId>,
     pub(super) closures: Vec<(Vec<ProjectId>, FixedBitSet)>,
     pub(super) file_scopes: Vec<Scope>,
     pub(super) project_scopes: Vec<Scope>,
@@ -148,6 +149,7 @@ impl<'a> Program<'a> {
             namesakes: Vec::with_capacity(members / 2),
             types_by_name: ByName::default(),
             extensions_by_name: ByName::default(),
+            generics_by_name: ByName::default(),
             closures: closures(projects),
             file_scopes: Vec::new(),
             project_scopes: Vec::new(),
@@ -175,7 +177,10 @@ impl<'a> Program<'a> {
             let own = &program[id];
             let stand_ins =
                 own.subs.iter().map(|&sub| &program[sub]).filter(|sub| own.arity > 0 && sub.arity == own.arity);
-            program.types[id.0 as usize].grant = stand_ins.map(|sub| sub.grant).fold(own.grant, Grant::max);
+            let bases = own.supers.iter().map(|&base| &program[base]).filter(|base| own.arity > 0 && base.arity > 0);
+            let inherited = bases.flat_map(|base| &base.parts).map(|(_, decl)| decl.grant);
+            program.types[id.0 as usize].grant =
+                stand_ins.map(|sub| sub.grant).chain(inherited).fold(own.grant, Grant::max);
         }
         program
     }
@@ -220,6 +225,8 @@ impl<'a> Program<'a> {
             self.handlers.extend(matches!(decl.kind, MemberKind::Handler { .. }).then_some(member));
             if decl.is(Flags::EXTENSION) {
                 self.extensions_by_name.entry(decl.name).or_default().push((project, member));
+            } else if decl.is(Flags::GENERIC) && !decl.is(Flags::STATIC | Flags::PRIVATE) {
+                self.generics_by_name.entry(decl.name).or_default().push((project, member));
             }
         }
         self.declared.push((types, first_member));
@@ -386,6 +393,11 @@ impl<'a> Program<'a> {
 
     pub fn all_extensions_named(&self, name: Name) -> &[(ProjectId, MemberId)] {
         self.extensions_by_name.get(&name).map_or(&[], |extensions| extensions)
+    }
+
+    /// The generic instance methods that other types can call.
+    pub(super) fn all_generics_named(&self, name: Name) -> &[(ProjectId, MemberId)] {
+        self.generics_by_name.get(&name).map_or(&[], |methods| methods)
     }
 
     pub fn project_of(&self, node: Node) -> Option<ProjectId> {

@@ -205,6 +205,13 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// The generic methods that `name` can mean on a value of any type.
+    pub fn generic_methods(&self, site: Site, name: Name) -> Members {
+        let mut found = Members::new();
+        self.each_visible(site, self.all_generics_named(name), |id| found.push(id));
+        found
+    }
+
     /// The extensions of this name that the site has in scope.
     pub fn extensions(&self, site: Site, name: Name) -> SmallVec<[MemberId; 2]> {
         let mut found = SmallVec::new();

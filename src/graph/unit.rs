@@ -228,12 +228,10 @@ bitflags! {
         const CONDITIONAL = 1 << 22;
         /// A member of an extension block, whose calls do not count the receiver.
         const IN_EXTENSION_BLOCK = 1 << 23;
-        /// It hands a type argument, which a call may leave to inference, to reflective code.
-        const REFLECTS_TYPE_ARGUMENT = 1 << 24;
+        /// It hands a type parameter, its own or its class's, to reflective code.
+        const REFLECTS_TYPE_PARAMETER = 1 << 24;
         /// It takes or gives any `Delegate`, whose arguments a router may create.
         const PASSES_DELEGATE = 1 << 25;
-        /// It creates one of its own type arguments from data.
-        const DESERIALIZES_TYPE_ARGUMENT = 1 << 26;
     }
 }
 

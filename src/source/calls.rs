@@ -30,7 +30,7 @@ impl<'a> Code<'a, '_> {
             self.uses.push(Use::Create { like: self.file.builder.expr(like), arguments: Some(0) });
         }
         let receiver = function.field("expression").map_or("", Node::last_word);
-        self.arguments(list, vocabulary::method_grant(receiver, function.last_word()));
+        self.arguments(list, vocabulary::forwarded_grant(receiver, function.last_word()));
     }
 
     /// `grant` is what the callee does with a `typeof` among them.
@@ -250,6 +250,9 @@ impl<'a> Code<'a, '_> {
         let created = self.declared(syntax, target);
         let like = self.file.builder.expr(created);
         let count = list.map_or(0, |list| list.children_of("argument").count());
+        if let Expr::Name { name, .. } | Expr::Member { name, .. } = created {
+            self.file.assigned_new.insert(name);
+        }
         match created {
             Expr::Typed(ty) if self.file.builder.unit.type_ref(ty).qualifier == Qualifier::Open => {
                 self.file.grant_type_parameters(ty, Grant::Construct)

@@ -3,7 +3,7 @@
 use super::{
     declarations::{File, type_parameters},
     literals::wild_uses,
-    locals::Local,
+    locals::{Local, may_be_no_cast},
     routers::Handler,
     tree::Node,
 };
@@ -150,6 +150,12 @@ impl<'a, 'f> Code<'a, 'f> {
             "interpolated_string_expression" => self.interpolated_string(node),
             "attribute" => self.attribute(node),
             "typeof_expression" => self.type_of(node, Grant::Reflect),
+            "cast_expression" if may_be_no_cast(node) => {
+                let words = node.field("type").into_iter().flat_map(Node::descendants);
+                self.uses.extend(words.filter(|word| word.kind() == "identifier").map(|word| Use::Spells(word.name())));
+                self.implicit_calls(&[Name::INDEXER]);
+                self.walk_children(node);
+            }
             "type_pattern" => node.children().for_each(|ty| self.walk(ty)),
             "qualified_name" => self.type_or_constant(node),
             "alias_qualified_name" | "nullable_type" | "array_type" | "tuple_type" => {
@@ -258,6 +264,10 @@ impl<'a, 'f> Code<'a, 'f> {
             "for_statement" | "while_statement" | "do_statement" | "catch_clause" | "switch_body" => {
                 self.scoped(|code| code.walk_children(node))
             }
+            "if_statement" => node.children().for_each(|part| match part.role() {
+                "condition" => self.walk(part),
+                _ => self.scoped(|code| code.walk(part)),
+            }),
             "switch_section" => self.switch_section(node),
             "constructor_initializer" => {
                 let receiver = if node.child("this").is_some() { Expr::This } else { Expr::Base };
@@ -320,6 +330,10 @@ impl<'a, 'f> Code<'a, 'f> {
     pub fn function_with(&mut self, node: Node<'a>, mut read: impl FnMut(&mut Self, Node<'a>, Expr)) {
         let outer = self.file.method_type_parameters.len();
         self.file.method_type_parameters.extend(type_parameters(node));
+        // A call of a local function may leave the type that it creates to inference.
+        if self.file.grant_constructible(node) {
+            self.uses.push(Use::Create { like: self.file.builder.expr(Expr::Unknown), arguments: Some(0) });
+        }
         self.scoped(|code| {
             let written = code.declared(node.field("type"), Expr::Unknown);
             let result = if node.has_modifier("async") { Expr::Unknown } else { written };

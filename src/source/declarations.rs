@@ -1,12 +1,12 @@
 //! Namespaces and types. A file is read once for each set of symbols that it tells apart, into one unit.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{code::Code, literals::wild_uses, tree::Node, types::dotted_name};
 use crate::graph::{
     Facts, Name, UnitBuilder,
-    unit::{Attribute, Base, Flags, Grant, Span, TypeDecl, TypeKind, Unit, Use},
+    unit::{Attribute, Base, Flags, Grant, Span, TypeDecl, TypeKind, TypeRefId, Unit, Use},
 };
 
 const MAX_NESTING: usize = 64;
@@ -25,6 +25,10 @@ pub struct File {
     /// The most that the code read so far does with those type parameters.
     pub class_grant: Grant,
     pub method_grant: Grant,
+    /// The members that code has given a `new()`.
+    pub assigned_new: FxHashSet<Name>,
+    /// The type arguments of `using static` directives, which any code of the file may pass on unwritten.
+    pub imported_arguments: Vec<TypeRefId>,
     /// Members by owner, key and hashes, so that one that is the same in two variants is kept once.
     pub known_members: FxHashMap<(u32, Name, u64, u64), u32>,
     assembly_attributes: Vec<Attribute>,
@@ -196,6 +200,9 @@ impl File {
             }
         }
 
+        if !self.class_type_parameters.is_empty() {
+            self.grant_assigned_members(index);
+        }
         let grant = &mut self.builder.unit.types[index as usize].grant;
         *grant = self.class_grant.max(*grant);
         // A nested type can pass on its outer type's parameters.

@@ -41,9 +41,16 @@ impl File {
         found
     }
 
-    /// Sums up a member whose code, `uses`, has just been read.
-    pub fn describe_type_parameters(&mut self, member: &mut Member, declaration: Node, uses: &[Use]) {
-        let is_constructible = self.grant_constructible(declaration);
+    /// Sums up a member whose code, `uses`, has just been read. `block` is the extension block around it.
+    pub fn describe_type_parameters(
+        &mut self,
+        member: &mut Member,
+        declaration: Node,
+        block: Option<Node>,
+        uses: &[Use],
+    ) {
+        let is_constructible =
+            self.grant_constructible(declaration) | block.is_some_and(|it| self.grant_constructible(it));
         // A helper that returns a mock looks at constructors to mock the type, not to create it.
         let returns_mock = declaration.field("returns").is_some_and(|ty| ty.last_word() == "Mock");
         if self.method_grant == Grant::Construct && returns_mock {
@@ -57,14 +64,22 @@ impl File {
         let mut parameters = declaration.field("parameters").into_iter().flat_map(Node::children);
         let hands_back = parameters.any(|parameter| parameter.has_modifier("out") || parameter.has_modifier("ref"));
         let reflective = Facts::READS | Facts::ACTIVATES | Facts::LISTS_METHODS;
-        let reflects = uses.iter().any(|found| unit.facts_of(found).intersects(reflective));
-        let is_own = |&ty: &TypeRefId| self.method_type_parameters.contains(&unit.type_ref(ty).name);
-        let deserializes = uses.iter().filter_map(Use::call).any(|(name, call)| {
-            vocabulary::DESERIALIZERS.contains(&name)
-                && unit.type_list(unit.call(call).type_arguments).iter().any(is_own)
+        let reflects = uses.iter().any(|found| {
+            unit.facts_of(found).intersects(reflective)
+                || found.call().is_some_and(|(name, _)| vocabulary::DESERIALIZERS.contains(&name))
         });
         member.flags.set(Flags::CREATES_TYPE_ARGUMENT, is_constructible || constructs && hands_back);
-        member.flags.set(Flags::REFLECTS_TYPE_ARGUMENT, constructs && reflects);
-        member.flags.set(Flags::DESERIALIZES_TYPE_ARGUMENT, deserializes);
+        member
+            .flags
+            .set(Flags::REFLECTS_TYPE_PARAMETER, reflects && (constructs || self.class_grant >= Grant::Construct));
+    }
+
+    /// `member = new()` creates the type that the member is declared with.
+    pub fn grant_assigned_members(&mut self, owner: u32) {
+        let members = self.builder.unit.members.iter().rev().take_while(|member| member.owner >= owner);
+        let assigned = members.filter(|member| self.assigned_new.contains(&member.name));
+        for ty in Vec::from_iter(assigned.filter_map(|member| member.ty)) {
+            self.grant_type_parameters(ty, self.builder.unit.type_ref(ty).grant);
+        }
     }
 }

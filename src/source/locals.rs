@@ -72,6 +72,7 @@ impl<'a> Code<'a, '_> {
             }
             "parenthesized_expression" | "argument" | "ref_expression" => self.shape_at(node.last()?, depth + 1)?,
             "postfix_unary_expression" | "with_expression" => self.shape_at(node.first()?, depth + 1)?,
+            "cast_expression" if may_be_no_cast(node) => return None,
             "object_creation_expression" | "cast_expression" | "array_creation_expression" | "default_expression" => {
                 Expr::Typed(self.file.type_of(node.field("type")?))
             }
@@ -102,6 +103,12 @@ pub fn simple_name(node: Node) -> Option<(Name, u8)> {
         "generic_name" => Some((node.first()?.name(), node.last()?.children_of(",").count() as u8 + 1)),
         _ => None,
     }
+}
+
+/// The grammar reads `(most) - used` and `(sizes)[0]` as casts.
+pub fn may_be_no_cast(cast: Node) -> bool {
+    cast.field("type").is_some_and(|ty| matches!(ty.kind(), "identifier" | "qualified_name"))
+        && cast.field("value").is_some_and(|value| value.text().starts_with(['+', '-', '*', '&', '^', '[']))
 }
 
 fn literal_type(node: Node) -> Option<&'static str> {

@@ -31,6 +31,8 @@ struct Parameter<'a> {
 struct Draft<'a> {
     member: Member,
     declaration: Node<'a>,
+    /// The extension block around it.
+    block: Option<Node<'a>>,
     parameters: Vec<Parameter<'a>>,
     ty: Option<Node<'a>>,
     bodies: Vec<Node<'a>>,
@@ -60,7 +62,7 @@ impl File {
         let name = name.or_else(|| Some(node.field("name")?.identifier().into_owned())).unwrap_or_default();
         let mut draft = self.draft(node, owner, kind, &name);
         draft.ty = node.field("returns").or(node.field("type"));
-        draft.bodies = bodies(node);
+        (draft.bodies, draft.block) = (bodies(node), block);
         let flags = &mut draft.member.flags;
         flags.set(
             Flags::HAS_BODY,
@@ -175,6 +177,7 @@ impl File {
         Draft {
             member,
             declaration,
+            block: None,
             parameters: parameters(declaration.field("parameters")),
             ty: None,
             bodies: Vec::new(),
@@ -182,8 +185,9 @@ impl File {
     }
 
     fn complete(&mut self, draft: Draft) {
-        let Draft { mut member, declaration, parameters, ty, bodies } = draft;
+        let Draft { mut member, declaration, block, parameters, ty, bodies } = draft;
         self.method_grant = Grant::Mention;
+        let earlier_class_grant = std::mem::take(&mut self.class_grant);
         self.describe_parameters(&mut member, &parameters);
         member.ty = ty.map(|ty| self.type_of(ty));
         let is_static_constructor = member.kind == MemberKind::Constructor && member.is(Flags::STATIC);
@@ -218,11 +222,13 @@ impl File {
         code.accessor_of_private_member(declaration, &member, result);
         bodies.iter().for_each(|&body| code.body(body, result));
         let (mut uses, handlers) = (code.uses, code.handlers);
+        uses.extend(self.imported_arguments.iter().map(|&ty| Use::Give { ty, grant: Grant::Reflect }));
         if declaration.is_broken() {
             uses.extend(wild_uses(declaration.text()));
         }
 
-        self.describe_type_parameters(&mut member, declaration, &uses);
+        self.describe_type_parameters(&mut member, declaration, block, &uses);
+        self.class_grant = self.class_grant.max(earlier_class_grant);
         let unit = &self.builder.unit;
         let mut signature = member.ty.iter().chain(unit.type_list(member.parameters));
         member.flags.set(Flags::PASSES_DELEGATE, signature.any(|&ty| unit.type_ref(ty).name == Name::of("Delegate")));

@@ -127,7 +127,9 @@ impl File {
         if let Some(alias) = node.field("name").filter(|alias| *alias != target) {
             kinds.push(ImportKind::Alias { name: alias.name(), target: self.type_of(target) });
         } else if node.has_modifier("static") {
-            kinds.push(ImportKind::Static(self.type_of(target)));
+            let (ty, unit) = (self.type_of(target), &self.builder.unit);
+            self.imported_arguments.extend(unit.type_list(unit.type_ref(ty).arguments));
+            kinds.push(ImportKind::Static(ty));
         } else {
             let dotted = dotted_name(target);
             let familiar = outside::is_familiar_namespace(&dotted);

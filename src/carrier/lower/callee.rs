@@ -154,7 +154,10 @@ fn binds_late(namespace: &str, receiver: &str) -> bool {
 fn facts_of(carrier: &Carrier, member: &MemberName, mut reference: vocabulary::Reference) -> Facts {
     let vocabulary::Reference { receiver, name, .. } = reference;
     // The compiler's expression trees hold the handle of each member, which is a reference already.
-    if receiver == "Expression" && !takes(carrier, member, "String") {
+    if receiver == "Expression"
+        && !takes(carrier, member, "String")
+        && !(name == "New" && takes(carrier, member, "Type"))
+    {
         return Facts::empty();
     }
     reference.spells_target &= takes(carrier, member, "String");

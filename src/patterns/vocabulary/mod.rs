@@ -127,9 +127,11 @@ pub fn type_facts(name: &str) -> Facts {
         | "JsonResult"
         | "ObjectResult"
         | "OkObjectResult"
-        | "TypeDescriptor"
-        | "DataContractSerializer"
-        | "XmlSerializer" => Facts::READS,
+        | "TypeDescriptor" => Facts::READS,
+        // These check the declared types of all members before they write any.
+        "DataContractSerializer" | "DataContractJsonSerializer" | "XmlSerializer" => {
+            Facts::READS | Facts::TAKES_MEMBER_TYPE
+        }
         _ if ["AutoMoq", "AutoNSubstitute", "AutoFakeItEasy", "AutoMock"]
             .iter()
             .any(|prefix| name.starts_with(prefix)) =>

@@ -4,25 +4,35 @@ use super::Reference;
 use crate::graph::{Facts, Name, names};
 
 /// Methods that create their type argument from data.
-pub const DESERIALIZERS: &[Name] =
-    names!["Deserialize", "DeserializeAsync", "DeserializeObject", "ReadFromJsonAsync", "GetFromJsonAsync", "ToObject"];
+pub const DESERIALIZERS: &[Name] = names![
+    "Deserialize",
+    "DeserializeAsync",
+    "DeserializeObject",
+    "ReadFromJsonAsync",
+    "GetFromJsonAsync",
+    "ToObject",
+    "ReadObject"
+];
 
 pub fn reflection_facts(&Reference { receiver, name, arguments, spells_target }: &Reference) -> Facts {
     match name {
         "GetType" if arguments == Some(0) => Facts::TAKES_TYPE,
         "GetType" if !spells_target => Facts::SCANS,
         "CreateInstance" | "CreateInstanceAndUnwrap"
-            if receiver.to_ascii_lowercase().contains("assembly") && !spells_target =>
+            if !matches!(receiver, "" | "Activator" | "ActivatorUtilities" | "Array") && !spells_target =>
         {
-            Facts::SCANS
+            Facts::SCANS | Facts::ACTIVATES
         }
+        "Unwrap" if matches!(receiver, "CreateInstance" | "ObjectHandle") => Facts::SCANS,
+        "New" if receiver == "Expression" => Facts::ACTIVATES,
+        "GetConverter" => Facts::READS | Facts::ACTIVATES,
         "GetTypes" | "GetExportedTypes" | "DefinedTypes" | "ExportedTypes" | "GetForwardedTypes" | "FindTypes"
         | "CreateInstanceFrom" | "GeneratePublicApi" => Facts::SCANS,
         "GetMethod" | "GetRuntimeMethod" | "GetDeclaredMethod" | "GetDeclaredMethods" if spells_target => {
             Facts::empty()
         }
-        "PropertyType" | "FieldType" => Facts::TAKES_MEMBER_TYPE,
-        "ParameterType" => Facts::TAKES_MEMBER_TYPE | Facts::TAKES_SIGNATURE_TYPE,
+        "PropertyType" => Facts::TAKES_MEMBER_TYPE,
+        "ParameterType" | "FieldType" => Facts::TAKES_MEMBER_TYPE | Facts::TAKES_SIGNATURE_TYPE,
         "ReturnType" | "GetElementType" | "GetGenericArguments" | "GenericTypeArguments" => Facts::TAKES_SIGNATURE_TYPE,
         "ServiceType" => Facts::TAKES_SIGNATURE_TYPE,
         "Types" if arguments == Some(0) => Facts::SCANS,
@@ -39,6 +49,7 @@ pub fn reflection_facts(&Reference { receiver, name, arguments, spells_target }:
         | "GetConstructor"
         | "GetConstructors"
         | "DeclaredConstructors"
+        | "MakeGenericMethod"
         | "GetServiceOrCreateInstance" => Facts::ACTIVATES,
         "GetMethod" | "GetRuntimeMethod" | "GetDeclaredMethod" | "GetDeclaredMethods" if arguments.is_some() => {
             Facts::LISTS_METHODS
@@ -63,8 +74,7 @@ pub fn reflection_facts(&Reference { receiver, name, arguments, spells_target }:
         | "GetDeclaredField"
         | "PropertyOrField"
         | "GetEvent"
-        | "GetEvents"
-        | "GetConverter" => Facts::READS,
+        | "GetEvents" => Facts::READS,
         "GetCustomAttribute" | "GetCustomAttributes" | "GetCustomAttributesData" | "CustomAttributes" => {
             Facts::READS | Facts::READS_ASSEMBLY
         }
@@ -104,6 +114,8 @@ pub fn facts_with_computed_type(name: &str) -> Facts {
 pub fn reflected_member(receiver: &str, name: &str) -> Option<Name> {
     match (receiver, name) {
         ("Is" | "Not" | "ConstraintExpression", "Empty") => Some(Name::of("Count")),
+        (_, "ContainKey") | ("Contains", "Key") => Some(Name::of("ContainsKey")),
+        (_, "ContainValue") | ("Contains", "Value") => Some(Name::of("ContainsValue")),
         (_, "ItemAt") => Some(Name::INDEXER),
         _ => None,
     }

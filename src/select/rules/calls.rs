@@ -74,6 +74,10 @@ impl Rules<'_> {
         let is_open = receiver.is_none() || self.widest;
         if is_open {
             self.to_name(NameAspect::Called(call.arguments), name, out);
+            let generic = call.arguments.iter().flat_map(|_| program.generic_methods(site, name)).map(|id| program[id]);
+            for callee in generic.filter(|&callee| self.accepts(site, callee, call, 0)) {
+                self.pass_types(site, callee, call, untyped, out);
+            }
             let private = program.enclosing(site).flat_map(|ty| program.members_named(ty, name));
             members.extend(private.filter(|(_, member)| member.is(Flags::PRIVATE)).map(|(id, _)| id));
         }
@@ -170,17 +174,18 @@ impl Rules<'_> {
 
     fn bind(&self, site: Site, members: &[MemberId], call: &Call, untyped: &mut Untyped, out: &mut Edges) {
         for &id in members {
-            let member = self.program[id];
             out.to(self.entry(id));
-            self.give_type_arguments(site, call, member.decl.grant, out);
-            untyped.objects |= member.is(Flags::CREATES_TYPE_ARGUMENT) && call.type_arguments.len == 0;
-            untyped.forwarded |= call.type_arguments.len == 0
-                && member.is(Flags::GENERIC)
-                && member.decl.grant >= Grant::Reflect
-                && member.decl.ty.is_some_and(|ty| member.unit.holds_type_parameter(ty));
-            untyped.delegates |= member.is(Flags::PASSES_DELEGATE);
-            untyped.reflected |= member.is(Flags::REFLECTS_TYPE_ARGUMENT) && call.type_arguments.len == 0;
+            self.pass_types(site, self.program[id], call, untyped, out);
         }
+    }
+
+    /// What the callee does with the call's type arguments, be they written or inferred.
+    fn pass_types(&self, site: Site, callee: Symbol, call: &Call, untyped: &mut Untyped, out: &mut Edges) {
+        self.give_type_arguments(site, call, callee.decl.grant, out);
+        let infers = call.type_arguments.len == 0 && callee.is(Flags::GENERIC | Flags::IN_EXTENSION_BLOCK);
+        untyped.objects |= infers && callee.is(Flags::CREATES_TYPE_ARGUMENT);
+        untyped.forwarded |= infers && callee.decl.grant >= Grant::Construct;
+        untyped.delegates |= callee.is(Flags::PASSES_DELEGATE);
     }
 
     /// A type that is named as the receiver of a static member. Returns whether there is one.

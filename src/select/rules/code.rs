@@ -3,7 +3,7 @@
 use super::Rules;
 use crate::graph::{
     Edges, Facts, MemberId, Name, NameAspect, Node, Site, TypeAspect, Typed,
-    unit::{Flags, Grant, Span, TypeRefId, Use},
+    unit::{Flags, Grant, Span, TypeKind, TypeRefId, Use},
 };
 
 /// What a piece of code creates without saying the type.
@@ -11,9 +11,9 @@ use crate::graph::{
 pub struct Untyped {
     pub objects: bool,
     pub collections: bool,
-    /// A method reflects on a type argument that the compiler infers.
+    /// A package reflects on a type argument that the compiler infers.
     pub reflected: bool,
-    /// A generic method may pass such an argument on to one that deserializes it.
+    /// A generic method of the repository may pass such an argument on to code that does.
     pub forwarded: bool,
     /// A router may get a lambda or a method of this code as a `Delegate`.
     pub delegates: bool,
@@ -25,8 +25,8 @@ impl Rules<'_> {
         if member.is(Flags::STATIC) {
             out.to(member.owner.is(if member.is(Flags::CONST) { TypeAspect::Used } else { TypeAspect::Initialized }));
         }
-        if member.is(Flags::DESERIALIZES_TYPE_ARGUMENT) {
-            out.to(Node::Fact(Facts::DESERIALIZES_TYPE_ARGUMENTS));
+        if member.is(Flags::REFLECTS_TYPE_PARAMETER) {
+            out.to(Node::Fact(Facts::REFLECTS_TYPE_PARAMETERS));
         }
         if !member.ghost {
             self.code(member.site(), member.decl.code, Some(id), out);
@@ -140,6 +140,10 @@ impl Rules<'_> {
             }
             let passed_on = match grant {
                 _ if typed.name == const { Name::of("ILogger") } => Grant::Mention,
+                // A struct exists, and so can use its type arguments, wherever it is mentioned.
+                Grant::Mention if typed.ty.is_some_and(|ty| self.program[ty].kind == TypeKind::Struct) => {
+                    self.grant_of(&typed)
+                }
                 Grant::Mention | Grant::Inspect | Grant::Survey => grant.min(Grant::Inspect),
                 Grant::Mock | Grant::Request => Grant::Mention,
                 _ if typed.ty.is_none() && typed.grant == Grant::Request => Grant::Request,

@@ -3,7 +3,7 @@
 use super::{Rules, code::Untyped};
 use crate::graph::{
     Edges, Facts, MemberAspect, MemberId, Name, NameAspect, NameId, Node, Site, TypeAspect, TypeId,
-    unit::{Flags, Grant, MemberKind, TypeKind, TypeRefId},
+    unit::{Flags, MemberKind, TypeKind, TypeRefId},
 };
 use crate::patterns::{
     outside::{self, Callbacks},
@@ -24,6 +24,11 @@ impl Rules<'_> {
         }
         if own.kind == TypeKind::Class && !own.flags.intersects(Flags::ABSTRACT | Flags::STATIC) {
             out.when(Node::Fact(Facts::ACTIVATES_SIGNATURE_TYPES), ty.is(TypeAspect::Built));
+            // As the declared type of a member, it is looked at though the member holds null.
+            out.when(Node::Fact(Facts::TAKES_MEMBER_TYPE), ty.is(TypeAspect::Inspected));
+            if self.program.type_attributes(ty).any(|(name, ..)| name.ends_with("Converter")) {
+                out.when(Node::Fact(Facts::READS), ty.is(TypeAspect::Described));
+            }
         }
         self.implicit_on_use(ty, out);
         self.inherited_statics(ty, out);
@@ -140,7 +145,7 @@ impl Rules<'_> {
         } else if untyped.forwarded {
             let end = out.direct.len();
             self.reflect_inferred(start, out);
-            out.gate_from(end, Node::Fact(Facts::DESERIALIZES_TYPE_ARGUMENTS));
+            out.gate_from(end, Node::Fact(Facts::REFLECTS_TYPE_PARAMETERS));
         }
         let (of_type, of_member, of_name) = match untyped {
             Untyped { objects: true, .. } => (TypeAspect::Inferred, MemberAspect::Inferred, NameAspect::Inferred),
@@ -181,18 +186,26 @@ impl Rules<'_> {
 
     /// An inferred type argument may be any type that the code mentions, or that a member which it names gives.
     fn reflect_inferred(&self, start: usize, out: &mut Edges) {
-        for index in start..out.direct.len() {
-            match out.direct[index] {
-                Node::Type(_, ty) => {
-                    out.to(ty.is(TypeAspect::Reflected));
-                    self.each_base_argument(ty, &mut |argument| out.to(argument.is(TypeAspect::Reflected)));
-                }
+        let mut types = Vec::new();
+        for &node in &out.direct[start..] {
+            match node {
+                Node::Type(_, ty) => types.push(ty),
                 Node::Member(_, id) => {
                     let member = self.program[id];
-                    member.decl.ty.into_iter().for_each(|ty| self.give(member.site(), ty, Grant::Reflect, out));
+                    member
+                        .decl
+                        .ty
+                        .into_iter()
+                        .for_each(|ty| self.each_type_in(member.site(), ty, &mut |ty| types.push(ty)));
                 }
                 _ => {}
             }
+        }
+        types.sort_unstable();
+        types.dedup();
+        for ty in types {
+            out.to(ty.is(TypeAspect::Reflected));
+            self.each_base_argument(ty, &mut |argument| out.to(argument.is(TypeAspect::Reflected)));
         }
     }
 

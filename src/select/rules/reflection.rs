@@ -107,9 +107,10 @@ impl Rules<'_> {
         // With no public constructor, AutoFixture and the like take a static method that returns the type.
         let mut constructors = program.members_named(ty, Name::CONSTRUCTOR).peekable();
         let needs_factory = constructors.peek().is_some() && constructors.all(|(_, member)| !member.is(Flags::PUBLIC));
+        let shows_fields = program.type_attributes(ty).any(|(name, ..)| name == "Serializable");
         for (id, member) in program.members_of(ty).filter(|(id, _)| !self.inventory.is_test(*id)) {
             let is_data = matches!(member.decl.kind, MemberKind::Property | MemberKind::Field);
-            let is_visible = !member.is(Flags::PRIVATE) || member.decl.attributes.len > 0;
+            let is_visible = !member.is(Flags::PRIVATE) || member.decl.attributes.len > 0 || shows_fields;
             match member.decl.ty {
                 _ if member.is_instance_constructor() => self.give_parameters(member, Grant::Reflect, out),
                 _ if member.is(Flags::STATIC) && (is_data || is_marked_method(member)) => out.to(id.body()),

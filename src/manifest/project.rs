@@ -128,6 +128,7 @@ pub struct Package {
     /// Whether the version comes from a central entry.
     pub central: bool,
     /// Its other metadata, such as `PrivateAssets=all`, sorted. That of its central entry is included.
+    /// A last entry, `Builds`, names the frameworks and configurations that have the package, if not all do.
     pub metadata: Vec<String>,
 }
 

@@ -112,8 +112,8 @@ impl Report {
             failure: self.failure.clone(),
             assembly_name: all.first().map_or(self.path.file_stem(), |first| first.property("AssemblyName")).to_owned(),
             references: union(all, |evaluation| &evaluation.references),
-            packages: union(all, |evaluation| &evaluation.packages),
-            pinned_packages: union(all, |evaluation| &evaluation.pinned_packages),
+            packages: packages(all, |evaluation| &evaluation.packages),
+            pinned_packages: packages(all, |evaluation| &evaluation.pinned_packages),
             usings: union(all, |evaluation| &evaluation.usings),
             sources: Vec::new(),
             conditional_sources: sorted(conditional_sources.concat()),
@@ -154,6 +154,23 @@ fn without_needless_excludes(glob: &ItemGlob) -> ItemGlob {
 fn disputed(evaluations: &[Evaluation], list: fn(&Evaluation) -> BTreeSet<Pattern>) -> Vec<Pattern> {
     let lists: Vec<_> = evaluations.iter().map(list).collect();
     lists.iter().flatten().filter(|pattern| lists.iter().any(|other| !other.contains(*pattern))).cloned().collect()
+}
+
+/// A package that only some builds have says which, or a version that moves between frameworks would look unchanged.
+fn packages(evaluations: &[Evaluation], list: fn(&Evaluation) -> &Vec<Package>) -> Vec<Package> {
+    let lists: Vec<BTreeSet<&Package>> =
+        evaluations.iter().map(|evaluation| list(evaluation).iter().collect()).collect();
+    let build =
+        |evaluation: &Evaluation| ["TargetFramework", "Configuration"].map(|name| evaluation.property(name)).join("|");
+    let mut packages = union(evaluations, list);
+    for package in &mut packages {
+        let holders: Vec<_> = evaluations.iter().zip(&lists).filter(|(_, list)| list.contains(&*package)).collect();
+        if holders.len() < evaluations.len() {
+            let builds = sorted(holders.into_iter().map(|(evaluation, _)| build(evaluation)));
+            package.metadata.push(format!("Builds={}", builds.join(";")));
+        }
+    }
+    packages
 }
 
 fn union<T: Clone + Ord>(evaluations: &[Evaluation], list: impl Fn(&Evaluation) -> &Vec<T>) -> Vec<T> {

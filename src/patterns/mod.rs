@@ -59,10 +59,11 @@ impl<'p> Patterns<'p> {
         self.assertions.calls(uses, out);
     }
 
-    /// Whether AutoFixture may create a type argument of this method, which a call leaves to inference.
+    /// Whether Json.NET or AutoFixture may create a type argument of this method, which a call leaves to inference.
     pub fn creates_inferred_type(&self, site: Site, method: Name) -> bool {
-        names!["AddManyTo", "FromFactory", "Register"].contains(&method)
-            && self.program.has_package(self.program[site.source].project, "AutoFixture")
+        method == const { Name::of("DeserializeAnonymousType") }
+            || names!["AddManyTo", "FromFactory", "Register"].contains(&method)
+                && self.program.has_package(self.program[site.source].project, "AutoFixture")
     }
 
     /// Whether a pattern says when the type's methods run, so that the general rules need not guess.

@@ -15,14 +15,14 @@ use crate::{
 };
 
 /// What a project leaves beside its assembly that has a carrier, or that no test's outcome depends on.
-const OWN_SUFFIXES: [&str; 5] = [".dll", ".exe", ".pdb", ".xml", ""];
+const OWN_SUFFIXES: [&str; 4] = [".dll", ".exe", ".pdb", ""];
 
 /// The hash of a test project's output folder without the assemblies of `program`, and of how its tests are started.
 pub fn other_files(checkout: Checkout, built: &Assembly, program: &Program) -> Result<Digest> {
     let folder = built.path.parent().unwrap_or(".".into());
-    let is_own = |name: &str| {
+    let is_own = |name: &str, endings: &[&str]| {
         let mut suffixes = program.iter().filter_map(|(id, _)| name.strip_prefix(&checkout.graph[*id].assembly_name));
-        suffixes.any(|suffix| OWN_SUFFIXES.contains(&suffix))
+        suffixes.any(|suffix| endings.contains(&suffix))
     };
     let mut files = BTreeMap::new();
     for entry in
@@ -32,8 +32,9 @@ pub fn other_files(checkout: Checkout, built: &Assembly, program: &Program) -> R
         let path =
             Utf8Path::from_path(entry.path()).ok_or_else(|| Error::file(folder, "holds a name that is not Unicode"))?;
         let name = path.strip_prefix(folder).unwrap_or(path).as_str().replace('\\', "/");
-        if entry.file_type().is_file() && !is_own(&name) && !name.contains("SourceRootsMapping_") {
-            let bytes = store::read(path)?;
+        if entry.file_type().is_file() && !is_own(&name, &OWN_SUFFIXES) && !name.contains("SourceRootsMapping_") {
+            // The plan follows edits of documentation comments, so only the presence of their file counts here.
+            let bytes = if is_own(&name, &[".xml"]) { Vec::new() } else { store::read(path)? };
             let hash = xxh3_128(&essence(checkout.workspace, &name, &bytes).unwrap_or(bytes));
             files.insert(name, hash.to_string());
         }

@@ -13,6 +13,8 @@ const REPRODUCIBLE: u32 = 16;
 const EMBEDDED_PDB: u32 = 17;
 /// The CodeView entry's version, when it describes a portable PDB.
 const PORTABLE: u16 = 0x504d;
+const I386: u16 = 0x14c;
+const REQUIRES_32_BIT: u32 = 2;
 const MOST_SECTIONS: usize = 96;
 /// How many times its own size an embedded PDB may expand to.
 const PDB_EXPANSION: usize = 64;
@@ -20,6 +22,8 @@ const PDB_EXPANSION: usize = 64;
 pub struct Image<'a> {
     pub metadata: Metadata<'a>,
     pub entry_point: Option<Token>,
+    /// The processor, and whether it needs a 32-bit process. Absent if it runs on any.
+    pub platform: Option<(u16, bool)>,
     file: File<'a>,
     resources: Directory,
     signature: Directory,
@@ -57,10 +61,11 @@ impl<'a> Image<'a> {
         }
         let mut header = Cursor::at(file.contents(cli)?, 8)?;
         let metadata = Metadata::parse(file.contents(Directory::read(&mut header)?)?, bytes.len())?;
-        header.u32()?;
+        let (machine, flags) = (Cursor::at(bytes, file.coff_offset)?.u16()?, header.u32()?);
+        let platform = Some((machine, flags & REQUIRES_32_BIT != 0)).filter(|&platform| platform != (I386, false));
         let entry_point = Token::decode(header.u32()?).filter(|token| token.table == Table::MethodDef);
         let (resources, signature) = (Directory::read(&mut header)?, Directory::read(&mut header)?);
-        Ok(Some(Self { metadata, entry_point, file, resources, signature }))
+        Ok(Some(Self { metadata, entry_point, platform, file, resources, signature }))
     }
 
     /// The body of a row of `MethodDef`, if it has one in IL.

@@ -53,10 +53,16 @@ pub fn decode(names: &mut Names, layout: &Layout, constructor: Token, blob: &[u8
     let parameters = parameters(names, layout, constructor)?;
     for guess in 0..(ENUM_WIDTHS.len() as u32).pow(GUESSED_ENUMS) {
         layout.metadata.spend(blob.len() + parameters.len())?;
-        let mut attempt = Attempt { cursor: Cursor::at(blob, 2)?, guess, enums: Vec::new(), values: Vec::new() };
+        let mut attempt = Attempt {
+            cursor: Cursor::at(blob, 2)?,
+            guess,
+            enums: Vec::new(),
+            values: Vec::new(),
+            boxed_enums: Vec::new(),
+        };
         if attempt.read(&parameters).is_ok() && attempt.cursor.is_empty() {
             let mut values = Vec::new();
-            attempt.values.into_iter().for_each(|raw| intern(names, raw, &mut values));
+            attempt.values.into_iter().chain(attempt.boxed_enums).for_each(|raw| intern(names, raw, &mut values));
             return Ok(values);
         }
     }
@@ -116,6 +122,8 @@ struct Attempt<'a> {
     guess: u32,
     enums: Vec<u64>,
     values: Vec<Raw<'a>>,
+    /// No signature names these types. They follow the arguments, which so keep their places.
+    boxed_enums: Vec<Raw<'a>>,
 }
 
 impl<'a> Attempt<'a> {
@@ -156,7 +164,12 @@ impl<'a> Attempt<'a> {
             }
             Kind::Text => self.text(Raw::Text),
             Kind::Type => self.text(Raw::Type),
-            Kind::Boxed => self.tagged_kind(0).and_then(|kind| self.value(&kind, depth + 1)),
+            Kind::Boxed => {
+                if let [0x55, name @ ..] = self.cursor.0 {
+                    self.boxed_enums.push(Raw::Type(Cursor(name).counted()?));
+                }
+                self.tagged_kind(0).and_then(|kind| self.value(&kind, depth + 1))
+            }
             Kind::Array(element) => match self.cursor.u32()? {
                 u32::MAX => Ok(()),
                 count => (0..count).try_for_each(|_| self.value(element, depth + 1)),

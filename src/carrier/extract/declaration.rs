@@ -119,6 +119,9 @@ impl<'a> Walk<'_, 'a> {
         let assembly = layout.metadata.row(Table::Assembly.row(1))?;
         let mut versions = (1..=4).fold(0, |hash, column| hash << 16 | u64::from(assembly.number(column)));
         self.columns(assembly, false)?;
+        if let Some((machine, is_32_bit)) = self.reader.image.platform {
+            self.number(u32::from(machine) << 1 | u32::from(is_32_bit));
+        }
         for &attached in layout.attached(assembly.token) {
             match self.version(attached)? {
                 Some(version) => versions = xxh3_64_with_seed(without_commit(version), versions),

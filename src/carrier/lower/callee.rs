@@ -45,10 +45,11 @@ impl Lowering<'_> {
         let (namespace, receiver) = simple_name(carrier, member.owner);
         let (name, accessor) = member_spelling(member);
         let key = Name::of(&member.name).then(&member.overload.to_string());
-        let generic_grant = match is_plumbing(namespace, receiver) && !matches!(name, "CreateInstance" | "TypeOf") {
-            true => Grant::Mention,
-            false => vocabulary::method_grant(receiver, name),
-        };
+        let generic_grant =
+            match is_plumbing(namespace, receiver) && !matches!(name, "CreateInstance" | "TypeOf" | "As") {
+                true => Grant::Mention,
+                false => vocabulary::method_grant(receiver, name),
+            };
         let arguments = (!member.is_field && accessor == Accessor::None).then_some(member.parameters.len());
         let facts = [false, true].map(|spells_target| {
             facts_of(carrier, member, vocabulary::Reference { receiver, name, arguments, spells_target })
@@ -197,6 +198,11 @@ fn facts_of(carrier: &Carrier, member: &MemberName, mut reference: vocabulary::R
 pub fn type_facts(name: &str) -> Facts {
     // Blazor's router finds its pages by a scan.
     widened(vocabulary::type_facts(name) | if name == "Router" { Facts::SCANS } else { Facts::empty() })
+}
+
+/// What an attribute does whose property of this name is set.
+pub fn property_facts(name: &str) -> Facts {
+    widened(vocabulary::member_facts(&vocabulary::Reference { name, ..Default::default() }) & Facts::SCANS)
 }
 
 /// The rules that guess what a framework will pick out of a scan go by how source is written. Here it may call anything.

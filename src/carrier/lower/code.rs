@@ -2,7 +2,7 @@
 
 use super::{
     Lowering,
-    callee::{OPERATORS, type_facts},
+    callee::{OPERATORS, property_facts, type_facts},
     spelling::{member_spelling, simple_name},
 };
 use crate::{
@@ -19,7 +19,9 @@ const LONGEST_TEXT: usize = 200;
 
 impl Lowering<'_> {
     pub fn code(&mut self, member: &CompiledMember) -> Span {
-        let mut uses = Vec::new();
+        let name = self.carrier.member_name(member.name);
+        // A field holds a struct or an enum that no code need create.
+        let mut uses = Vec::from_iter(name.is_field.then(|| Use::Mention(self.ty(name.result))));
         for reference in &member.references {
             match *reference {
                 Reference::Member(id) => self.refer(id, false, &mut uses),
@@ -91,13 +93,13 @@ impl Lowering<'_> {
         uses.extend([Use::Facts(vocabulary::text_facts(text)), Use::Text(self.builder.text(text))]);
         let Some((container, name)) = vocabulary::spelled_name(text) else { return };
         uses.extend(vocabulary::spelled_members(container, name).map(Use::Spells));
-        if let Some(last) = container.rsplit(['.', '+']).next().filter(|last| !last.is_empty()) {
-            let arity = text.split_once('`').and_then(|(_, rest)| rest.get(..1)?.parse().ok()).unwrap_or(0);
-            let qualifier = Qualifier::Last(Name::of(last));
-            let ty =
-                TypeRef { name: Name::of(name), qualifier, arity, arguments: Span::default(), grant: Grant::Mention };
-            uses.push(Use::Give { ty: self.builder.type_ref(ty), grant: Grant::Reflect });
-        }
+        let arity = text.split_once('`').and_then(|(_, rest)| rest.get(..1)?.parse().ok()).unwrap_or(0);
+        let qualifier = match container.rsplit(['.', '+']).next().unwrap_or_default() {
+            "" => Qualifier::Exact(Name::EMPTY),
+            last => Qualifier::Last(Name::of(last)),
+        };
+        let ty = self.builder.type_ref(TypeRef::simple(Name::of(name), arity, qualifier));
+        uses.push(Use::Give { ty, grant: Grant::Reflect });
     }
 
     /// The rows of a declaration's own attributes, and the code of those and of its inner ones.
@@ -145,7 +147,10 @@ impl Lowering<'_> {
         }
         for value in &attribute.arguments {
             match *value {
-                Value::Name(name) => uses.push(Use::Spells(Name::of(carrier.text(name)))),
+                Value::Name(name) => uses.extend([
+                    Use::Spells(Name::of(carrier.text(name))),
+                    Use::Facts(property_facts(carrier.text(name))),
+                ]),
                 Value::Text(text) => self.text(carrier.text(text), uses),
                 Value::Type(ty) => uses.push(Use::Give { ty: self.ty(ty), grant: Grant::Reflect }),
                 Value::Number(_) | Value::Null => {}

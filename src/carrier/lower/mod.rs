@@ -204,12 +204,7 @@ impl Lowering<'_> {
         let mut found = Vec::new();
         for &declared in &member.implements {
             let mut stand_in = self.signature(lowered.owner, declared);
-            stand_in.flags |= Flags::EXPLICIT | Flags::OVERRIDE;
-            // Generic code calls a static member of an interface on a type that it is only given.
-            if lowered.is(Flags::STATIC) {
-                stand_in =
-                    Member { kind: MemberKind::Constructor, name: Name::CONSTRUCTOR, flags: Flags::STATIC, ..stand_in };
-            }
+            stand_in.flags |= Flags::EXPLICIT | Flags::OVERRIDE | lowered.flags & Flags::STATIC;
             found.push(stand_in);
         }
         let (name, (namespace, type_name)) = (self.carrier.member_name(member.name), self.carrier.spelling(ty.name));

@@ -14,13 +14,14 @@ pub const DESERIALIZERS: &[Name] = names![
     "ReadObject"
 ];
 
+/// Their `CreateInstance` takes a `Type`. Any other receiver may be an assembly, whose method takes a name.
+const NO_ASSEMBLIES: &[&str] = &["", "Activator", "ActivatorUtilities", "Array", "Type", "IServiceProvider"];
+
 pub fn reflection_facts(&Reference { receiver, name, arguments, spells_target }: &Reference) -> Facts {
     match name {
         "GetType" if arguments == Some(0) => Facts::TAKES_TYPE,
         "GetType" if !spells_target => Facts::SCANS,
-        "CreateInstance" | "CreateInstanceAndUnwrap"
-            if !matches!(receiver, "" | "Activator" | "ActivatorUtilities" | "Array") && !spells_target =>
-        {
+        "CreateInstance" | "CreateInstanceAndUnwrap" if !NO_ASSEMBLIES.contains(&receiver) && !spells_target => {
             Facts::SCANS | Facts::ACTIVATES
         }
         "Unwrap" if matches!(receiver, "CreateInstance" | "ObjectHandle") => Facts::SCANS,
@@ -41,7 +42,7 @@ pub fn reflection_facts(&Reference { receiver, name, arguments, spells_target }:
         }
         "GetNestedType" | "GetNestedTypes" | "DeclaredNestedTypes" => Facts::SCANS,
         "CreateInstance" if receiver == "Activator" && spells_target => Facts::SCANS,
-        "TypeNameHandling" | "CreateInstanceFromAndUnwrap" => Facts::SCANS,
+        "TypeNameHandling" | "ItemTypeNameHandling" | "CreateInstanceFromAndUnwrap" => Facts::SCANS,
         "CreateDelegate" if arguments > Some(2) => Facts::LISTS_METHODS | Facts::TAKES_TYPE,
         "GetMember" if arguments == Some(0) => Facts::empty(),
         "GetMember" | "InvokeMember" if spells_target => Facts::READS,
@@ -85,7 +86,9 @@ pub fn reflection_facts(&Reference { receiver, name, arguments, spells_target }:
         | "GetCallingAssembly"
         | "GetAssembly"
         | "GetAssemblies"
+        | "AssemblyQualifiedName"
         | "GetVersionInfo" => Facts::READS_ASSEMBLY,
+        "Load" | "GetName" if receiver == "Assembly" => Facts::READS_ASSEMBLY,
         "GetMethodBody"
         | "ReadAssembly"
         | "ReadModule"

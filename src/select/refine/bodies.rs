@@ -17,9 +17,10 @@ use crate::{
     source,
 };
 
-/// The generators of these publishers write code from declarations, and copy nothing out of a body.
-const DECLARATION_GENERATORS: [&str; 7] =
-    ["System.", "Microsoft.", "CommunityToolkit.", "Riok.Mapperly", "Mediator.", "TUnit.", "xunit."];
+/// The generators of these publishers write code from declarations, and copy nothing out of a body. Mapperly's
+/// projections and TUnit's assertions do.
+const DECLARATION_GENERATORS: [&str; 6] =
+    ["System.", "Microsoft.", "CommunityToolkit.", "Mediator.", "TUnit.Core.", "xunit."];
 
 /// Indexes among the members of the carrier, which is that of `project`.
 pub fn edited_members(

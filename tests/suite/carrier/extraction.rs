@@ -132,7 +132,7 @@ fn attribute_arguments_are_read_with_enums_of_any_width() {
         other => format!("{other:?}"),
     };
     let arguments: Vec<_> = members(&carrier)["Shop`1.Attributed"].attributes[0].arguments.iter().map(shown).collect();
-    assert_eq!(arguments, ["Number(1)", "Number(1)", "text", "About", "List`1", "Helpers+Inner"]);
+    assert_eq!(arguments, ["Number(1)", "Number(1)", "text", "About", "List`1", "Helpers+Inner", "Level", "DayOfWeek"]);
 }
 
 #[test]

@@ -40,13 +40,20 @@ fn etp_test_narrows_razor_fsharp_and_visual_basic_to_methods() {
 #[test]
 fn refinement_keeps_the_tests_that_reach_a_change_indirectly() {
     let repo = repo_with(include_str!("../../../fixtures/refinement/indirect.txt"));
-    for (old, new) in [("10", "20"), ("11", "21"), ("12", "22")] {
+    for (old, new) in [("10", "20"), ("11", "21"), ("12", "22"), ("14", "24"), ("15", "25")] {
         repo.edit("src/Lib/Indirect.cs", old, new);
     }
     repo.edit("src/Other/Boot.cs", "13", "23");
     let (outcome, ran) = run_tests(&repo);
-    let expected =
-        ["AfterMain failed", "ByAccessor failed", "Greets passed", "ThroughAMethod failed", "ThroughAType failed"];
+    let expected = [
+        "AfterMain failed",
+        "ByAccessor failed",
+        "Greets passed",
+        "InAField failed",
+        "StaticAndExplicit failed",
+        "ThroughAMethod failed",
+        "ThroughAType failed",
+    ];
     assert_eq!(ran, expected, "{outcome:#?}");
 }
 
@@ -139,6 +146,7 @@ fn stored_roots_refine_a_plan_and_bad_evidence_keeps_it() {
     history.repo.commit("abroad");
     history.build();
     a_base_narrows_a_project_edit_and_a_deletion(&history);
+    a_new_documentation_file_keeps_the_plan(&history);
     other_package_bytes_keep_the_plan(&history);
 }
 
@@ -256,8 +264,18 @@ fn a_base_narrows_a_project_edit_and_a_deletion(history: &History) {
     assert_eq!(compared.receipt.diagnostic_evidence.superseded_source_scopes, [format!("project:{TESTS}")]);
 }
 
+fn a_new_documentation_file_keeps_the_plan(history: &History) {
+    history.repo.write(&format!("{OUTPUT}/Lib.xml"), "<doc />");
+    the_output_differs(history);
+    history.repo.delete(&format!("{OUTPUT}/Lib.xml"));
+}
+
 fn other_package_bytes_keep_the_plan(history: &History) {
     history.repo.write(&format!("{OUTPUT}/xunit.v3.assert.dll"), "other bytes");
+    the_output_differs(history);
+}
+
+fn the_output_differs(history: &History) {
     history.index("head", &[]);
     let refined = history.refine(&history.with_base());
     assert_eq!(refined.selections, ["csproj"]);

@@ -226,7 +226,13 @@ impl<'a> Program<'a> {
             if decl.is(Flags::EXTENSION) {
                 self.extensions_by_name.entry(decl.name).or_default().push((project, member));
             } else if decl.is(Flags::GENERIC) && !decl.is(Flags::STATIC | Flags::PRIVATE) {
-                self.generics_by_name.entry(decl.name).or_default().push((project, member));
+                // One stands for all of its project that treat type arguments alike.
+                let manner = |it: &Member| (it.grant, it.flags, it.min_arguments, it.max_arguments);
+                let known = self.generics_by_name.entry(decl.name).or_default();
+                let mut in_project = known.iter().rev().take_while(|entry| entry.0 == project);
+                if !in_project.any(|entry| manner(self.members[entry.1.0 as usize].decl) == manner(decl)) {
+                    known.push((project, member));
+                }
             }
         }
         self.declared.push((types, first_member));

@@ -40,20 +40,29 @@ pub fn claims(request: &Request, files: &BuildFiles, path: &RepoPath) -> Result<
 
 /// The lines that convert content: a pattern from the file's folder, and what it sets.
 fn conversions(request: &Request, side: Side, path: &RepoPath) -> Result<Vec<(Pattern, String)>> {
+    let bytes = request.revisions.read(side, path)?.unwrap_or_default();
+    let text = decode_text(&bytes);
+    let macros = text.lines().filter_map(|line| line.strip_prefix("[attr]")?.split_whitespace().next());
+    let converting: Vec<&str> = CONVERSIONS.iter().copied().chain(macros).collect();
     let converts =
-        |word: &&str| CONVERSIONS.contains(&word.trim_start_matches(['-', '!']).split('=').next().unwrap_or(word));
+        |word: &&str| converting.contains(&word.trim_start_matches(['-', '!']).split('=').next().unwrap_or(word));
     let rule = |line: &str| {
         let mut words = line.split_whitespace();
         let name = words.next().filter(|name| !name.starts_with('#'))?;
-        let pattern = match name {
-            // Sets of letters, quoted names and macros are taken to match every file.
-            _ if name.contains(['[', '"']) => "**".to_owned(),
-            _ if name.contains('/') => name.to_owned(),
-            _ => format!("**/{name}"),
-        };
-        let set = words.filter(converts).collect::<Vec<_>>().join(" ");
-        (!set.is_empty()).then(|| (Pattern::new(&pattern), set))
+        let set = Some(words.filter(converts).collect::<Vec<_>>().join(" ")).filter(|set| !set.is_empty())?;
+        // A quoted name or a macro is taken to match every file, and so any edit of its line counts.
+        if name.starts_with('"') || name.starts_with("[attr]") {
+            return Some((Pattern::new("**"), line.trim().to_owned()));
+        }
+        let (name, anywhere) = (without_sets(name), if name.contains('/') { "" } else { "**/" });
+        Some((Pattern::new(&format!("{anywhere}{name}")), set))
     };
-    let bytes = request.revisions.read(side, path)?.unwrap_or_default();
-    Ok(decode_text(&bytes).lines().filter_map(rule).collect())
+    Ok(text.lines().filter_map(rule).collect())
+}
+
+/// Each set of letters, such as `[Pp]` or `[[:space:]]`, becomes `?`.
+fn without_sets(name: &str) -> String {
+    let mut parts = name.split('[');
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.filter_map(|part| part.rsplit_once(']')).fold(start, |pattern, (_, after)| format!("{pattern}?{after}"))
 }

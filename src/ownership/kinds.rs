@@ -107,6 +107,11 @@ pub const MARKUP: Names = Names(&["*.razor", "*.cshtml"]);
 
 const FOR_PEOPLE_AND_TOOLS: Names = Names(&[
     "readme*.md",
+    "changelog.md",
+    "license.md",
+    "licence.md",
+    "license-mit",
+    "license-apache",
     "license",
     "licence",
     "license.txt",

@@ -65,5 +65,10 @@ fn ways_out(project: &Project, text: &str) -> impl Iterator<Item = Pattern> {
     let starts = project.targets.iter().map(|target| target.assembly.folder()).chain(content_root);
     let values = text.split(['"', '\'', '\n', '=', ';', ':', '<', '>']).map(str::trim);
     let climbing = values.filter(|value| value.trim_start_matches("./").split(['/', '\\']).next() == Some(".."));
-    climbing.flat_map(move |value| starts.clone().map(move |start| Pattern::new(&format!("{start}/{value}"))))
+    // JSON may write a letter as an escape.
+    let readings =
+        climbing.flat_map(|value| serde_json::from_str(&format!("\"{value}\"")).into_iter().chain([value.to_owned()]));
+    let paths = readings
+        .flat_map(move |value: String| starts.clone().map(move |start| Pattern::new(&format!("{start}/{value}"))));
+    paths.filter(|path| !path.as_str().starts_with(".."))
 }

@@ -101,7 +101,11 @@ pub fn naming_text(request: &Request, file: &RepoPath) -> Result<String> {
         let references = text.split("$ref").skip(1).filter_map(|rest| rest.split(['\n', ',', '#']).next());
         references.collect::<Vec<_>>().join("\n").to_lowercase()
     } else {
-        text.to_lowercase()
+        let is_comment =
+            |line: &str| ["# ", "// ", ":: ", "rem "].iter().any(|mark| line.trim_start().starts_with(mark));
+        // A batch file writes its own folder with no separator after it.
+        let text = text.to_lowercase().replace("%~dp0", "/");
+        text.lines().filter(|line| file.has_extension("resx") || !is_comment(line)).collect::<Vec<_>>().join("\n")
     })
 }
 

@@ -89,6 +89,12 @@ pub fn consumers_with_scripts(graph: &ProjectGraph, scripts: &Scripts) -> Consum
 
 /// A folder's name may be any word, so it counts only at the end of a path or where a folder must stand.
 fn started_by(graph: &ProjectGraph, script: &str) -> Vec<ProjectId> {
+    // A git hook that a build installs runs tests, and they make nothing.
+    let script = &script
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("dotnet test ") || line.contains(['&', ';']))
+        .collect::<Vec<_>>()
+        .join("\n");
     let builds = ["dotnet", "msbuild", "#:project"].iter().any(|word| script.contains(word));
     let is_gap = |c: char| c.is_whitespace() || "\"'`;&|(),=".contains(c);
     let tokens: Vec<_> = script.split(is_gap).filter(|token| builds && !token.is_empty()).collect();

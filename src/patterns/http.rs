@@ -174,15 +174,17 @@ fn templates(program: &Program, controller: TypeId, action: Symbol) -> Vec<Vec<S
     }
     let name = program[controller].text.trim_end_matches("Controller");
     // API versioning drops a number from the name, or takes the name from an attribute.
-    let is_renamed = name.ends_with(|c: char| c.is_ascii_digit())
-        || program.type_attributes(controller).any(|(name, ..)| name == "ControllerName");
-    let name = if is_renamed { "{controller}" } else { name };
+    let is_renamed = program.type_attributes(controller).any(|(name, ..)| name == "ControllerName");
+    let mut names = vec![name, if is_renamed { "{any}" } else { name.trim_end_matches(|c: char| c.is_ascii_digit()) }];
+    names.dedup();
     let joined = own.iter().flat_map(|own| {
         prefixes
             .iter()
             .map(move |prefix| if own.starts_with(['/', '~']) { own.clone() } else { format!("{prefix}/{own}") })
     });
-    joined.map(|template| literal_segments(&template.replace("[controller]", name))).collect()
+    joined
+        .flat_map(|template| names.iter().map(move |name| literal_segments(&template.replace("[controller]", name))))
+        .collect()
 }
 
 fn literal_segments(template: &str) -> Vec<String> {

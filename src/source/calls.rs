@@ -21,6 +21,10 @@ impl<'a> Code<'a, '_> {
             return;
         }
         self.reference(function, Some(list));
+        let mut inputs = function.field("expression").into_iter().chain(list.first().and_then(Node::last));
+        if vocabulary::cuts_text(function.last_word()) && inputs.any(|input| self.is_output_path(input, 0)) {
+            self.add_facts(Facts::LEAVES_OUTPUT);
+        }
         if function.last_word() == "DeserializeAnonymousType" {
             self.add_facts(Facts::FILLS | Facts::READS);
         }
@@ -46,6 +50,20 @@ impl<'a> Code<'a, '_> {
                 self.walk(value)
             }
         }
+    }
+
+    /// Also through locals, as in `var folder = Path.GetDirectoryName(location)`.
+    fn is_output_path(&self, value: Node, depth: usize) -> bool {
+        const MOST_LOCALS: usize = 3;
+        let is_held = |part: Node| {
+            self.local(part.name())
+                .and_then(|local| local.initializer)
+                .is_some_and(|held| self.is_output_path(held, depth + 1))
+        };
+        depth <= MOST_LOCALS
+            && vocabulary::keeps_path(value.text())
+            && (vocabulary::names_output(value.text())
+                || value.descendants().filter(|part| part.kind() == "identifier").any(is_held))
     }
 
     fn note_passed(&mut self, value: Node) {

@@ -232,9 +232,6 @@ impl File {
         let unit = &self.builder.unit;
         let mut signature = member.ty.iter().chain(unit.type_list(member.parameters));
         member.flags.set(Flags::PASSES_DELEGATE, signature.any(|&ty| unit.type_ref(ty).name == Name::of("Delegate")));
-        if vocabulary::cuts_output_path(unit, &uses) {
-            uses.push(Use::Facts(Facts::LEAVES_OUTPUT));
-        }
         self.add_member(member, &bodies, uses, handlers);
     }
 

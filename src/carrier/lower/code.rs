@@ -38,7 +38,16 @@ impl Lowering<'_> {
             }
         }
         self.implied_by_attributes(member, &mut uses);
-        if vocabulary::cuts_output_path(&self.builder.unit, &uses) {
+        let unit = &self.builder.unit;
+        let cuts = |reference: &Reference| match *reference {
+            Reference::Member(id) | Reference::MemberWithText(id) => {
+                vocabulary::cuts_text(&self.carrier.member_name(id).name)
+            }
+            _ => false,
+        };
+        if uses.iter().any(|found| unit.facts_of(found).contains(Facts::LOCATES_OUTPUT))
+            && member.references.iter().any(cuts)
+        {
             uses.push(Use::Facts(Facts::LEAVES_OUTPUT));
         }
         self.builder.code(uses)

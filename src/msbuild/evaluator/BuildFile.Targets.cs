@@ -14,7 +14,7 @@ internal sealed partial class BuildFile
     private static readonly Regex FileCall =
         new($@"(?i)System\.IO\.(?:File|Directory)\]::(?!GetParent)(\w+)(?=\({Argument}(?:,{Argument})*\))");
     private static readonly Regex NotRead =
-        new(@"(?i)^((Copy|Move)\.Destination\w+|(Message|Warning|Error)\.Text|MakeDir\.Directories)$");
+        new(@"(?i)^((Copy|Move)\.Destination\w+|(Message|Warning|Error)\.Text|(Make|Remove)Dir\.Directories|Delete\.Files)$");
 
     public List<ProjectPropertyElement> PropertiesInTargets { get; } = new();
     public List<ProjectItemElement> ItemsInTargets { get; } = new();

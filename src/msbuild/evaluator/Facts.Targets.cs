@@ -25,7 +25,8 @@ internal sealed partial class Facts
     /// <summary>The text with the properties that targets set, and with items, filled in. It is not expanded.</summary>
     private IEnumerable<string> Readings(BuildFile file, string text)
     {
-        IEnumerable<string> readings = new[] { ItemExpression.Replace(Placed(file, text), Listed) };
+        var plain = ItemExpression.Replace(Placed(file, text), Listed);
+        IEnumerable<string> readings = new[] { plain };
         foreach (var name in PlainProperty.Matches(text).Select(match => match.Groups[1].Value).Distinct(AnyCase))
         {
             var values = LateValues(name);
@@ -38,14 +39,17 @@ internal sealed partial class Facts
             var items = KnownItems(type);
             readings = readings.SelectMany(reading => items.Select(item => Fill(reading, type, item)).Append(reading));
         }
-        return readings.Take(MostReadings).Distinct();
+        return readings.Take(MostReadings).Append(plain).Distinct();
     }
 
     private string Listed(Match expression)
     {
         var parts = ListedType.Match(expression.Value).Groups;
         var (type, each) = (parts["type"].Value, parts["transform"].Success ? parts["transform"].Value : "%(Identity)");
-        return string.Join(';', KnownItems(type).Select(item => Fill(Fill(each, type, item), "", item)));
+        var items = KnownItems(type);
+        // A wildcard stands for those that were left out.
+        var all = items.Count < MostReadings ? items : items.Append(new KnownItem("*", _ => "*"));
+        return string.Join(';', all.Select(item => Fill(Fill(each, type, item), "", item)));
     }
 
     private List<string> LateValues(string name) => Once(lateValues, name, () =>

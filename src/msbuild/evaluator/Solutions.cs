@@ -1,3 +1,4 @@
+using System;
 using System.Collections.Generic;
 using System.IO;
 using System.Linq;
@@ -19,7 +20,7 @@ internal static class Solutions
         {
             var aside = Directory.EnumerateDirectories(folder).SelectMany(In).ToList();
             solutions.AddRange(In(folder));
-            solutions.AddRange(aside.Where(file => File.ReadAllText(file).Contains(Path.GetFileName(project))));
+            solutions.AddRange(aside.Where(file => Lists(file, project)));
             probes.UnionWith(aside);
             probes.UnionWith(Wildcards.SelectMany(name => new[] { $"{folder}/{name}", $"{folder}/*/{name}" }));
         }
@@ -27,6 +28,10 @@ internal static class Solutions
             .Select(folder => folder + Path.DirectorySeparatorChar).Distinct().ToList();
     }
 
-    private static IEnumerable<string> In(string folder) =>
-        Wildcards.SelectMany(name => Directory.EnumerateFiles(folder, name, new EnumerationOptions()));
+    private static bool Lists(string solution, string project) =>
+        File.Exists(File.ResolveLinkTarget(solution, returnFinalTarget: true)?.FullName ?? solution)
+        && File.ReadAllText(solution).Contains(Path.GetFileName(project), StringComparison.OrdinalIgnoreCase);
+
+    private static IEnumerable<string> In(string folder) => Wildcards.SelectMany(name =>
+        Directory.EnumerateFiles(folder, name, new EnumerationOptions { MatchCasing = MatchCasing.CaseInsensitive }));
 }

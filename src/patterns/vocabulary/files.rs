@@ -1,10 +1,7 @@
 //! Outside members that lead out of the output folder.
 
 use super::Reference;
-use crate::graph::{
-    Facts, Name, names,
-    unit::{Unit, Use},
-};
+use crate::graph::Facts;
 
 pub fn file_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> Facts {
     match name {
@@ -56,14 +53,20 @@ pub fn file_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> F
     }
 }
 
-/// Whether one piece of code both takes the output folder's path and cuts text.
-pub fn cuts_output_path(unit: &Unit, uses: &[Use]) -> bool {
-    const CUTS: &[Name] = names!["IndexOf", "LastIndexOf", "Split", "Substring", "Match"];
-    // These two also serve for any other path.
-    const GENERAL: &[Name] = names!["GetFullPath", "FullName"];
-    let mut calls = uses.iter().filter_map(Use::call);
-    calls.clone().any(|(name, call)| unit.call(call).facts.contains(Facts::LOCATES_OUTPUT) && !GENERAL.contains(&name))
-        && calls.any(|(name, _)| CUTS.contains(&name))
+/// Whether the method finds or cuts out a part of a string.
+pub fn cuts_text(method: &str) -> bool {
+    matches!(method, "IndexOf" | "LastIndexOf" | "Split" | "Substring" | "Match")
+}
+
+pub fn names_output(expression: &str) -> bool {
+    let words =
+        ["BaseDirectory", "CodeBase", "TestDirectory", "WorkDirectory", ".Location", "ProcessPath", "ContentRootPath"];
+    words.iter().any(|word| expression.contains(word))
+}
+
+/// Whether a short expression may give a path that is in it, and not a file below that or the file's content.
+pub fn keeps_path(expression: &str) -> bool {
+    expression.len() <= 200 && !["Combine(", "Join(", "Read", "Headers"].iter().any(|word| expression.contains(word))
 }
 
 pub fn is_folder_name(identifier: &str) -> bool {

@@ -11,7 +11,7 @@ use self::{
     reflection::reflection_facts,
 };
 pub use self::{
-    files::{cuts_output_path, is_folder_name, is_not_a_path},
+    files::{cuts_text, is_folder_name, is_not_a_path, keeps_path, names_output},
     grants::{forwarded_grant, method_grant, type_grant},
     hosts::{DESCRIBES_API, is_http_call},
     reflection::{DESERIALIZERS, facts_with_computed_type, reflected_member},

@@ -75,7 +75,7 @@ impl Rules<'_> {
         if is_open {
             self.to_name(NameAspect::Called(call.arguments), name, out);
             let generic = call.arguments.iter().flat_map(|_| program.generic_methods(site, name)).map(|id| program[id]);
-            for callee in generic.filter(|&callee| self.accepts(site, callee, call, 0)) {
+            for callee in generic.filter(|&callee| call.arguments.is_some_and(|count| callee.decl.takes(count))) {
                 self.pass_types(site, callee, call, untyped, out);
             }
             let private = program.enclosing(site).flat_map(|ty| program.members_named(ty, name));

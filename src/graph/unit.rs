@@ -232,6 +232,8 @@ bitflags! {
         const REFLECTS_TYPE_PARAMETER = 1 << 24;
         /// It takes or gives any `Delegate`, whose arguments a router may create.
         const PASSES_DELEGATE = 1 << 25;
+        /// Markup that declares tests.
+        const HOLDS_TESTS = 1 << 26;
     }
 }
 

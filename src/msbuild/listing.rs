@@ -20,7 +20,12 @@ pub fn code_files(project: &Project, workspace: &Utf8Path) -> (Vec<RepoPath>, Ve
         });
         sorted(named.filter(|path| path.under(workspace).is_file()).chain(matched))
     };
-    (files(&|item_type, _| item_type == "Compile"), files(&|item_type, path| item_type != "None" && is_markup(path)))
+    let sources = files(&|item_type, _| item_type == "Compile");
+    // Packages declare the items of XAML, so it is found by its code-behind file.
+    let xaml = sources.iter().filter_map(|path| path.strip_suffix(".cs")).filter(|path| path.ends_with("xaml"));
+    let xaml = xaml.map(RepoPath::new).filter(|path| path.under(workspace).is_file());
+    let markup = sorted(files(&|item_type, path| item_type != "None" && is_markup(path)).into_iter().chain(xaml));
+    (sources, markup)
 }
 
 /// In no particular order.

@@ -93,12 +93,16 @@ pub fn assign(graph: &mut ProjectGraph, signs: &[Vec<TestSigns>]) {
     let mut referenced = vec![false; graph.projects.len()];
     graph.ids().flat_map(|id| graph.references(id)).for_each(|(target, _)| referenced[target.index()] = true);
     for id in graph.ids() {
-        for (index, own) in signs[id.index()].iter().enumerate() {
+        for (index, mut own) in signs[id.index()].iter().copied().enumerate() {
             let inherited = || graph.closure([id]).iter().find_map(|&other| framework_of(&graph[other].packages));
             let is_test = match own.runnable {
                 Runnable::Yes => true,
                 Runnable::No => false,
                 Runnable::UnlessReferenced => !referenced[id.index()],
+                Runnable::Unknown if inherits_host(graph, id) => {
+                    own.platform = TestPlatform::Mtp;
+                    true
+                }
                 Runnable::Unknown => !referenced[id.index()] && seems_a_test(graph, id, || inherited().is_some()),
             };
             if is_test {
@@ -107,6 +111,15 @@ pub fn assign(graph: &mut ProjectGraph, signs: &[Vec<TestSigns>]) {
             }
         }
     }
+}
+
+/// The targets of these packages pass through project references, and make a test application of a program.
+fn inherits_host(graph: &ProjectGraph, id: ProjectId) -> bool {
+    let (project, name) = (&graph[id], graph[id].path.file_stem().to_ascii_lowercase());
+    let hosts = |&other: &ProjectId| graph[other].packages.iter().any(|package| is_among(package, MTP_HOSTS));
+    ["test", "spec"].iter().any(|word| name.split('.').any(|part| part.trim_end_matches('s').ends_with(word)))
+        && project.properties.get("OutputType").is_some_and(|kind| kind.eq_ignore_ascii_case("exe"))
+        && graph.closure([id]).iter().any(hosts)
 }
 
 /// For a project that takes its runner from a package of its own team, whose content is unknown before a restore.

@@ -5,6 +5,7 @@
 
 mod assertions;
 mod cli;
+mod compilations;
 mod entities;
 mod eternet;
 mod http;
@@ -57,6 +58,7 @@ impl<'p> Patterns<'p> {
         self.routes.requests(self.program[site.source].unit, uses, out);
         self.commands.requests(self.program, site, uses, member, out);
         self.assertions.calls(uses, out);
+        compilations::references(self.program, site, uses, out);
     }
 
     /// Whether Json.NET or AutoFixture may create a type argument of this method, which a call leaves to inference.

@@ -108,7 +108,11 @@ impl<'c> Comparison<'c> {
             self.changes.push(Change { widening: Some(CodeReason::Unparsed), ..change });
         }
         let global_usings = |unit: &Unit| {
-            unit.imports.iter().filter(|import| import.global).map(|import| (import.hash.bits(), "")).collect()
+            unit.imports
+                .iter()
+                .filter(|import| import.global)
+                .map(|import| (import.hash.bits() ^ unit.scope_hash, ""))
+                .collect()
         };
         if let Some((source, _)) = self.differences(sources, global_usings).next() {
             let nodes = program.types_in(self.project).map(|ty| ty.is(TypeAspect::Used));

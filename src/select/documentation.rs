@@ -1,7 +1,11 @@
 //! Documentation comments, which the compiler writes to an XML file that code can read: an OpenAPI document, say.
 
+use super::rules::Templates;
 use crate::{
-    graph::{MemberId, Name, Node, Program, Symbol, names, unit::Use},
+    graph::{
+        MemberId, Name, Node, Program, ProjectAspect, Symbol, TypeAspect, names,
+        unit::{Flags, Use},
+    },
     manifest::project::ProjectId,
 };
 
@@ -20,8 +24,20 @@ const READERS: &[Name] = names![
     "XmlDocumentationProvider",
 ];
 
-/// The code that can read the project's XML file. Empty if it writes none.
+/// What a test must reach to see the project's documentation comments.
 pub fn readers(program: &Program, project: ProjectId) -> Vec<Node> {
+    let mut nodes = readers_of_file(program, project);
+    if Templates::of(program, project).is_some_and(|templates| templates.reads_documentation) {
+        let partial = program.types_in(project).filter(|&ty| program[ty].flags.contains(Flags::PARTIAL));
+        nodes.extend(
+            partial.map(|ty| ty.is(TypeAspect::Used)).chain([Node::Project(ProjectAspect::Generated, project)]),
+        );
+    }
+    nodes
+}
+
+/// The code that can read the project's XML file. Empty if it writes none.
+fn readers_of_file(program: &Program, project: ProjectId) -> Vec<Node> {
     let files = &program.projects[project].documentation_files;
     if files.is_empty() {
         return Vec::new();

@@ -98,7 +98,8 @@ impl Inventory {
         };
         let mut classes: Vec<TypeId> = program.types_in(project).filter(is_concrete).collect();
         classes.sort_by_cached_key(|&class| program.clr_name(class));
-        let (mut starts, mut doubtful) = (Vec::new(), Vec::new());
+        let in_markup = program.types_in(project).filter(|&ty| program[ty].flags.contains(Flags::HOLDS_TESTS));
+        let (mut starts, mut doubtful) = (Vec::new(), Vec::from_iter(in_markup));
         for class in classes {
             let methods = self.methods_of(program, class);
             let has_unseen_base = program.outside_supers(class).any(|(base, ..)| may_hold_tests(base));
@@ -108,6 +109,7 @@ impl Inventory {
                 && program[class].outer.is_none()
                 && !program.outside_supers(class).any(|(base, ..)| is_test_builder(base))
                 || self.has_unknown_marker(program, class)
+                || program.type_attributes(class).any(|(name, ..)| name == "FeatureFile")
             {
                 doubtful.push(class);
             } else if has_unseen_base && !methods.is_empty() {
@@ -118,6 +120,9 @@ impl Inventory {
         if ["Reqnroll", "SpecFlow"].iter().any(|package| program.has_package(project, package)) {
             let is_binding = |&ty: &TypeId| {
                 program[ty].supers.iter().any(|&ty| program.type_attributes(ty).any(|(name, ..)| name == "Binding"))
+                    || program
+                        .members_of(ty)
+                        .any(|(_, member)| member.attributes().any(|(name, _)| name.ends_with("Dependencies")))
             };
             doubtful.extend(program.closure(project).iter().flat_map(|&id| program.types_in(id)).filter(is_binding));
             starts.push(Start::UnseenInProject(doubtful));

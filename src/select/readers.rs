@@ -116,9 +116,14 @@ fn spellers<'w>(program: &Program, words: impl Iterator<Item = &'w String>) -> F
         let texts =
             uses.filter_map(|found| if let Use::Text(text) = found { Some(member.unit.text(*text)) } else { None });
         let words = texts.flat_map(|text| text.split(['/', '\\', ' ', '"'])).filter(|word| !word.is_empty());
-        let known = words.map(str::to_lowercase).filter_map(|word| {
-            let is_any_source = word == ".cs" || word.contains('*') && word.ends_with(".cs");
-            spellers.get_key_value(if is_any_source { ANY_SOURCE } else { &word }).map(|(&word, _)| word)
+        let known = words.map(str::to_lowercase).flat_map(|word| {
+            let is_any_source = matches!(&*word, ".cs" | "*.") || word.contains('*') && word.ends_with(".cs");
+            let word = if is_any_source { ANY_SOURCE } else { &word };
+            // Code may pick files by the end of their names.
+            match word.ends_with(".cs") {
+                true => spellers.keys().copied().filter(|name| name.ends_with(word)).collect(),
+                false => Vec::from_iter(spellers.get_key_value(word).map(|(&word, _)| word)),
+            }
         });
         known.map(move |word| (word, MemberId(index as u32)))
     });

@@ -3,7 +3,7 @@
 use super::{code::Code, declarations::File, tree::Node};
 use crate::{
     graph::{
-        Name,
+        Name, identifier_runs,
         unit::{Argument, Attribute, Expr, Grant, Span, TypeRef, TypeRefId, Use},
     },
     patterns::vocabulary,
@@ -71,6 +71,10 @@ impl<'a> Code<'a, '_> {
         self.uses.push(Use::Create { like: suffixed, arguments: Some(u8::MAX) });
         self.uses.push(Use::Attribute(types[1]));
         self.add_facts(vocabulary::type_facts(short_name(node)));
+        // xUnit v2 names these types in text, which may be pieced together.
+        if short_name(node).ends_with("Discoverer") || short_name(node).ends_with("Orderer") {
+            self.uses.extend(identifier_runs(node.text()).map(|word| Use::Wild(Name::of(word))));
+        }
         let arguments = self.file.builder.unit.type_ref(types[0]).arguments;
         for index in arguments.range() {
             self.give(self.file.builder.unit.type_lists[index], Grant::Reflect);

@@ -25,6 +25,10 @@ impl<'a> Code<'a, '_> {
         if vocabulary::cuts_text(function.last_word()) && inputs.any(|input| self.is_output_path(input, 0)) {
             self.add_facts(Facts::LEAVES_OUTPUT);
         }
+        // A Roslyn workspace reads every source file.
+        if matches!(function.last_word(), "OpenSolutionAsync" | "OpenProjectAsync") {
+            self.string("*.cs");
+        }
         if function.last_word() == "DeserializeAnonymousType" {
             self.add_facts(Facts::FILLS | Facts::READS);
         }
@@ -113,7 +117,7 @@ impl<'a> Code<'a, '_> {
         let receiver_word = receiver.map_or("", Node::last_word);
         let mut call = self.call(receiver_word, simple, arguments);
         self.uses.extend(vocabulary::reflected_member(receiver_word, word).map(Use::Spells));
-        if receiver_word.is_empty() && word.starts_with("Verify") {
+        if receiver_word.is_empty() && (word.starts_with("Verify") || word.starts_with("Throws")) {
             call.facts = Facts::empty();
         }
         call.facts |= vocabulary::type_facts(word) | self.request(word, arguments);

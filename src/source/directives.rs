@@ -44,6 +44,24 @@ pub fn tested_symbols(text: &str) -> BTreeSet<&str> {
     words.filter(|word| !matches!(*word, "" | "true" | "false")).collect()
 }
 
+const KEYWORDS: &[&str] = &[
+    "if",
+    "elif",
+    "else",
+    "endif",
+    "define",
+    "undef",
+    "nullable",
+    "line",
+    "region",
+    "endregion",
+    "pragma",
+    "error",
+    "warning",
+    "r",
+    "load",
+];
+
 enum Role<'a> {
     Code,
     Directive(&'a str, &'a str),
@@ -90,7 +108,8 @@ fn walk<'a>(text: &'a str, symbols: &'a [String], mut visit: impl FnMut(&'a str,
 fn directive(line: &str) -> Option<(&str, &str)> {
     let rest = line.trim_start().strip_prefix('#')?.trim_start();
     let (keyword, argument) = rest.split_at(rest.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(rest.len()));
-    Some((keyword, argument.split("//").next().unwrap_or_default().trim()))
+    let is_known = KEYWORDS.contains(&keyword) || rest.starts_with(['!', ':']);
+    is_known.then(|| (keyword, argument.split("//").next().unwrap_or_default().trim()))
 }
 
 /// What is still open at the end of a line. A `#` inside a comment or a string starts no directive.
@@ -99,6 +118,8 @@ enum Open {
     Nothing,
     Comment,
     Verbatim,
+    /// A verbatim string with holes.
+    Interpolated,
     Raw(usize),
 }
 
@@ -110,12 +131,14 @@ impl Open {
             let quotes = rest.iter().take_while(|&&byte| byte == b'"').count();
             let (next, step) = match (self, rest) {
                 (Self::Comment, [b'*', b'/', ..]) => (Self::Nothing, 2),
-                (Self::Verbatim, _) if quotes % 2 == 1 => (Self::Nothing, quotes),
+                (Self::Interpolated, [b'{', b'{', ..]) => (self, 2),
+                (Self::Interpolated, [b'{', ..]) => (self, hole_length(rest)),
+                (Self::Verbatim | Self::Interpolated, _) if quotes % 2 == 1 => (Self::Nothing, quotes),
                 (Self::Raw(fence), _) if quotes >= fence => (Self::Nothing, quotes),
                 (Self::Nothing, [b'/', b'/', ..]) => break,
                 (Self::Nothing, [b'/', b'*', ..]) => (Self::Comment, 2),
                 (Self::Nothing, [b'@', b'"', ..]) => (Self::Verbatim, 2),
-                (Self::Nothing, [b'@', b'$', b'"', ..]) => (Self::Verbatim, 3),
+                (Self::Nothing, [b'@', b'$', b'"', ..] | [b'$', b'@', b'"', ..]) => (Self::Interpolated, 3),
                 (Self::Nothing, _) if quotes >= 3 => (Self::Raw(quotes), quotes),
                 (Self::Nothing, [b'"' | b'\'', ..]) => (Self::Nothing, quoted_length(rest)),
                 _ => (self, quotes.max(1)),
@@ -124,6 +147,15 @@ impl Open {
         }
         self
     }
+}
+
+/// To the closing brace, or the end of the line.
+fn hole_length(text: &[u8]) -> usize {
+    let mut at = 1;
+    while at < text.len() && text[at] != b'}' {
+        at += if text[at] == b'"' { quoted_length(&text[at..]) } else { 1 };
+    }
+    at + 1
 }
 
 fn quoted_length(text: &[u8]) -> usize {
@@ -211,7 +243,9 @@ mod tests {
 
     #[test]
     fn a_hash_inside_a_string_or_comment_is_text() {
-        for text in ["@\"a\"\"\n#if X\n\"", "\"\"\"\n#if X\n\"\"\"", "/*\n#if X\n*/"] {
+        for text in
+            ["@\"a\"\"\n#if X\n\"", "\"\"\"\n#if X\n\"\"\"", "/*\n#if X\n*/", "$@\"{Join(\", \", a)}\n#if X\n\""]
+        {
             assert_eq!(resolve(text, &[]).text, text);
         }
         assert_eq!(kept("\"/*\" '\"' // @\"\n#if X\n1\n#endif", &[]), "\"/*\"'\"'//@\"");

@@ -42,10 +42,12 @@ impl<'a> Code<'a, '_> {
     }
 }
 
-/// What a string would declare if it were C#, but for the parts of partial types.
+/// What a string would declare if it were C#, but for partial types whose names are computed.
 fn template_declarations(text: &str) -> impl Iterator<Item = Name> {
     let first_word = |rest: &str| Name::of(identifier_runs(rest).next().unwrap_or_default());
-    let types = text.match_indices("class ").filter(|(at, _)| !text[..*at].ends_with("partial "));
+    let types = text.match_indices("class ").filter(|(at, keyword)| {
+        !text[..*at].ends_with("partial ") || text[at + keyword.len()..].starts_with(char::is_alphabetic)
+    });
     let extensions = text.match_indices("(this ").filter_map(|(at, _)| text[..at].rsplit(' ').next());
     types.map(|(at, keyword)| &text[at + keyword.len()..]).chain(extensions).map(first_word)
 }
@@ -69,6 +71,8 @@ pub fn wild_uses(text: &str) -> Vec<Use> {
     if facts.contains(Facts::PARSES_COMMAND) {
         facts |= Facts::RUNS_ANY_COMMAND;
     }
-    uses.extend([Use::Facts(facts), Use::Wild(Name::INDEXER)]);
+    let attributes = text.split('[').skip(1).filter_map(|rest| rest.split([']', '\n']).next()).flat_map(words);
+    uses.extend(attributes.map(|name| Use::Wild(Name::of(name).then("Attribute"))));
+    uses.extend([Use::Facts(facts), Use::Wild(Name::INDEXER), Use::Wild(Name::of("Deconstruct"))]);
     uses
 }

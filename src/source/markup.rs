@@ -1,4 +1,4 @@
-//! Razor is not parsed: a file is one class that can reach every name that it spells.
+//! Razor and XAML are not parsed: a file is one class that can reach every name that it spells.
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -6,7 +6,7 @@ use super::literals::wild_uses;
 use crate::{
     graph::{
         Name, UnitBuilder,
-        unit::{Flags, Member, MemberKind, TypeDecl, TypeKind, Unit},
+        unit::{Expr, Flags, Member, MemberKind, TypeDecl, TypeKind, Unit, Use},
     },
     manifest::RepoPath,
 };
@@ -14,8 +14,16 @@ use crate::{
 pub fn summarize(path: &RepoPath, text: &str) -> Unit {
     let mut builder = UnitBuilder::default();
     let (name, end_line) = (builder.text(path.file_stem()), text.lines().count() as u32);
-    let class =
-        TypeDecl { name, kind: TypeKind::Markup, flags: Flags::PUBLIC, line: 1, end_line, ..TypeDecl::default() };
+    let mut flags = Flags::PUBLIC;
+    flags.set(
+        Flags::HOLDS_TESTS,
+        ["[Fact", "[Theory", "[Test", "[DataTestMethod"].iter().any(|mark| text.contains(mark)),
+    );
+    let mut uses = wild_uses(text);
+    if text.contains("new(") {
+        uses.push(Use::Create { like: builder.expr(Expr::Unknown), arguments: Some(u8::MAX) });
+    }
+    let class = TypeDecl { name, kind: TypeKind::Markup, flags, line: 1, end_line, ..TypeDecl::default() };
     let markup = Member {
         name: Name::of("<markup>"),
         text: builder.text("<markup>"),
@@ -23,7 +31,7 @@ pub fn summarize(path: &RepoPath, text: &str) -> Unit {
         key: Name::of(path),
         kind: MemberKind::Field,
         flags: Flags::HAS_INITIALIZER,
-        code: builder.code(wild_uses(text)),
+        code: builder.code(uses),
         body_hash: xxh3_64(text.as_bytes()),
         line: 1,
         end_line,

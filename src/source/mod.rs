@@ -26,11 +26,11 @@ use crate::{
     store::decode_text,
 };
 
-/// Summarises a C# or Razor file, as compiled with each of the sets of preprocessor symbols.
+/// Summarises a file of C# or markup, as compiled with each of the sets of preprocessor symbols.
 /// The result depends on the arguments alone.
 pub fn summarize(path: &RepoPath, bytes: &[u8], symbol_sets: &[Vec<String>]) -> Unit {
     let text = decode_text(bytes);
-    if path.has_extension("razor") || path.has_extension("cshtml") {
+    if ["razor", "cshtml", "xaml", "axaml"].iter().any(|extension| path.has_extension(extension)) {
         return markup::summarize(path, &text);
     }
     let mut file = File::new(UnitBuilder::default());
@@ -79,7 +79,8 @@ fn variants(text: &str, symbol_sets: &[Vec<String>]) -> Vec<(Vec<String>, u32)> 
     // A target, a package or the command line may define a symbol that evaluation does not show.
     let unseen =
         tested.iter().filter(|symbol| !is_framework_symbol(symbol) && !sets.iter().flatten().any(|own| own == *symbol));
-    sets.push(sets[0].iter().cloned().chain(unseen.map(|symbol| symbol.to_string())).collect());
+    let unseen: Vec<String> = unseen.map(|symbol| symbol.to_string()).collect();
+    sets.extend(sets.clone().into_iter().map(|set| [set, unseen.clone()].concat()));
 
     let mut variants: Vec<(Vec<String>, u32)> = Vec::new();
     for (index, set) in sets.into_iter().enumerate() {

@@ -33,10 +33,11 @@ pub fn file_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> F
         "Parameters" | "Properties" | "TestRunDirectory" if receiver == "TestContext" => Facts::LEAVES_OUTPUT,
         "GetFileName" if arguments == Some(0) => Facts::LEAVES_OUTPUT,
         "Match" if receiver == "Snapshot" => Facts::LEAVES_OUTPUT | Facts::READS,
+        "Assent" | "Combination" if arguments.is_some() => Facts::LEAVES_OUTPUT | Facts::READS,
+        "OpenSolutionAsync" | "OpenProjectAsync" => Facts::LEAVES_OUTPUT,
+        _ if matches!(receiver, "CurrentFile" | "AttributeReader") => Facts::LEAVES_OUTPUT,
         // A snapshot library, and not a mock's `Verify`.
-        _ if name.starts_with("Verify") && matches!(receiver, "" | "Verifier" | "Approvals") && arguments.is_some() => {
-            Facts::LEAVES_OUTPUT | Facts::READS
-        }
+        _ if takes_snapshot(receiver, name) && arguments.is_some() => Facts::LEAVES_OUTPUT | Facts::READS,
         "GetFiles"
         | "EnumerateFiles"
         | "GetFileSystemEntries"
@@ -51,6 +52,11 @@ pub fn file_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> F
         "LoadFromAssemblyPath" | "ExecuteAssembly" => LAUNCH | Facts::SCANS,
         _ => Facts::empty(),
     }
+}
+
+fn takes_snapshot(receiver: &str, name: &str) -> bool {
+    let is_library = matches!(receiver, "" | "Verifier" | "Approver") || receiver.ends_with("Approvals");
+    is_library && (name.starts_with("Verify") || matches!(name, "Throws" | "ThrowsTask" | "ThrowsValueTask"))
 }
 
 /// Whether the method finds or cuts out a part of a string.

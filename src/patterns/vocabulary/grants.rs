@@ -11,7 +11,9 @@ pub fn method_grant(receiver: &str, name: &str) -> Grant {
         "As" if receiver == "Unsafe" => Grant::Construct,
         "GetUninitializedObject" | "RunClassConstructor" => Grant::Construct,
         "CreateMap" | "Map" | "Adapt" | "ProjectTo" | "ProjectToType" | "NewConfig" | "MapHub" | "MapGrpcService"
-        | "AddGrpc" | "UseStartup" | "UseMiddleware" | "AddType" | "AddQueryType" | "AddMutationType" => Grant::Invoke,
+        | "AddGrpc" | "UseStartup" | "UseMiddleware" | "AddType" | "AddQueryType" | "AddMutationType" | "Import" => {
+            Grant::Invoke
+        }
         "ForPartsOf"
         | "AddSingleton"
         | "AddScoped"

@@ -53,6 +53,7 @@ fn library_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> Fa
         "Bind" | "Populate" | "PopulateObject" | "Map" | "Adapt" | "TryUpdateModelAsync" if arguments > Some(0) => {
             Facts::FILLS | Facts::READS
         }
+        "BDDfy" | "LazyBDDfy" => Facts::LISTS_METHODS | Facts::TAKES_TYPE,
         "Scan" if arguments == Some(0) => Facts::empty(),
         "MigrationsAssembly" => Facts::FINDS_ENTITY_CONFIGURATIONS,
         "Scan" | "AddAutoMapper" | "AddMaps" | "ComposeParts" => Facts::SCANS,
@@ -121,6 +122,7 @@ pub fn type_facts(name: &str) -> Facts {
         | "LocalRedirectResult" => Facts::REROUTES,
         "RouteValueDictionary"
         | "BinaryData"
+        | "LogProperties"
         | "HybridCache"
         | "JsonArray"
         | "JsonValue"
@@ -166,7 +168,11 @@ pub fn is_conventional(name: &str) -> bool {
             | "ConfigureHost"
             | "Deconstruct"
             | "GetSchema"
-    ) || name.starts_with("ShouldSerialize")
+            | "Free"
+    ) || ["Managed", "Unmanaged"]
+        .iter()
+        .any(|side| name.ends_with(side) && (name.contains("To") || name.starts_with("From")))
+        || name.starts_with("ShouldSerialize")
         || name.starts_with("Configure") && name.ends_with("Services")
 }
 
@@ -177,7 +183,7 @@ pub fn accessed_property(accessor: &str) -> Option<&str> {
 
 /// The facts that a string literal brings.
 pub fn text_facts(text: &str) -> Facts {
-    let climbs = text.split(['/', '\\']).any(|segment| segment == "..");
+    let climbs = text.split(['/', '\\']).any(|segment| segment == ".." || segment.starts_with("..{"));
     let mut facts = if climbs { Facts::LEAVES_OUTPUT } else { Facts::empty() };
     // Code finds the project's folder by cutting the output folder's path at `bin`.
     let mut folders = text.split(['/', '\\']).filter(|segment| !segment.is_empty());

@@ -2,7 +2,7 @@
 
 use super::{Rules, code::Untyped};
 use crate::graph::{
-    Edges, Facts, MemberAspect, MemberId, Name, NameAspect, NameId, Node, Site, TypeAspect, TypeId,
+    Edges, Facts, MemberAspect, MemberId, Name, NameAspect, NameId, Node, Site, Symbol, TypeAspect, TypeId,
     unit::{Flags, MemberKind, TypeKind, TypeRefId},
 };
 use crate::patterns::{
@@ -158,7 +158,7 @@ impl Rules<'_> {
             match out.direct[index] {
                 Node::Type(_, ty) => out.to(ty.is(of_type)),
                 Node::Member(_, member) => out.to(Node::Member(of_member, member)),
-                Node::Name(NameAspect::Called(_), name) => out.to(Node::Name(of_name, name)),
+                Node::Name(NameAspect::Called(_) | NameAspect::Wild, name) => out.to(Node::Name(of_name, name)),
                 _ => {}
             }
         }
@@ -241,8 +241,14 @@ impl Rules<'_> {
             constructors.for_each(|(id, _)| self.signature_as_target(id, aspect, out));
         }
         self.each_base_argument(ty, &mut |argument| out.to(argument.is(aspect)));
-        if own.kind == TypeKind::Delegate {
-            program.members_of(ty).for_each(|(id, _)| self.signature_as_target(id, aspect, out));
+        // A generator may make a property of a marked field.
+        let is_partial = own.flags.contains(Flags::PARTIAL);
+        let is_target = |member: &Symbol| {
+            own.kind == TypeKind::Delegate || member.decl.kind == MemberKind::Field && member.decl.attributes.len > 0
+        };
+        if is_partial || own.kind == TypeKind::Delegate {
+            let targets = program.members_of(ty).filter(|(_, member)| is_target(member));
+            targets.for_each(|(id, _)| self.signature_as_target(id, aspect, out));
         }
     }
 

@@ -5,34 +5,52 @@ use rustc_hash::FxHashSet;
 use super::{Rules, implicit::is_marked_method};
 use crate::{
     graph::{
-        Edges, Name, NameAspect, Node, Program, ProjectAspect, Site, Symbol, TypeAspect, TypeId, identifier_runs,
+        Edges, Facts, Name, NameAspect, Node, Program, ProjectAspect, Site, Symbol, TypeAspect, TypeId,
+        identifier_runs,
         unit::{Flags, MemberKind, TypeKind, TypeRefId, Use},
     },
-    manifest::project::{ProjectId, ReferenceKind},
+    manifest::project::{Project, ProjectId, ReferenceKind},
     patterns::outside::{self, Callbacks},
 };
 
 /// What the strings of the generators that a project runs spell.
+#[derive(Default)]
 pub struct Templates {
     words: FxHashSet<Name>,
     declarations: FxHashSet<Name>,
+    /// A type's name with a word of the templates before or after it, as in `OrderBuilder`.
+    derived_names: FxHashSet<Name>,
+    /// Some of their templates are embedded files, which may name anything.
+    has_unread: bool,
+    /// They copy documentation comments.
+    pub reads_documentation: bool,
 }
 
 impl Templates {
     pub fn of(program: &Program, project: ProjectId) -> Option<Self> {
         let analyzers = program.projects.references(project).filter(|(_, kind)| *kind == ReferenceKind::Analyzer);
-        let sources =
-            analyzers.flat_map(|(analyzer, _)| program.closure(analyzer)).flat_map(|&id| program.sources_in(id));
+        let generators: Vec<ProjectId> =
+            analyzers.flat_map(|(analyzer, _)| program.closure(analyzer)).copied().collect();
+        let sources = generators.iter().flat_map(|&id| program.sources_in(id));
         let units: Vec<_> = sources.map(|source| program[source].unit).filter(|unit| !unit.compiled).collect();
-        let adds_source = |found: &Use| found.call().is_some_and(|(name, _)| name == const { Name::of("AddSource") });
-        if !units.iter().flat_map(|unit| &unit.uses).any(adds_source) {
+        let calls =
+            |method| units.iter().flat_map(|unit| &unit.uses).filter_map(Use::call).any(|(name, _)| name == method);
+        if !calls(Name::of("AddSource")) {
             return None;
         }
-        let mut templates = Self { words: FxHashSet::default(), declarations: FxHashSet::default() };
+        let mut templates = Self {
+            has_unread: generators.iter().any(|&id| embeds_templates(&program.projects[id])),
+            reads_documentation: calls(Name::of("GetDocumentationCommentXml")),
+            ..Self::default()
+        };
+        let mut suffixes = FxHashSet::default();
         for unit in units {
             for found in &unit.uses {
                 match *found {
-                    Use::Text(text) => templates.words.extend(identifier_runs(unit.text(text)).map(Name::of)),
+                    Use::Text(text) => {
+                        templates.words.extend(identifier_runs(unit.text(text)).map(Name::of));
+                        suffixes.extend(identifier_runs(unit.text(text)).next());
+                    }
                     Use::Spells(name) => _ = templates.words.insert(name),
                     _ => {}
                 }
@@ -40,11 +58,19 @@ impl Templates {
             templates.words.extend(&unit.long_text_words);
             templates.declarations.extend(&unit.template_declarations);
         }
+        if templates.declarations.contains(&Name::EMPTY) {
+            let marked = program.types_in(project).filter(|&ty| program.type_attributes(ty).next().is_some());
+            for ty in marked.map(|ty| &program[ty]) {
+                templates.derived_names.extend(suffixes.iter().map(|suffix| ty.name.then(suffix)));
+                templates.derived_names.extend(templates.words.iter().map(|prefix| prefix.then(ty.text)));
+            }
+        }
         Some(templates)
     }
 
     pub fn declares_tests(&self) -> bool {
-        ["Fact", "Theory", "TestMethod", "TestCase"].iter().any(|word| self.words.contains(&Name::of(word)))
+        let marks = ["Fact", "Theory", "Test", "TestMethod", "TestCase"].map(Name::of);
+        marks.iter().any(|mark| self.words.contains(mark) || self.words.contains(&mark.then("Attribute")))
     }
 
     /// Whether generated code can be entered with no name that is known here.
@@ -52,6 +78,12 @@ impl Templates {
         self.declarations.contains(&Name::EMPTY)
             || ["ModuleInitializer", "InterceptsLocation"].iter().any(|word| self.words.contains(&Name::of(word)))
     }
+}
+
+fn embeds_templates(project: &Project) -> bool {
+    let named = project.items.iter().map(|item| (&item.item_type, item.path.as_str()));
+    let matched = project.globs.iter().flat_map(|glob| glob.include.iter().map(|it| (&glob.item_type, it.as_str())));
+    named.chain(matched).any(|(item_type, path)| item_type == "EmbeddedResource" && !path.ends_with(".resx"))
 }
 
 impl Rules<'_> {
@@ -65,10 +97,9 @@ impl Rules<'_> {
             return;
         }
         for &project in self.program.closure(self.program[site.source].project) {
-            if self.templates[project.index()]
-                .as_ref()
-                .is_some_and(|templates| name != Name::EMPTY && templates.declarations.contains(&name))
-            {
+            if self.templates[project.index()].as_ref().is_some_and(|templates| {
+                name != Name::EMPTY && templates.declarations.contains(&name) || templates.derived_names.contains(&name)
+            }) {
                 out.direct.extend(
                     [ProjectAspect::Generated, ProjectAspect::Scanned].map(|aspect| Node::Project(aspect, project)),
                 );
@@ -81,6 +112,10 @@ impl Rules<'_> {
             self.templates[project.index()].iter().flat_map(|templates| templates.words.iter().copied()).collect();
         words.sort_unstable();
         words.into_iter().for_each(|word| self.to_name(NameAspect::Wild, word, out));
+        if self.templates[project.index()].as_ref().is_some_and(|templates| templates.has_unread) {
+            let visible = self.program.closure(project).iter().filter(|&&id| !self.program.projects[id].is_test());
+            out.direct.extend(visible.flat_map(|&id| self.program.types_in(id)).map(|ty| ty.is(TypeAspect::Invoked)));
+        }
     }
 
     pub(super) fn has_generated_part(&self, ty: TypeId) -> bool {
@@ -91,7 +126,9 @@ impl Rules<'_> {
         let invites_generator = |(id, member): (_, Symbol)| {
             let is_marked =
                 member.attributes().any(|(name, _)| !outside::is_inert_attribute(name)) && !self.inventory.is_test(id);
-            is_marked && !(is_marked_method(member) && self.patterns.is_controller(ty)) || self.awaits_generator(member)
+            is_marked && !(is_marked_method(member) && self.patterns.is_controller(ty))
+                || self.awaits_generator(member)
+                || self.serves_generator(member)
         };
         own.flags.contains(Flags::PARTIAL)
             && !self.is_compiled(ty)
@@ -115,7 +152,13 @@ impl Rules<'_> {
                 .any(|(name, _)| matches!(name, "GeneratedRegex" | "LoggerMessage" | "LibraryImport"))
     }
 
-    /// A Razor file and its code-behind class are one type.
+    /// The body of a partial method that only generated code declares.
+    fn serves_generator(&self, member: Symbol) -> bool {
+        let mut parts = self.program.members_named(member.owner, member.decl.name);
+        member.is(Flags::PARTIAL) && parts.all(|(_, part)| part.is(Flags::HAS_BODY))
+    }
+
+    /// Markup and its code-behind class are one type.
     fn markup_twins(&self, ty: TypeId) -> impl Iterator<Item = TypeId> {
         let (program, own) = (self.program, &self.program[ty]);
         program
@@ -131,6 +174,10 @@ impl Rules<'_> {
         let (program, own) = (self.program, &self.program[ty]);
         out.to(Node::Project(ProjectAspect::Generated, own.project));
         out.direct.extend(self.markup_twins(ty).map(|twin| twin.is(TypeAspect::Reflected)));
+        // The repository's generators may follow properties to any depth.
+        if self.templates[own.project.index()].is_some() && program.type_attributes(ty).next().is_some() {
+            out.facts(Facts::READS);
+        }
         if own.kind == TypeKind::Markup {
             let shared = program
                 .types_in(own.project)

@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashSet;
 
-use self::generated::Templates;
+pub(super) use self::generated::Templates;
 use super::inventory::Inventory;
 use crate::{
     graph::{Discovery, Edges, MemberAspect, Name, NameAspect, Node, Program, ProjectAspect, TypeAspect, TypeId},

@@ -179,7 +179,13 @@ impl Rules<'_> {
 
     pub(super) fn loaded(&self, project: ProjectId, out: &mut Edges) {
         let program = self.program;
+        let has_messages = program.projects[project].packages.iter().any(|package| package.id.starts_with("Grpc."));
         for ty in program.types_in(project) {
+            // A message that Protobuf generates holds others, whose conversions then run though no code names them.
+            if has_messages && program[ty].flags.contains(Flags::PARTIAL) {
+                let operators = program.members_of(ty).filter(|(_, member)| member.decl.kind == MemberKind::Operator);
+                out.direct.extend(operators.map(|(id, _)| id.body()));
+            }
             // The compiler calls its helpers wherever they are declared.
             let is_polyfill = matches!(
                 program[ty].namespace,

@@ -351,6 +351,11 @@ impl<'a> Program<'a> {
         self.by_project[project.index()].1.clone().map(TypeId)
     }
 
+    /// The types of the project and of all that it references, but for those of test projects.
+    pub fn product_types_seen_by(&self, project: ProjectId) -> impl Iterator<Item = TypeId> {
+        self.closure(project).iter().filter(|&&id| !self.projects[id].is_test()).flat_map(|&id| self.types_in(id))
+    }
+
     pub fn sources_in(&self, project: ProjectId) -> impl Iterator<Item = SourceId> + use<> {
         self.by_project[project.index()].0.clone().map(SourceId)
     }

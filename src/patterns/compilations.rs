@@ -11,8 +11,7 @@ pub fn references(program: &Program, site: Site, uses: &[Use], out: &mut Edges) 
         _ => found.call().is_some_and(|(name, _)| REFERENCES.contains(&name)),
     };
     if uses.iter().any(refers) {
-        let visible =
-            program.closure(program[site.source].project).iter().filter(|&&id| !program.projects[id].is_test());
-        out.direct.extend(visible.flat_map(|&id| program.types_in(id)).map(|ty| ty.is(TypeAspect::Inspected)));
+        out.direct
+            .extend(program.product_types_seen_by(program[site.source].project).map(|ty| ty.is(TypeAspect::Inspected)));
     }
 }

@@ -107,6 +107,7 @@ impl<'c> Comparison<'c> {
             let change = self.whole_file(source, "text that does not parse", Vec::new());
             self.changes.push(Change { widening: Some(CodeReason::Unparsed), ..change });
         }
+        // The scope covers the `#if` around each.
         let global_usings = |unit: &Unit| {
             unit.imports
                 .iter()

@@ -1,6 +1,6 @@
 //! Documentation comments, which the compiler writes to an XML file that code can read: an OpenAPI document, say.
 
-use super::rules::Templates;
+use super::rules::generates_from_documentation;
 use crate::{
     graph::{
         MemberId, Name, Node, Program, ProjectAspect, Symbol, TypeAspect, names,
@@ -27,7 +27,7 @@ const READERS: &[Name] = names![
 /// What a test must reach to see the project's documentation comments.
 pub fn readers(program: &Program, project: ProjectId) -> Vec<Node> {
     let mut nodes = readers_of_file(program, project);
-    if Templates::of(program, project).is_some_and(|templates| templates.reads_documentation) {
+    if generates_from_documentation(program, project) {
         let partial = program.types_in(project).filter(|&ty| program[ty].flags.contains(Flags::PARTIAL));
         nodes.extend(
             partial.map(|ty| ty.is(TypeAspect::Used)).chain([Node::Project(ProjectAspect::Generated, project)]),

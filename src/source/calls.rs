@@ -25,8 +25,7 @@ impl<'a> Code<'a, '_> {
         if vocabulary::cuts_text(function.last_word()) && inputs.any(|input| self.is_output_path(input, 0)) {
             self.add_facts(Facts::LEAVES_OUTPUT);
         }
-        // A Roslyn workspace reads every source file.
-        if matches!(function.last_word(), "OpenSolutionAsync" | "OpenProjectAsync") {
+        if vocabulary::opens_workspace(function.last_word()) {
             self.string("*.cs");
         }
         if function.last_word() == "DeserializeAnonymousType" {
@@ -196,9 +195,7 @@ impl<'a> Code<'a, '_> {
         {
             facts |= vocabulary::facts_with_computed_type(name);
         }
-        if (name.starts_with("Setup") || (receiver, name) == ("Mock", "Of"))
-            && values.clone().any(leads_through_members)
-        {
+        if vocabulary::sets_up_mock(receiver, name) && values.clone().any(leads_through_members) {
             facts |= Facts::MOCKS_RESULTS;
         }
         // A package that is handed an assembly will look through it.
@@ -318,7 +315,9 @@ impl<'a> Code<'a, '_> {
             };
             self.note_passed(value);
             if value.kind() == "initializer_expression" {
-                value.children().filter(|_| left.text() == "Aliases").for_each(|alias| self.alias(alias));
+                if left.text() == "Aliases" {
+                    value.children().for_each(|alias| self.alias(alias));
+                }
                 self.initializer(value, target)
             } else {
                 self.value(value, target)

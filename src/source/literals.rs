@@ -1,10 +1,10 @@
 //! What strings name.
 
-use super::{code::Code, tree::Node, types::plain_type};
+use super::{code::Code, tree::Node};
 use crate::{
     graph::{
         Facts, Name, identifier_runs,
-        unit::{Grant, Qualifier, TypeRef, Use},
+        unit::{Grant, Use},
     },
     patterns::vocabulary::{self, Reference},
 };
@@ -24,9 +24,8 @@ impl<'a> Code<'a, '_> {
         self.uses.push(Use::Text(self.file.builder.text(text)));
         let Some((container, name)) = vocabulary::spelled_name(text) else { return };
         self.uses.extend(vocabulary::spelled_members(container, name).map(Use::Spells));
-        if let Some(last) = container.rsplit(['.', '+']).next().filter(|last| !last.is_empty()) {
-            let arity = text.split_once('`').and_then(|(_, rest)| rest.get(..1)?.parse().ok()).unwrap_or(0);
-            let ty = TypeRef { qualifier: Qualifier::Last(Name::of(last)), arity, ..plain_type(Name::of(name)) };
+        if !container.is_empty() {
+            let ty = vocabulary::spelled_type(text, container, name);
             self.uses.push(Use::Give { ty: self.file.builder.type_ref(ty), grant: Grant::Reflect });
         }
     }

@@ -97,7 +97,7 @@ impl Lowering<'_> {
         }
         let name = member_spelling(member).0;
         // A set-up expression may lead through several members, whose results are then mocks too.
-        if receiver == "Mock" && (name == "Of" || name.starts_with("Setup")) {
+        if receiver == "Mock" && vocabulary::sets_up_mock(receiver, name) {
             uses.push(Use::Facts(Facts::MOCKS_RESULTS));
         }
         uses.extend(vocabulary::reflected_member(receiver, name).map(Use::Spells));

@@ -102,12 +102,7 @@ impl Lowering<'_> {
         uses.extend([Use::Facts(vocabulary::text_facts(text)), Use::Text(self.builder.text(text))]);
         let Some((container, name)) = vocabulary::spelled_name(text) else { return };
         uses.extend(vocabulary::spelled_members(container, name).map(Use::Spells));
-        let arity = text.split_once('`').and_then(|(_, rest)| rest.get(..1)?.parse().ok()).unwrap_or(0);
-        let qualifier = match container.rsplit(['.', '+']).next().unwrap_or_default() {
-            "" => Qualifier::Exact(Name::EMPTY),
-            last => Qualifier::Last(Name::of(last)),
-        };
-        let ty = self.builder.type_ref(TypeRef::simple(Name::of(name), arity, qualifier));
+        let ty = self.builder.type_ref(vocabulary::spelled_type(text, container, name));
         uses.push(Use::Give { ty, grant: Grant::Reflect });
     }
 

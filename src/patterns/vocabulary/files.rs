@@ -34,7 +34,7 @@ pub fn file_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> F
         "GetFileName" if arguments == Some(0) => Facts::LEAVES_OUTPUT,
         "Match" if receiver == "Snapshot" => Facts::LEAVES_OUTPUT | Facts::READS,
         "Assent" | "Combination" if arguments.is_some() => Facts::LEAVES_OUTPUT | Facts::READS,
-        "OpenSolutionAsync" | "OpenProjectAsync" => Facts::LEAVES_OUTPUT,
+        _ if opens_workspace(name) => Facts::LEAVES_OUTPUT,
         _ if matches!(receiver, "CurrentFile" | "AttributeReader") => Facts::LEAVES_OUTPUT,
         // A snapshot library, and not a mock's `Verify`.
         _ if takes_snapshot(receiver, name) && arguments.is_some() => Facts::LEAVES_OUTPUT | Facts::READS,
@@ -52,6 +52,11 @@ pub fn file_facts(&Reference { receiver, name, arguments, .. }: &Reference) -> F
         "LoadFromAssemblyPath" | "ExecuteAssembly" => LAUNCH | Facts::SCANS,
         _ => Facts::empty(),
     }
+}
+
+/// A Roslyn workspace reads every source file.
+pub fn opens_workspace(method: &str) -> bool {
+    matches!(method, "OpenSolutionAsync" | "OpenProjectAsync")
 }
 
 fn takes_snapshot(receiver: &str, name: &str) -> bool {

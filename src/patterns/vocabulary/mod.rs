@@ -11,12 +11,15 @@ use self::{
     reflection::reflection_facts,
 };
 pub use self::{
-    files::{cuts_text, is_folder_name, is_not_a_path, keeps_path, names_output},
+    files::{cuts_text, is_folder_name, is_not_a_path, keeps_path, names_output, opens_workspace},
     grants::{forwarded_grant, method_grant, type_grant},
     hosts::{DESCRIBES_API, is_http_call},
     reflection::{DESERIALIZERS, facts_with_computed_type, reflected_member},
 };
-use crate::graph::{Facts, Name};
+use crate::graph::{
+    Facts, Name,
+    unit::{Qualifier, TypeRef},
+};
 
 /// A reference to a member that may belong to an outside type.
 #[derive(Clone, Copy, Debug, Default)]
@@ -144,6 +147,11 @@ pub fn type_facts(name: &str) -> Facts {
     }
 }
 
+/// Whether a method of Moq takes an expression that says what a mock returns.
+pub fn sets_up_mock(receiver: &str, name: &str) -> bool {
+    name.starts_with("Setup") || (receiver, name) == ("Mock", "Of")
+}
+
 /// Whether frameworks call a method of this name on a type that they are given.
 pub fn is_conventional(name: &str) -> bool {
     matches!(
@@ -199,6 +207,16 @@ pub fn text_facts(text: &str) -> Facts {
 pub fn spelled_members<'a>(container: &'a str, name: &'a str) -> impl Iterator<Item = Name> {
     let parts = container.split(['.', '+']).chain([name]).chain(accessed_property(name));
     parts.filter(|part| !part.is_empty()).map(Name::of)
+}
+
+/// The type that a string may name, given the parts that [`spelled_name`] found in it.
+pub fn spelled_type(text: &str, container: &str, name: &str) -> TypeRef {
+    let arity = text.split_once('`').and_then(|(_, rest)| rest.get(..1)?.parse().ok()).unwrap_or(0);
+    let qualifier = match container.rsplit(['.', '+']).next().unwrap_or_default() {
+        "" => Qualifier::Exact(Name::EMPTY),
+        last => Qualifier::Last(Name::of(last)),
+    };
+    TypeRef::simple(Name::of(name), arity, qualifier)
 }
 
 /// The member that a string may name, and the dotted name before it: `Shop.Cart, Shop` gives `Shop` and `Cart`.

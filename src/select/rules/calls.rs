@@ -74,9 +74,11 @@ impl Rules<'_> {
         let is_open = receiver.is_none() || self.widest;
         if is_open {
             self.to_name(NameAspect::Called(call.arguments), name, out);
-            let generic = call.arguments.iter().flat_map(|_| program.generic_methods(site, name)).map(|id| program[id]);
-            for callee in generic.filter(|&callee| call.arguments.is_some_and(|count| callee.decl.takes(count))) {
-                self.pass_types(site, callee, call, untyped, out);
+            if let Some(count) = call.arguments {
+                let generic = program.generic_methods(site, name).into_iter().map(|id| program[id]);
+                for callee in generic.filter(|callee| callee.decl.takes(count)) {
+                    self.pass_types(site, callee, call, untyped, out);
+                }
             }
             let private = program.enclosing(site).flat_map(|ty| program.members_named(ty, name));
             members.extend(private.filter(|(_, member)| member.is(Flags::PRIVATE)).map(|(id, _)| id));

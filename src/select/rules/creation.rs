@@ -2,7 +2,7 @@
 
 use super::{Rules, code::Untyped};
 use crate::graph::{
-    Edges, Facts, MemberAspect, MemberId, Name, NameAspect, NameId, Node, Site, Symbol, TypeAspect, TypeId,
+    Edges, Facts, MemberAspect, MemberId, Name, NameAspect, NameId, Node, Site, TypeAspect, TypeId,
     unit::{Flags, MemberKind, TypeKind, TypeRefId},
 };
 use crate::patterns::{
@@ -237,18 +237,21 @@ impl Rules<'_> {
         if if aspect == TypeAspect::Inferred { can_be_made } else { is_collection() } {
             out.to(ty.is(TypeAspect::Built));
             // Its arguments may be `new()` in turn.
-            let constructors = program.members_named(ty, Name::CONSTRUCTOR).filter(|_| aspect == TypeAspect::Inferred);
-            constructors.for_each(|(id, _)| self.signature_as_target(id, aspect, out));
+            if aspect == TypeAspect::Inferred {
+                program
+                    .members_named(ty, Name::CONSTRUCTOR)
+                    .for_each(|(id, _)| self.signature_as_target(id, aspect, out));
+            }
         }
         self.each_base_argument(ty, &mut |argument| out.to(argument.is(aspect)));
-        // A generator may make a property of a marked field.
-        let is_partial = own.flags.contains(Flags::PARTIAL);
-        let is_target = |member: &Symbol| {
-            own.kind == TypeKind::Delegate || member.decl.kind == MemberKind::Field && member.decl.attributes.len > 0
-        };
-        if is_partial || own.kind == TypeKind::Delegate {
-            let targets = program.members_of(ty).filter(|(_, member)| is_target(member));
-            targets.for_each(|(id, _)| self.signature_as_target(id, aspect, out));
+        if own.kind == TypeKind::Delegate {
+            program.members_of(ty).for_each(|(id, _)| self.signature_as_target(id, aspect, out));
+        } else if own.flags.contains(Flags::PARTIAL) {
+            // A generator may make a property of a marked field.
+            let marked = program
+                .members_of(ty)
+                .filter(|(_, member)| member.decl.kind == MemberKind::Field && member.decl.attributes.len > 0);
+            marked.for_each(|(id, _)| self.signature_as_target(id, aspect, out));
         }
     }
 

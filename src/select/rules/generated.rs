@@ -7,11 +7,13 @@ use crate::{
     graph::{
         Edges, Facts, Name, NameAspect, Node, Program, ProjectAspect, Site, Symbol, TypeAspect, TypeId,
         identifier_runs,
-        unit::{Flags, MemberKind, TypeKind, TypeRefId, Use},
+        unit::{Flags, MemberKind, TypeKind, TypeRefId, Unit, Use},
     },
     manifest::project::{Project, ProjectId, ReferenceKind},
     patterns::outside::{self, Callbacks},
 };
+
+const ADD_SOURCE: Name = Name::of("AddSource");
 
 /// What the strings of the generators that a project runs spell.
 #[derive(Default)]
@@ -22,29 +24,17 @@ pub struct Templates {
     derived_names: FxHashSet<Name>,
     /// Some of their templates are embedded files, which may name anything.
     has_unread: bool,
-    /// They copy documentation comments.
-    pub reads_documentation: bool,
 }
 
 impl Templates {
     pub fn of(program: &Program, project: ProjectId) -> Option<Self> {
-        let analyzers = program.projects.references(project).filter(|(_, kind)| *kind == ReferenceKind::Analyzer);
-        let generators: Vec<ProjectId> =
-            analyzers.flat_map(|(analyzer, _)| program.closure(analyzer)).copied().collect();
-        let sources = generators.iter().flat_map(|&id| program.sources_in(id));
-        let units: Vec<_> = sources.map(|source| program[source].unit).filter(|unit| !unit.compiled).collect();
-        let calls =
-            |method| units.iter().flat_map(|unit| &unit.uses).filter_map(Use::call).any(|(name, _)| name == method);
-        if !calls(Name::of("AddSource")) {
+        if !generators_call(program, project, ADD_SOURCE) {
             return None;
         }
-        let mut templates = Self {
-            has_unread: generators.iter().any(|&id| embeds_templates(&program.projects[id])),
-            reads_documentation: calls(Name::of("GetDocumentationCommentXml")),
-            ..Self::default()
-        };
+        let has_unread = generators(program, project).any(|id| embeds_templates(&program.projects[id]));
+        let mut templates = Self { has_unread, ..Self::default() };
         let mut suffixes = FxHashSet::default();
-        for unit in units {
+        for unit in generator_units(program, project) {
             for found in &unit.uses {
                 match *found {
                     Use::Text(text) => {
@@ -80,6 +70,28 @@ impl Templates {
     }
 }
 
+/// Whether a generator that the project runs may copy its documentation comments into code.
+pub fn generates_from_documentation(program: &Program, project: ProjectId) -> bool {
+    [ADD_SOURCE, Name::of("GetDocumentationCommentXml")]
+        .into_iter()
+        .all(|method| generators_call(program, project, method))
+}
+
+/// The project's analyzers, and all that they reference.
+fn generators(program: &Program, project: ProjectId) -> impl Iterator<Item = ProjectId> {
+    let analyzers = program.projects.references(project).filter(|(_, kind)| *kind == ReferenceKind::Analyzer);
+    analyzers.flat_map(|(analyzer, _)| program.closure(analyzer)).copied()
+}
+
+fn generator_units<'a>(program: &'a Program, project: ProjectId) -> impl Iterator<Item = &'a Unit> {
+    let sources = generators(program, project).flat_map(|id| program.sources_in(id));
+    sources.map(|source| program[source].unit).filter(|unit| !unit.compiled)
+}
+
+fn generators_call(program: &Program, project: ProjectId, method: Name) -> bool {
+    generator_units(program, project).flat_map(|unit| &unit.uses).filter_map(Use::call).any(|(name, _)| name == method)
+}
+
 fn embeds_templates(project: &Project) -> bool {
     let named = project.items.iter().map(|item| (&item.item_type, item.path.as_str()));
     let matched = project.globs.iter().flat_map(|glob| glob.include.iter().map(|it| (&glob.item_type, it.as_str())));
@@ -113,8 +125,7 @@ impl Rules<'_> {
         words.sort_unstable();
         words.into_iter().for_each(|word| self.to_name(NameAspect::Wild, word, out));
         if self.templates[project.index()].as_ref().is_some_and(|templates| templates.has_unread) {
-            let visible = self.program.closure(project).iter().filter(|&&id| !self.program.projects[id].is_test());
-            out.direct.extend(visible.flat_map(|&id| self.program.types_in(id)).map(|ty| ty.is(TypeAspect::Invoked)));
+            out.direct.extend(self.program.product_types_seen_by(project).map(|ty| ty.is(TypeAspect::Invoked)));
         }
     }
 

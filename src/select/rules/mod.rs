@@ -13,7 +13,8 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashSet;
 
-pub(super) use self::generated::Templates;
+use self::generated::Templates;
+pub(super) use self::generated::generates_from_documentation;
 use super::inventory::Inventory;
 use crate::{
     graph::{Discovery, Edges, MemberAspect, Name, NameAspect, Node, Program, ProjectAspect, TypeAspect, TypeId},

@@ -18,6 +18,7 @@ mod run;
 mod server;
 mod shipping;
 mod snapshots;
+mod stored;
 mod support;
 mod trust;
 mod workflow;

@@ -3,7 +3,6 @@
 mod checkpoints;
 mod model;
 mod storage;
-mod stored;
 mod story;
 mod world;
 

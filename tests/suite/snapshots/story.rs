@@ -13,8 +13,11 @@ use etp::{
 };
 use serde_json::{Value, json};
 
-use super::{assert_reason, etp, receipt, stored::FIXTURES, world::STORE};
-use crate::support::{Repo, copy_folder, selected};
+use super::{assert_reason, etp, receipt, world::STORE};
+use crate::{
+    stored::FIXTURES,
+    support::{Repo, copy_folder, selected},
+};
 
 const PRICES: &str = "src/Lib/Prices.cs";
 const PULL_REQUEST: &str = "--repository acme/shop --pull-request-number 7";

@@ -11,7 +11,7 @@ use etp::{
         refine,
     },
     git::Range,
-    plan::{self, CacheOptions, Options},
+    pipeline::plan::{self, CacheOptions, Options},
 };
 use support::Repo;
 

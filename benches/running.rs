@@ -9,13 +9,13 @@ use std::{
 };
 
 use etp::{
-    manifest::{
+    formats::{
         durations::{Average, Durations},
         execution::ExecutionReceipt,
         partition_settings::PartitionSettings,
-        project::{TestFramework::*, TestPlatform::*},
         selection::{Selection, SelectionManifest, TestClass, TestProject},
     },
+    model::project::{TestFramework::*, TestPlatform::*},
     partition::partition,
 };
 use support::runners::{BUILT, Trial, project, selection, xunit};

@@ -7,7 +7,7 @@ mod support;
 
 use std::{fs, time::Instant};
 
-use etp::{manifest::workflow_receipt::WorkflowReceipt, store};
+use etp::{formats::workflow_receipt::WorkflowReceipt, sys};
 use support::{Outcome, Repo};
 
 const WARM_ROUNDS: usize = 3;
@@ -15,7 +15,7 @@ const WARM_ROUNDS: usize = 3;
 fn main() {
     let repo = Repo::from_fixture("sample");
     repo.write("Directory.Build.targets", "<Project />").commit("a change that affects every project");
-    let named = std::env::var("ETP_BENCH_REPOSITORY").map(|path| store::real_path(path.as_ref()).unwrap());
+    let named = std::env::var("ETP_BENCH_REPOSITORY").map(|path| sys::real_path(path.as_ref()).unwrap());
     let workspace = named.unwrap_or(repo.path().to_owned());
     for round in 0..=WARM_ROUNDS {
         // As on a new runner, the build starts from nothing. The first round has not even etp's compiled evaluator.

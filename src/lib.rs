@@ -3,19 +3,17 @@
 pub mod cli;
 pub mod server;
 
-pub mod audit;
-pub mod ci;
-pub mod workflow;
+pub mod commands;
 
-pub mod evidence;
+pub mod pipeline;
+
+pub mod reuse;
 
 pub mod build;
-pub mod plan;
-pub mod run;
-
 pub mod git;
 pub mod msbuild;
 pub mod report;
+pub mod run;
 
 #[cfg_attr(not(test), deny(clippy::disallowed_methods))]
 pub mod ownership;
@@ -27,13 +25,17 @@ pub mod select;
 #[cfg_attr(not(test), deny(clippy::disallowed_methods))]
 pub mod carrier;
 #[cfg_attr(not(test), deny(clippy::disallowed_methods))]
-pub mod patterns;
-#[cfg_attr(not(test), deny(clippy::disallowed_methods))]
 pub mod source;
 
 #[cfg_attr(not(test), deny(clippy::disallowed_methods))]
-pub mod graph;
-#[cfg_attr(not(test), deny(clippy::disallowed_methods))]
-pub mod manifest;
+pub mod libraries;
 
-pub mod store;
+#[cfg_attr(not(test), deny(clippy::disallowed_methods))]
+pub mod formats;
+#[cfg_attr(not(test), deny(clippy::disallowed_methods))]
+pub mod graph;
+
+#[cfg_attr(not(test), deny(clippy::disallowed_methods))]
+pub mod model;
+
+pub mod sys;

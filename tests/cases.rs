@@ -6,7 +6,7 @@ mod support;
 use std::{fs, process::ExitCode, sync::Arc};
 
 use camino::Utf8Path;
-use etp::{manifest::selection::SelectionManifest, store::TemporaryFolder};
+use etp::{formats::selection::SelectionManifest, sys::TemporaryFolder};
 use libtest_mimic::{Arguments, Failed, Trial};
 use support::{Repo, layout::sections};
 

@@ -11,18 +11,25 @@ mod carrier {
     pub mod extract;
 }
 
-#[path = "../../src/manifest"]
-mod manifest {
+#[path = "../../src/formats"]
+mod formats {
     pub mod carrier;
     pub mod carrier_index;
+    mod schema;
+
+    pub(crate) use schema::schema;
+}
+
+#[path = "../../src/model"]
+mod model {
     mod codes;
     mod path;
 
-    pub(crate) use codes::{codes, schema};
+    pub(crate) use codes::codes;
     pub use path::RepoPath;
 }
 
-mod store {
+mod sys {
     #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
     pub struct Digest(pub [u8; 32]);
 }

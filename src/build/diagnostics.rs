@@ -9,7 +9,7 @@ use std::{
 
 use camino::Utf8Path;
 
-use crate::store::{IoContext, Result};
+use crate::sys::{IoContext, Result};
 
 const MOST_ERRORS: usize = 20;
 /// "A task returned false" and "a command exited with a code": they follow a cause, and do not name it.

@@ -12,12 +12,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Shutdown, diagnostics, script};
 use crate::{
-    manifest::{
-        RepoPath,
-        durations::{BuildTiming, BuildTimings},
-    },
+    formats::durations::{BuildTiming, BuildTimings},
+    model::RepoPath,
     msbuild::{Dotnet, Properties},
-    store::{self, Error, IoContext, ProcessScope, Result},
+    sys::{self, Error, IoContext, ProcessScope, Result},
 };
 
 /// How to call MSBuild.
@@ -105,10 +103,10 @@ impl Builder<'_> {
     }
 
     fn run(&self, project: &str, recompile: &[Utf8PathBuf], switches: &[&str], folder: &Utf8Path) -> Result<Build> {
-        let folder = &store::absolute(folder)?;
+        let folder = &sys::absolute(folder)?;
         let (project_file, log) = (folder.join("build.proj"), folder.join("build.log"));
         let binlog = self.binlog.then(|| folder.join("build.binlog"));
-        store::write_atomic(&project_file, project.as_bytes())?;
+        sys::write_atomic(&project_file, project.as_bytes())?;
         let records = tempfile::Builder::new().prefix("records-").tempdir_in(folder).doing("write in", folder)?;
         let records_path = Utf8Path::from_path(records.path()).expect("an ASCII name in a UTF-8 folder");
 
@@ -161,7 +159,7 @@ impl Builder<'_> {
         command
             .arg(self.max_node_count.map_or("-maxCpuCount".into(), |count| format!("-maxCpuCount:{}", count.max(1))));
 
-        let outputs = self.isolated_outputs.map(store::absolute).transpose()?;
+        let outputs = self.isolated_outputs.map(sys::absolute).transpose()?;
         let properties = [("SharedCompilationId", server), ("UseRazorBuildServer", "false")]
             .into_iter()
             .chain(self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str())))
@@ -176,7 +174,7 @@ impl Builder<'_> {
         let mut assemblies = Vec::new();
         for entry in fs::read_dir(records).doing("list", records)? {
             let bytes = entry.and_then(|entry| fs::read(entry.path())).doing("read", records)?;
-            if let [project, framework, path] = store::decode_text(&bytes).lines().collect::<Vec<_>>()[..]
+            if let [project, framework, path] = sys::decode_text(&bytes).lines().collect::<Vec<_>>()[..]
                 && let Ok(project) = Utf8Path::new(project).strip_prefix(self.workspace)
             {
                 assemblies.push(Assembly {
@@ -194,7 +192,7 @@ impl Builder<'_> {
 
 /// Has every project import `text`, through a property that lists files.
 fn import(command: &mut Command, property: &str, file: &Utf8Path, text: &str) -> Result<()> {
-    store::write_atomic(file, text.as_bytes())?;
+    sys::write_atomic(file, text.as_bytes())?;
     // A project's newest import is an input of its compiler, so a new file would undo the incremental build.
     let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000);
     File::options().write(true).open(file).and_then(|file| file.set_modified(long_ago)).doing("write", file)?;

@@ -8,7 +8,7 @@ use std::{
 
 use camino::Utf8Path;
 
-use crate::{msbuild::Dotnet, store::ProcessScope};
+use crate::{msbuild::Dotnet, sys::ProcessScope};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 

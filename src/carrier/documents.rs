@@ -5,12 +5,12 @@
 use rustc_hash::FxHashMap;
 
 use crate::{
-    manifest::{
-        RepoPath,
+    formats::{
         carrier::{Carrier, Document},
         carrier_index::{GeneratedSource, Problem, Unusable},
     },
-    store::Digest,
+    model::RepoPath,
+    sys::Digest,
 };
 
 /// A source or markup file of a project, as it is in the checkout.

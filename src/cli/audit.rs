@@ -11,20 +11,23 @@ use super::{
     run::{ExecutionArgs, SettingsArgs},
 };
 use crate::{
-    audit::{
-        benchmark::benchmark,
-        broad,
-        ci::{self, Baseline},
-        evaluate, mutate, subject,
+    commands::{
+        audit::{
+            benchmark::benchmark,
+            broad,
+            ci::{self, Baseline},
+            evaluate, mutate, subject,
+        },
+        test::TestRun,
     },
-    manifest::{audit::Verdict, ci_evaluation::Judgement, execution::Status, selection::AnalysisDepth},
-    plan,
+    formats::{audit::Verdict, ci_evaluation::Judgement, execution::Status, selection::AnalysisDepth},
+    pipeline::plan,
     report::{
         self,
         html::{self, Subject},
     },
-    run::{self, TestRun},
-    store::{self, Error, Result},
+    run::{self},
+    sys::{self, Error, Result},
 };
 
 #[derive(clap::Subcommand)]
@@ -176,7 +179,7 @@ impl AuditCommand {
 /// `etp test --shadow`. It ends as the whole suite does.
 pub fn shadow(run: TestRun, output: Option<&Utf8Path>) -> Result<Status> {
     let (finished, audit) = broad::shadow(run)?;
-    if let Some(audit) = audit.filter(|_| !store::interrupted()) {
+    if let Some(audit) = audit.filter(|_| !sys::interrupted()) {
         write(output, &audit)?;
         report::print(format!("\n{}", report::audit::audit(&audit)))?;
     }
@@ -214,7 +217,7 @@ impl ReportCommand {
             inputs => subject::read(inputs)?,
         });
         let Some(output) = self.output else { return report::print(page) };
-        store::write_atomic(&output, page.as_bytes())?;
+        sys::write_atomic(&output, page.as_bytes())?;
         report::print(format!("Wrote {output}\n"))
     }
 }
@@ -247,8 +250,8 @@ impl CiEvaluateCommand {
         })?;
         let summary = report::ci_evaluation::render(&evaluation);
         if let Some(folder) = &self.output {
-            store::write_document(&folder.join("ci-evaluation-report.json"), &evaluation)?;
-            store::write_atomic(&folder.join("ci-evaluation-report.md"), summary.as_bytes())?;
+            sys::write_document(&folder.join("ci-evaluation-report.json"), &evaluation)?;
+            sys::write_atomic(&folder.join("ci-evaluation-report.md"), summary.as_bytes())?;
         }
         report::print(summary)?;
         Ok(failed_if(evaluation.status == Judgement::Failed))

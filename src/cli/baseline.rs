@@ -6,21 +6,21 @@ use clap::{Args, ValueEnum, value_parser};
 use super::{Exit, checkout::commit_id, output::write};
 use crate::{
     build::carriers::Root,
-    evidence::{
+    commands::workflow::{
+        baseline::{Lookup, Options},
+        roots,
+    },
+    formats::{baseline::RepositoryName, delta::Overlay, selection::SelectionManifest},
+    git::Repository,
+    msbuild::Properties,
+    report,
+    reuse::{
         local_baseline,
         overlay::{Bundled, Layers},
         snapshot::{DEFAULT_SCOPE, restore::MAX_DISTANCE},
         store::Store,
     },
-    git::Repository,
-    manifest::{baseline::RepositoryName, delta::Overlay, selection::SelectionManifest},
-    msbuild::Properties,
-    report,
-    store::{Digest, Error, Result},
-    workflow::{
-        baseline::{Lookup, Options},
-        roots,
-    },
+    sys::{Digest, Error, Result},
 };
 
 const HEADING: &str = "Snapshots and checkpoints";

@@ -8,9 +8,10 @@ use super::{
 };
 use crate::{
     build::carriers::{self, Checkout, Requirements, Root},
-    manifest::{RepoPath, prepare::PrepareManifest},
-    plan::Survey,
-    store::{self, Error, Result},
+    formats::prepare::PrepareManifest,
+    model::RepoPath,
+    pipeline::plan::Survey,
+    sys::{self, Error, Result},
 };
 
 #[derive(clap::Subcommand)]
@@ -100,7 +101,7 @@ impl BuildIndexCommand {
 
 /// A project is given by its path from the workspace, or by an absolute one.
 fn project_path(workspace: &Utf8Path, path: &Utf8Path) -> RepoPath {
-    match store::real_path(path) {
+    match sys::real_path(path) {
         Ok(real) if path.is_absolute() => RepoPath::between(workspace, &real),
         _ => RepoPath::new(path.as_str()),
     }
@@ -108,7 +109,7 @@ fn project_path(workspace: &Utf8Path, path: &Utf8Path) -> RepoPath {
 
 pub fn check_prepared(file: Option<&Utf8Path>, base: Option<&str>, head: &str) -> Result<()> {
     let Some(file) = file else { return Ok(()) };
-    let prepared: PrepareManifest = store::read_document(file)?;
+    let prepared: PrepareManifest = sys::read_document(file)?;
     if prepared.head_commit != head || base.is_some_and(|base| prepared.base_commit != base) {
         let range = format!("{:.12}..{:.12}", prepared.base_commit, prepared.head_commit);
         return Err(Error::file(file, format!("was prepared for other commits ({range}); run `etp prepare` again")));

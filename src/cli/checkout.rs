@@ -4,10 +4,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use clap::Args;
 
 use crate::{
-    ci,
+    commands::ci,
     git::Repository,
     msbuild::Dotnet,
-    store::{self, Digest, Result},
+    sys::{self, Digest, Result},
 };
 
 #[derive(Args)]
@@ -35,8 +35,7 @@ impl CheckoutArgs {
 impl DotnetArgs {
     pub fn locate(&self) -> Result<Dotnet> {
         // The SDK is asked in other folders than the current one.
-        let resolve =
-            |program: &Utf8Path| if program.is_file() { store::absolute(program) } else { Ok(program.into()) };
+        let resolve = |program: &Utf8Path| if program.is_file() { sys::absolute(program) } else { Ok(program.into()) };
         self.dotnet_command.as_deref().map_or_else(Dotnet::locate, |program| resolve(program).map(Dotnet::at))
     }
 

@@ -1,7 +1,10 @@
 //! `etp build-impact-delta`: validating, resolving and publishing checkpoints.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use clap::{Args, Subcommand, builder::PossibleValuesParser, builder::TypedValueParser};
+use clap::{
+    Args, Subcommand,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
 
 use super::{
     Exit,
@@ -11,20 +14,20 @@ use super::{
 };
 use crate::{
     build::carriers::Root,
-    ci,
-    evidence::{
+    commands::ci,
+    formats::{
+        baseline::{BaselineReason, RepositoryName},
+        checkpoint::{Fingerprints, Position, ValidationRequest},
+    },
+    git::Repository,
+    reuse::{
         checkpoint::{
             self, PullRequest, publish,
             resolve::{Object, Resolver},
         },
         store::Store,
     },
-    git::Repository,
-    manifest::{
-        baseline::{BaselineReason, RepositoryName},
-        checkpoint::{Fingerprints, Position, ValidationRequest},
-    },
-    store::{self, Digest, Error, Result},
+    sys::{self, Digest, Error, Result},
 };
 
 const TRANSPORT_FAULTS: [BaselineReason; 4] = [
@@ -256,7 +259,7 @@ impl ValidateCommand {
 impl ResolveCommand {
     fn run(self) -> Result<Exit> {
         let ((repository, now), object) = (self.position.locate()?, self.object.object());
-        let artifact_root = store::absolute(&object.artifact_root)?;
+        let artifact_root = sys::absolute(&object.artifact_root)?;
         let snapshot = |_: &_| Root::open(self.base_snapshot_root.as_ref()?).ok();
         let resolved =
             Resolver { repository: &repository, now: &now }.resolve(&self.pointer, |_| Ok(object), snapshot)?;
@@ -286,16 +289,16 @@ impl PrepareCommand {
 
     fn check_places(&self) -> Result<()> {
         let workspace = self.run.pull_request.checkout.open()?.workspace().to_owned();
-        let boundary = self.publication_root.as_deref().map(store::future_path).transpose()?;
+        let boundary = self.publication_root.as_deref().map(sys::future_path).transpose()?;
         let inputs = self
             .store_root
             .iter()
             .chain([&self.run.affected_tests_run_root])
             .chain(boundary.iter().map(|_| &workspace));
-        let inputs = inputs.map(|folder| store::future_path(folder)).collect::<Result<Vec<_>>>()?;
+        let inputs = inputs.map(|folder| sys::future_path(folder)).collect::<Result<Vec<_>>>()?;
         let boundary = boundary.as_ref().unwrap_or(&workspace);
         for output in [&self.candidate_root, &self.pointer_output] {
-            let output = store::future_path(output)?;
+            let output = sys::future_path(output)?;
             if !output.starts_with(boundary) || output == *boundary {
                 return Err(Error::file(
                     output,

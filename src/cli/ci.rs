@@ -15,21 +15,24 @@ use super::{
 };
 use crate::{
     build::{Builder, carriers::Root},
-    ci::{
-        self, Economics,
-        build::Roots,
-        lanes::{self, LaneTest},
-        phases::Phases,
-        plan::{Partitioning, Planned, Request},
+    commands::{
+        ci::{
+            self, Economics,
+            build::Roots,
+            lanes::{self, LaneTest},
+            phases::Phases,
+            plan::{Partitioning, Planned, Request},
+        },
+        workflow::roots,
     },
+    formats::{ci::ImpactMode, lanes::LaneDecision, workflow::BuildStatus},
     git::Repository,
-    manifest::{RepoPath, ci::ImpactMode, lanes::LaneDecision, workflow::BuildStatus},
+    model::RepoPath,
     msbuild::Dotnet,
     ownership::Budgets,
-    plan::{self, Survey},
+    pipeline::plan::{self, Survey},
     report::{self, github, run_events, summary},
-    store::{self, Result},
-    workflow::roots,
+    sys::{self, Result},
 };
 
 #[derive(Subcommand)]
@@ -272,9 +275,9 @@ impl PlanCommand {
 
     fn deliver(&self, Planned { plan, partitions, receipt }: &Planned) -> Result<Exit> {
         let text = format!("{}\n{}\n", summary::render(&plan.manifest), partitions.summary);
-        self.selection_output.iter().try_for_each(|file| store::write_document(file, &plan.manifest))?;
-        self.partition_output.iter().try_for_each(|file| store::write_document(file, partitions))?;
-        self.summary_output.iter().try_for_each(|file| store::write_atomic(file, text.as_bytes()))?;
+        self.selection_output.iter().try_for_each(|file| sys::write_document(file, &plan.manifest))?;
+        self.partition_output.iter().try_for_each(|file| sys::write_document(file, partitions))?;
+        self.summary_output.iter().try_for_each(|file| sys::write_atomic(file, text.as_bytes()))?;
         deliver(self.output.as_deref(), receipt)?;
         github::append(self.github_output.as_deref(), &github::of_plan(receipt))?;
         self.output.iter().try_for_each(|_| report::print(&text)).map(|()| Exit::Done)
@@ -318,10 +321,10 @@ impl BuildCommand {
 
 impl FingerprintCommand {
     fn run(self) -> Result<Exit> {
-        let program = self.dotnet_command.map(|path| if path.is_file() { store::absolute(&path) } else { Ok(path) });
+        let program = self.dotnet_command.map(|path| if path.is_file() { sys::absolute(&path) } else { Ok(path) });
         let dotnet = program.map_or_else(Dotnet::locate, |path| path.map(Dotnet::at))?;
-        let receipt = ci::graph_fingerprint(&store::real_path(&self.workspace)?, &dotnet)?;
-        self.output.iter().try_for_each(|file| store::write_document(file, &receipt))?;
+        let receipt = ci::graph_fingerprint(&sys::real_path(&self.workspace)?, &dotnet)?;
+        self.output.iter().try_for_each(|file| sys::write_document(file, &receipt))?;
         report::print(format!("{}\n", receipt.fingerprint)).map(|()| Exit::Done)
     }
 }

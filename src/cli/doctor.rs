@@ -3,9 +3,9 @@ use clap::Args;
 
 use super::{Exit, output::write, plan::WorkspaceArgs};
 use crate::{
-    plan::{self, Survey},
+    pipeline::plan::{self, Survey},
     report::{self, diagnosis},
-    store::Result,
+    sys::Result,
 };
 
 #[derive(Args)]

@@ -3,10 +3,10 @@ use clap::{Args, Subcommand, ValueEnum};
 
 use super::partition::share;
 use crate::{
-    manifest::{partition_settings::Share, partitions::PartitionManifest, selection::SelectionManifest},
+    formats::{partition_settings::Share, partitions::PartitionManifest, selection::SelectionManifest},
     report::{self, count},
     run::durations::{self, Export},
-    store::{self, Encoding, Result},
+    sys::{self, Encoding, Result},
 };
 
 #[derive(Subcommand)]
@@ -67,9 +67,9 @@ impl DurationsCommand {
 impl ExportCommand {
     fn run(self) -> Result<()> {
         let partitions: Option<PartitionManifest> =
-            self.partition_manifest.as_deref().map(store::read_document).transpose()?;
+            self.partition_manifest.as_deref().map(sys::read_document).transpose()?;
         let selection: Option<SelectionManifest> =
-            self.selection_manifest.as_deref().map(store::read_document).transpose()?;
+            self.selection_manifest.as_deref().map(sys::read_document).transpose()?;
         let baseline = durations::export(Export {
             results: &self.results,
             partitions: partitions.as_ref(),
@@ -88,9 +88,9 @@ impl ExportCommand {
             Some(Format::Messagepack) => Encoding::MessagePack,
             None => self.output.as_deref().map_or(Encoding::Json, Encoding::of),
         };
-        let bytes = store::encode_document(encoding, &baseline);
+        let bytes = sys::encode_document(encoding, &baseline);
         let Some(output) = self.output else { return report::print(bytes) };
-        store::write_atomic(&output, &bytes)?;
+        sys::write_atomic(&output, &bytes)?;
         report::print(format!("Wrote the durations of {} to {output}\n", count(baseline.tests().count(), "test")))
     }
 }

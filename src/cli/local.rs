@@ -2,7 +2,7 @@ use camino::Utf8PathBuf;
 use clap::{Args, Subcommand};
 
 use super::{Exit, baseline::ImportCommand};
-use crate::{report, store::Result, workflow::gc};
+use crate::{commands::workflow::gc, report, sys::Result};
 
 #[derive(Subcommand)]
 pub enum Command {

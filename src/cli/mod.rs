@@ -28,7 +28,7 @@ use std::{ffi::OsString, process::ExitCode};
 
 use clap::{FromArgMatches, Parser, Subcommand};
 
-use crate::store::{Error, Result};
+use crate::sys::{Error, Result};
 
 /// Finds, builds and runs the .NET tests that a git diff can break
 #[derive(Parser)]

@@ -5,23 +5,23 @@ use serde::Serialize;
 
 use super::Exit;
 use crate::{
-    manifest::baseline::{Grounds, PublicationDecision},
+    formats::baseline::{Grounds, PublicationDecision},
     report,
-    store::{self, Encoding, Result},
+    sys::{self, Encoding, Result},
 };
 
 pub fn print(document: &impl Serialize) -> Result<()> {
-    report::print(store::encode_document(Encoding::Json, document))
+    report::print(sys::encode_document(Encoding::Json, document))
 }
 
 /// To the file, if one is named.
 pub fn write(file: Option<&Utf8Path>, document: &impl Serialize) -> Result<()> {
-    file.map_or(Ok(()), |file| store::write_document(file, document))
+    file.map_or(Ok(()), |file| sys::write_document(file, document))
 }
 
 /// To the file, else to standard output.
 pub fn deliver(file: Option<&Utf8Path>, document: &impl Serialize) -> Result<Exit> {
-    file.map_or_else(|| print(document), |file| store::write_document(file, document)).map(|()| Exit::Done)
+    file.map_or_else(|| print(document), |file| sys::write_document(file, document)).map(|()| Exit::Done)
 }
 
 /// To standard output, and to the file too.

@@ -6,16 +6,16 @@ use clap::{Args, Subcommand};
 use super::{Exit, checkout::DotnetArgs, output::answer, plan::WorkspaceArgs};
 use crate::{
     build::carriers::Root,
-    ci,
-    evidence::{
+    commands::ci,
+    formats::{baseline::RepositoryName, checkpoint::ValidationRequest, workflow::Checked},
+    git::Repository,
+    reuse::{
         archive,
         built::{Halt, settle},
         checkpoint::{self, certify::Composition},
         overlay::{self, Ephemeral},
     },
-    git::Repository,
-    manifest::{baseline::RepositoryName, checkpoint::ValidationRequest, workflow::Checked},
-    store::{self, Result},
+    sys::{self, Result},
 };
 
 #[derive(Subcommand)]
@@ -184,7 +184,7 @@ impl ComposeCommand {
 impl MaterializeCommand {
     fn run(self) -> Result<Exit> {
         let repository = Repository::open(self.place.workspace.as_deref())?;
-        let request: ValidationRequest = store::read_document(&self.validation_request)?;
+        let request: ValidationRequest = sys::read_document(&self.validation_request)?;
         let (base, prepared) =
             (self.base_root.as_deref().map(Root::open).transpose()?, self.prepare_manifest.as_deref());
         let written =

@@ -3,9 +3,10 @@ use clap::{Args, Subcommand};
 
 use super::{Exit, output, plan::WorkspaceArgs};
 use crate::{
-    manifest::{RepoPath, records::RECORDS_PATH},
+    formats::records::RECORDS_PATH,
+    model::RepoPath,
     ownership::ListFormat,
-    plan::{
+    pipeline::plan::{
         Plan, Survey,
         inputs::{
             self,
@@ -14,7 +15,7 @@ use crate::{
         },
     },
     report::{self, count, summary},
-    store::{self, Encoding, Error, Result},
+    sys::{self, Encoding, Error, Result},
 };
 
 #[derive(Subcommand)]
@@ -74,14 +75,14 @@ impl ListArgs {
         }
         let file = output.filter(|file| self.format.is_some() && !names_manifest(file));
         if let Some(manifest) = output.filter(|_| file.is_none()) {
-            store::write_document(manifest, &plan.manifest)?;
+            sys::write_document(manifest, &plan.manifest)?;
         }
         let Some(format) = self.format else { return report::print(summary::render(&plan.manifest)) };
         let (with_dependencies, solution) = (self.include_dependencies, self.solution.as_deref());
         let (text, left_out) = listing::render(plan, &ListOptions { format, with_dependencies, solution, file })?;
         warn("these affected projects are not in the solution, so the filter lacks them", left_out);
         eprint!("{}", report::inputs::notes(&plan.manifest.inputs).trim_start());
-        file.map_or_else(|| report::print(&text), |file| store::write_atomic(file, text.as_bytes()))
+        file.map_or_else(|| report::print(&text), |file| sys::write_atomic(file, text.as_bytes()))
     }
 }
 

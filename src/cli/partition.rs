@@ -3,14 +3,15 @@ use clap::Args;
 
 use super::run::SettingsArgs;
 use crate::{
-    manifest::{
+    formats::{
         durations::Durations,
         partition_settings::{PartitionSettings, Share},
     },
-    partition, plan,
+    partition,
+    pipeline::plan,
     report::{self, run_events},
     run::durations,
-    store::{self, Encoding, Result},
+    sys::{self, Encoding, Result},
 };
 
 #[derive(Args)]
@@ -69,15 +70,15 @@ impl PartitionCommand {
     pub fn run(self) -> Result<()> {
         let warn = |text: &str| eprintln!("warning: {text}");
         let selection = plan::read_selection(self.manifest.as_deref())?;
-        let found = self.settings.lookup().find(&store::real_path(&self.workspace)?, &run_events::show)?;
+        let found = self.settings.lookup().find(&sys::real_path(&self.workspace)?, &run_events::show)?;
         let history = self.history.as_deref().map_or(Ok(Durations::default()), durations::read_history);
         let history =
             history.inspect_err(|error| warn(&format!("the history is not used: {error}"))).unwrap_or_default();
         let mut manifest =
             partition::partition(&selection, &self.policy.over(found.settings), &history, self.partition_count)?;
         manifest.partition_settings_source = found.source;
-        let Some(output) = self.output else { return report::print(store::encode_document(Encoding::Json, &manifest)) };
-        store::write_document(&output, &manifest)?;
+        let Some(output) = self.output else { return report::print(sys::encode_document(Encoding::Json, &manifest)) };
+        sys::write_document(&output, &manifest)?;
         report::print(manifest.summary + "\n")
     }
 }

@@ -7,13 +7,14 @@ use super::{
     ownership::{ListArgs, PolicyArgs},
 };
 use crate::{
+    formats::selection::AnalysisDepth,
     git::{ChangeScope, Range},
-    manifest::{project::ProjectGraph, selection::AnalysisDepth},
+    model::project::ProjectGraph,
     msbuild::Properties,
     ownership::Budgets,
-    plan::{self, CacheOptions, Options, inputs},
+    pipeline::plan::{self, CacheOptions, Options, inputs},
     report::{self, count, explain, summary},
-    store::{self, Cache, Result},
+    sys::{self, Cache, Result},
 };
 
 #[derive(clap::Subcommand)]
@@ -218,7 +219,7 @@ impl PrepareCommand {
         let (manifest, survey) = plan::prepare(&options)?;
         warn(&survey.graph, &survey.cache);
         let Some(output) = self.output else { return print(&manifest) };
-        store::write_document(&output, &manifest)?;
+        sys::write_document(&output, &manifest)?;
         let (projects, affected) = (count(manifest.projects.len(), "project"), manifest.affected_projects.len());
         report::print(format!("Prepared {projects}, {affected} of them affected\n"))
     }

@@ -7,10 +7,10 @@ use super::{
     plan::{WorkspaceArgs, warn},
 };
 use crate::{
-    manifest::hotspots::Hotspots,
-    plan,
+    formats::hotspots::Hotspots,
+    pipeline::plan,
     report::{self, reach},
-    store::Result,
+    sys::Result,
 };
 
 #[derive(clap::Subcommand)]

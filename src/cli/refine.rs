@@ -16,19 +16,19 @@ use crate::{
         carriers::{Checkout, Root},
         refine::{self, Refinement},
     },
-    git::Range,
-    manifest::{
+    formats::{
         durations::Durations,
         partition_settings::SettingsKind,
         partitions::PartitionManifest,
         refinement::{Decision, RefinementReason, Stage},
         selection::{AnalysisDepth, SelectionManifest},
     },
+    git::Range,
     partition,
-    plan::{self, Options, Plan},
+    pipeline::plan::{self, Options, Plan},
     report::{self, run_events},
     run::durations,
-    store::{self, Error, Result},
+    sys::{self, Error, Result},
 };
 
 #[derive(Args)]
@@ -82,9 +82,9 @@ pub struct RefineArgs {
 
 impl RefineArgs {
     pub fn run(self) -> Result<Exit> {
-        let selection: SelectionManifest = store::read_document(&self.conservative_selection)?;
+        let selection: SelectionManifest = sys::read_document(&self.conservative_selection)?;
         let partitions =
-            self.conservative_partition.as_deref().map(store::read_document::<PartitionManifest>).transpose()?;
+            self.conservative_partition.as_deref().map(sys::read_document::<PartitionManifest>).transpose()?;
         let now = self.plan_again(&selection)?;
         check_prepared(self.prepare_manifest.as_deref(), Some(&now.manifest.base_commit), &now.manifest.head_commit)?;
         let mut refinement = match refine::objection(&selection, partitions.as_ref(), &now.manifest) {
@@ -97,11 +97,11 @@ impl RefineArgs {
         let accepted = refinement.receipt.decision != Decision::Rejected;
         if accepted {
             if let Some((file, partitions)) = self.partition_output.as_ref().zip(partitions) {
-                store::write_document(file, &self.partition_again(partitions, &mut refinement, &now)?)?;
+                sys::write_document(file, &self.partition_again(partitions, &mut refinement, &now)?)?;
             }
-            store::write_document(&self.selection_output, &refinement.manifest)?;
+            sys::write_document(&self.selection_output, &refinement.manifest)?;
         }
-        self.receipt_output.map_or(Ok(()), |file| store::write_document(&file, &refinement.receipt))?;
+        self.receipt_output.map_or(Ok(()), |file| sys::write_document(&file, &refinement.receipt))?;
         report::print(report::refinement::verdict(&refinement.receipt))?;
         Ok(if accepted { Exit::Done } else { Exit::Declined })
     }

@@ -11,12 +11,13 @@ use super::{
     plan::{PlanArgs, property, warn},
 };
 use crate::{
-    manifest::{execution::Status, partition_settings::TestEnvironment, partitions::PartitionManifest},
+    commands::test::TestRun,
+    formats::{execution::Status, partition_settings::TestEnvironment, partitions::PartitionManifest},
     msbuild::Dotnet,
-    plan,
+    pipeline::plan,
     report::{self, junit, run_events, summary},
-    run::{Executor, Options, TestRun, settings::Lookup},
-    store::{self, Encoding, Error, Result},
+    run::{Executor, Options, settings::Lookup},
+    sys::{self, Encoding, Error, Result},
 };
 
 #[derive(Subcommand)]
@@ -133,7 +134,7 @@ impl Command {
 
 pub fn exit(status: Status) -> Result<Exit> {
     match status {
-        _ if store::interrupted() => Err(Error::Interrupted),
+        _ if sys::interrupted() => Err(Error::Interrupted),
         Status::Succeeded => Ok(Exit::Done),
         Status::Failed | Status::Cancelled => Ok(Exit::Failed),
     }
@@ -188,15 +189,15 @@ impl TestCommand {
 impl ExecuteCommand {
     fn run(self) -> Result<Status> {
         let (options, start) = (self.execution.options(self.settings.lookup())?, Instant::now());
-        let manifest: PartitionManifest = store::read_document(&self.partition_manifest)?;
+        let manifest: PartitionManifest = sys::read_document(&self.partition_manifest)?;
         let options = Options { partition: self.partition, manifest_load_time: start.elapsed(), ..options };
         let temporary = || Utf8PathBuf::try_from(std::env::temp_dir()).ok();
         let run_root =
             self.run_root.or_else(temporary).ok_or(Error::usage("there is no temporary folder; pass --run-root"))?;
-        let module_root = self.module_root.as_deref().map(store::real_path).transpose()?;
+        let module_root = self.module_root.as_deref().map(sys::real_path).transpose()?;
         let executor = Executor {
             dotnet: &Dotnet::locate()?,
-            workspace: &store::real_path(&self.workspace)?,
+            workspace: &sys::real_path(&self.workspace)?,
             run_root: &run_root,
             module_root: module_root.as_deref(),
             built: None,
@@ -206,9 +207,9 @@ impl ExecuteCommand {
         };
         let execution = executor.execute(&manifest)?;
         if let Some(path) = &self.junit {
-            store::write_atomic(path, junit::of_execution(&execution.receipt, &execution.results).as_bytes())?;
+            sys::write_atomic(path, junit::of_execution(&execution.receipt, &execution.results).as_bytes())?;
         }
-        report::print(store::encode_document(Encoding::Json, &execution.receipt))?;
+        report::print(sys::encode_document(Encoding::Json, &execution.receipt))?;
         Ok(execution.receipt.status)
     }
 }

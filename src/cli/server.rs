@@ -5,7 +5,7 @@ use super::Exit;
 use crate::{
     report,
     server::{self, Session},
-    store::Result,
+    sys::Result,
 };
 
 #[derive(Subcommand)]

@@ -5,12 +5,12 @@ use serde_json::json;
 
 use super::{Exit, help, output};
 use crate::{
-    manifest::{
+    formats::{
         certification, checkpoint, ci_evaluation, coverage_map, durations, evaluation, exceptions, green_tree, lanes,
         partition_settings, policy, records, validation,
     },
     report,
-    store::Result,
+    sys::Result,
 };
 
 #[derive(clap::Subcommand)]

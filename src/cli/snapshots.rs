@@ -10,8 +10,14 @@ use super::{
     plan::WorkspaceArgs,
 };
 use crate::{
-    ci,
-    evidence::{
+    commands::ci,
+    formats::{
+        baseline::RepositoryName,
+        snapshot::{Provider, SnapshotKey},
+    },
+    git::Repository,
+    report,
+    reuse::{
         snapshot::{
             DEFAULT_SCOPE,
             promotion::Promotion,
@@ -20,13 +26,7 @@ use crate::{
         },
         store::Store,
     },
-    git::Repository,
-    manifest::{
-        baseline::RepositoryName,
-        snapshot::{Provider, SnapshotKey},
-    },
-    report,
-    store::{Digest, Result},
+    sys::{Digest, Result},
 };
 
 #[derive(Subcommand)]

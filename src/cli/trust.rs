@@ -12,13 +12,13 @@ use serde::Serialize;
 
 use super::Exit;
 use crate::{
-    evidence::judge::Stop,
-    manifest::{
+    formats::{
         trust::{Decision, Objection},
         validation::{Contract, Scope},
     },
     report,
-    store::{self, Encoding, Result},
+    reuse::judge::Stop,
+    sys::{self, Encoding, Result},
 };
 
 #[derive(clap::Subcommand)]
@@ -83,8 +83,8 @@ impl Command {
 
 impl OutputArg {
     fn tell(&self, document: &impl Serialize) -> Result<()> {
-        let bytes = store::encode_document(Encoding::Json, document);
-        self.output.iter().try_for_each(|file| store::write_atomic(file, &bytes))?;
+        let bytes = sys::encode_document(Encoding::Json, document);
+        self.output.iter().try_for_each(|file| sys::write_atomic(file, &bytes))?;
         report::print(bytes)
     }
 

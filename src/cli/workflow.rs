@@ -14,25 +14,27 @@ use super::{
     trust::{outputs::ReuseArgs, publish::PublishCommand},
 };
 use crate::{
-    ci::replay,
-    evidence::intent,
-    manifest::{
+    commands::{
+        ci::replay,
+        workflow::{
+            Site, build,
+            duration_store::DurationStore,
+            finalize::{self, Finalized},
+            gc,
+            local::Lease,
+            plan, test,
+        },
+    },
+    formats::{
         partition_settings::Share,
         partitions::PartitionManifest,
         workflow::{BuildMode, BuildStatus, layout},
         workflow_receipt::{RunStatus, Uncertified},
     },
     report::{self, github, markdown, summary},
+    reuse::intent,
     run::{self, settings::Lookup},
-    store::{self, Error, Result},
-    workflow::{
-        Site, build,
-        duration_store::DurationStore,
-        finalize::{self, Finalized},
-        gc,
-        local::Lease,
-        plan, test,
-    },
+    sys::{self, Error, Result},
 };
 
 const LOCAL: &str = "Local runs";
@@ -416,7 +418,7 @@ impl LeaseArgs {
 impl DurationStoreArgs {
     fn store(&self) -> Result<Option<DurationStore>> {
         let named = self.duration_baseline_store_root.as_ref().zip(self.duration_baseline_repository.as_ref());
-        named.map(|(root, repository)| DurationStore::new(&store::absolute(root)?, repository)).transpose()
+        named.map(|(root, repository)| DurationStore::new(&sys::absolute(root)?, repository)).transpose()
     }
 }
 

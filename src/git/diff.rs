@@ -4,8 +4,8 @@ use camino::Utf8Path;
 
 use super::{Export, FileKind, ObjectId, Repository, Tree, TreeFile, program};
 use crate::{
-    manifest::{ChangeKind, FileChange, RepoPath, codes},
-    store::{IoContext, Result},
+    model::{ChangeKind, FileChange, RepoPath, codes},
+    sys::{IoContext, Result},
 };
 
 const MOST_LINKS_FOLLOWED: usize = 16;

@@ -4,8 +4,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{ObjectId, Repository, program};
 use crate::{
-    manifest::RepoPath,
-    store::{IoContext, Result, TemporaryFolder},
+    model::RepoPath,
+    sys::{IoContext, Result, TemporaryFolder},
 };
 
 /// A commit's files in a temporary folder, which is deleted on drop.

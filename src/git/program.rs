@@ -8,7 +8,7 @@ use std::{
 
 use camino::Utf8Path;
 
-use crate::store::{Error, Result};
+use crate::sys::{Error, Result};
 
 /// A git hook sets these for its own repository; they would mislead git in a submodule or another workspace.
 const REPOSITORY_VARIABLES: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];

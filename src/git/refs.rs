@@ -3,7 +3,7 @@
 use std::env;
 
 use super::{ObjectId, Repository};
-use crate::store::{Error, Result};
+use crate::sys::{Error, Result};
 
 /// Where GitHub Actions, Azure Pipelines, GitLab, Bitbucket and Jenkins name a pull request's target branch.
 const TARGET_BRANCH_VARIABLES: [&str; 5] = [

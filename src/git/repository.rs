@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::program;
 use crate::{
-    manifest::RepoPath,
-    store::{self, Cache, Error, Result},
+    model::RepoPath,
+    sys::{self, Cache, Error, Result},
 };
 
 /// The hexadecimal name of a commit, tree or blob.
@@ -58,7 +58,7 @@ pub struct Repository {
 impl Repository {
     /// Without a workspace, takes the whole repository that holds the current directory.
     pub fn open(workspace: Option<&Utf8Path>) -> Result<Self> {
-        let start = store::real_path(workspace.unwrap_or(".".into()))?;
+        let start = sys::real_path(workspace.unwrap_or(".".into()))?;
         if !start.is_dir() {
             return Err(Error::usage(format!("{start} is not a folder; give --workspace the folder of the projects")));
         }
@@ -72,8 +72,8 @@ impl Repository {
                 cause.trim()
             )));
         };
-        let root = store::real_path(root.as_ref())?;
-        let common_directory = store::real_path(&start.join(common_directory))?;
+        let root = sys::real_path(root.as_ref())?;
+        let common_directory = sys::real_path(&start.join(common_directory))?;
         let workspace = if workspace.is_some() { start } else { root.clone() };
         Ok(Self::at(root, workspace, common_directory))
     }
@@ -97,7 +97,7 @@ impl Repository {
 
     /// The submodule at that path from the workspace, if it is checked out.
     pub(super) fn submodule(&self, path: &RepoPath) -> Option<Self> {
-        let root = store::real_path(&path.under(&self.workspace)).ok()?;
+        let root = sys::real_path(&path.under(&self.workspace)).ok()?;
         let is_inside = root != self.root && root.starts_with(&self.root);
         (is_inside && root.join(".git").exists())
             .then(|| Self::at(root, self.workspace.clone(), self.common_directory.clone()))

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{ObjectId, Repository, program};
-use crate::{manifest::RepoPath, store::Result};
+use crate::{model::RepoPath, sys::Result};
 
 /// Each submodule is asked about its own files.
 const STATUS: [&str; 6] =

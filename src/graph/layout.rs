@@ -4,7 +4,7 @@ use super::{
     Discovery, Node,
     tables::{Lists, NONE, NodeMap},
 };
-use crate::manifest::project::ProjectId;
+use crate::model::project::ProjectId;
 
 /// A node's place in a [`Graph`].
 pub type Vertex = u32;

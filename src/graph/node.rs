@@ -1,7 +1,7 @@
 //! The things that a test can reach.
 
 use super::{Facts, MemberId, NameId, TypeId};
-use crate::manifest::project::ProjectId;
+use crate::model::project::ProjectId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Node {

@@ -14,7 +14,7 @@ use super::{
     resolve::Scope,
     unit::{Attribute, Base, Flags, Grant, Member, MemberKind, TypeDecl, TypeKind, Unit},
 };
-use crate::manifest::{
+use crate::model::{
     RepoPath,
     project::{ProjectGraph, ProjectId},
 };

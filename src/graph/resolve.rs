@@ -7,7 +7,7 @@ use super::{
     MemberId, Name, Program, Site, SourceId, Symbol, TypeId, Typed,
     unit::{Attribute, Flags, Import, ImportKind, Qualifier, TypeKind, TypeRef, TypeRefId},
 };
-use crate::manifest::project::ProjectId;
+use crate::model::project::ProjectId;
 
 pub type Members = SmallVec<[MemberId; 4]>;
 

@@ -6,7 +6,7 @@
 use std::ops::{BitAnd, BitOr, BitOrAssign};
 
 use super::{Graph, Vertex, tables::Lists};
-use crate::manifest::project::ProjectId;
+use crate::model::project::ProjectId;
 
 const WORDS: usize = 4;
 

@@ -7,7 +7,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::store::{self, Error, Result};
+use crate::sys::{self, Error, Result};
 
 const QUIET: [&str; 4] = [
     "DOTNET_CLI_TELEMETRY_OPTOUT",
@@ -52,7 +52,7 @@ impl Dotnet {
 
     /// Tells one installation from another.
     pub fn real_path(&self) -> Utf8PathBuf {
-        store::real_path(&self.program).unwrap_or_else(|_| self.program.clone())
+        sys::real_path(&self.program).unwrap_or_else(|_| self.program.clone())
     }
 
     /// `dotnet`, with telemetry and banners off.
@@ -70,7 +70,7 @@ impl Dotnet {
         let Some(directory) = text.lines().find_map(|line| line.trim().strip_prefix("Base Path:")) else {
             return Err(self.no_sdk(folder, &text));
         };
-        let directory = store::real_path(directory.trim().as_ref())?;
+        let directory = sys::real_path(directory.trim().as_ref())?;
         Ok(Sdk { version: directory.file_name().unwrap_or_default().to_owned(), directory })
     }
 
@@ -78,7 +78,7 @@ impl Dotnet {
         let listed = info.lines().skip_while(|line| !line.contains("SDKs installed")).skip(1);
         let versions: Vec<_> = listed.map_while(|line| Some(line.trim().split_once(" [")?.0)).collect();
         let pin = folder.ancestors().map(|folder| folder.join("global.json")).find(|file| file.is_file());
-        if let Some(Err(malformed)) = pin.as_deref().map(store::read_settings::<serde_json::Value>) {
+        if let Some(Err(malformed)) = pin.as_deref().map(sys::read_settings::<serde_json::Value>) {
             return malformed;
         }
         match pin {

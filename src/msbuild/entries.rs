@@ -14,7 +14,7 @@ use super::{
     evaluation::{Evaluated, sorted},
     probe::{Probe, Site},
 };
-use crate::{manifest::RepoPath, store::quick_hash};
+use crate::{model::RepoPath, sys::quick_hash};
 
 /// Enough for the base, the head and a branch or two.
 const RESULTS_PER_PROJECT: usize = 4;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Properties, probe::Site, runners::TestSigns, symbols};
-use crate::manifest::{
+use crate::model::{
     Pattern, RepoPath,
     project::{Item, ItemGlob, Mention, Package, Project, ProjectReference, Target, Using},
 };

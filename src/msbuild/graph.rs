@@ -17,17 +17,17 @@ use super::{
 };
 use crate::{
     git::{Diff, Repository, Tree},
-    manifest::{
+    model::{
         Pattern, RepoPath,
         project::{Project, ProjectGraph},
     },
     report::progress::Progress,
-    store::{self, Cache, Result},
+    sys::{self, Cache, Result},
 };
 
 /// The code that decides what a cached result holds and means. Results outlive every other change to etp.
 const FORMAT: [&str; 7] = [
-    include_str!("../manifest/project.rs"),
+    include_str!("../model/project.rs"),
     include_str!("entries.rs"),
     include_str!("evaluation.rs"),
     include_str!("graph.rs"),
@@ -251,7 +251,7 @@ fn probes(report: &Report, site: &Site, sdk: &Sdk) -> Vec<Probe> {
 
 /// Git's own name for a file that a project names through a linked folder, or in another letter case.
 pub(super) fn tracked_path(path: &RepoPath, tree: &Tree, workspace: &Utf8Path) -> RepoPath {
-    let real = || Some(RepoPath::between(workspace, &store::real_path(&path.under(workspace)).ok()?));
+    let real = || Some(RepoPath::between(workspace, &sys::real_path(&path.under(workspace)).ok()?));
     let found = tree.get(path).or_else(|| tree.get(&real()?));
     found.map_or(path, |file| &file.path).clone()
 }

@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Dotnet, Properties, Sdk, evaluation::Report};
 use crate::{
-    manifest::RepoPath,
+    model::RepoPath,
     report::progress::Progress,
-    store::{self, Cache, Error, IoContext, Result, TemporaryFolder},
+    sys::{self, Cache, Error, IoContext, Result, TemporaryFolder},
 };
 
 pub const SOURCES: [(&str, &str); 12] = [
@@ -94,7 +94,7 @@ pub fn evaluate(dotnet: &Dotnet, sdk: &Sdk, request: &Request, progress: &Progre
     }
     let status = child.wait().map_err(|error| Error::program("MSBuild", error))?;
     if !status.success() || answer.reports.len() != request.projects.len() {
-        let (done, total, errors) = (answer.reports.len(), request.projects.len(), store::read(&log)?);
+        let (done, total, errors) = (answer.reports.len(), request.projects.len(), sys::read(&log)?);
         let errors = String::from_utf8_lossy(&errors);
         return Err(Error::program(
             "MSBuild",
@@ -108,7 +108,7 @@ pub fn evaluate(dotnet: &Dotnet, sdk: &Sdk, request: &Request, progress: &Progre
 pub fn command(dotnet: &Dotnet, sdk: &Sdk, job: &str, request: &Request, folder: &Utf8Path) -> Result<Command> {
     let [program, request_file] = ["evaluator.dll", "request.json"].map(|name| folder.join(name));
     provide_program(dotnet, sdk, folder, &program)?;
-    fs::write(&request_file, store::canonical_json(request)).doing("write", &request_file)?;
+    fs::write(&request_file, sys::canonical_json(request)).doing("write", &request_file)?;
 
     let mut command = dotnet.command();
     command.args(["exec", "--runtimeconfig"]).arg(sdk.directory.join("MSBuild.runtimeconfig.json"));
@@ -127,7 +127,7 @@ fn provide_program(dotnet: &Dotnet, sdk: &Sdk, folder: &Utf8Path, program: &Utf8
         return fs::write(program, bytes).doing("write", program);
     }
     compile(dotnet, sdk, folder, program)?;
-    cache.put_bytes(&key, &store::read(program)?);
+    cache.put_bytes(&key, &sys::read(program)?);
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use camino::Utf8Path;
 use walkdir::WalkDir;
 
 use super::evaluation::sorted;
-use crate::manifest::{Pattern, RepoPath, project::Project};
+use crate::model::{Pattern, RepoPath, project::Project};
 
 const MARKUP: [&str; 2] = [".razor", ".cshtml"];
 

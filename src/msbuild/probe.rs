@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{evaluation::sorted, listing};
 use crate::{
-    manifest::{Pattern, RepoPath},
-    store::quick_hash,
+    model::{Pattern, RepoPath},
+    sys::quick_hash,
 };
 
 /// A folder that holds a repository's files.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::evaluation::Evaluation;
-use crate::manifest::project::{Package, ProjectGraph, ProjectId, Runner, TestFramework, TestPlatform};
+use crate::model::project::{Package, ProjectGraph, ProjectId, Runner, TestFramework, TestPlatform};
 
 /// What one target says about being a test project.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

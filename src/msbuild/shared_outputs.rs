@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use super::{Dotnet, Properties, host};
 use crate::{
-    manifest::RepoPath,
-    store::{self, ProcessScope, Result, TemporaryFolder},
+    model::RepoPath,
+    sys::{self, ProcessScope, Result, TemporaryFolder},
 };
 
 #[derive(Deserialize)]
@@ -36,6 +36,6 @@ pub fn shared_outputs(
         host::Request { workspace, root: workspace, dotnet_root: sdk.dotnet_root(), properties, projects: roots };
     let command = host::command(dotnet, &sdk, "shared-outputs", &request, folder.path())?;
     ProcessScope::new()?.finish("MSBuild", command, log)?;
-    let answer = store::decode_text(&store::read(log)?).lines().find_map(|line| serde_json::from_str(line).ok());
+    let answer = sys::decode_text(&sys::read(log)?).lines().find_map(|line| serde_json::from_str(line).ok());
     Ok(answer.map(|Line::SharedOutputs(found)| found))
 }

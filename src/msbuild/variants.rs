@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     git::Tree,
-    manifest::{Pattern, RepoPath, project::Project},
-    store::Result,
+    model::{Pattern, RepoPath, project::Project},
+    sys::Result,
 };
 
 /// Each takes an MSBuild process, and a cycle of references could make new ones for ever.

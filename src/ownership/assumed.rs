@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{kinds::lies_in, settings::projects_matching};
 use crate::{
-    manifest::{ChangeKind, FileChange, Glob, RepoPath, project::ProjectGraph},
-    store::{Error, Result},
+    formats::Glob,
+    model::{ChangeKind, FileChange, RepoPath, project::ProjectGraph},
+    sys::{Error, Result},
 };
 
 /// Each word is a file, a folder, a glob or a project's name. Paths start at `here`, or else at the workspace.

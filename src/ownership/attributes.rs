@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{Request, Side, build_files::BuildFiles, claims, kinds::lies_in, ledger::Claim};
 use crate::{
-    manifest::{ChangeKind, FileChange, Pattern, RepoPath, inputs::InputReason},
-    store::{Result, decode_text},
+    formats::inputs::InputReason,
+    model::{ChangeKind, FileChange, Pattern, RepoPath},
+    sys::{Result, decode_text},
 };
 
 const CONVERSIONS: &[&str] = &["text", "eol", "crlf", "binary", "filter", "ident", "working-tree-encoding"];

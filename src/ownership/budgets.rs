@@ -2,11 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::manifest::{
-    RepoPath,
-    inputs::{InputReason, Outcome},
-    project::{ProjectGraph, ProjectId},
-    selection::{Selection, SelectionKind, SelectionManifest, Widening},
+use crate::{
+    formats::{
+        inputs::{InputReason, Outcome},
+        selection::{Selection, SelectionKind, SelectionManifest, Widening},
+    },
+    model::{
+        RepoPath,
+        project::{ProjectGraph, ProjectId},
+    },
 };
 
 /// The candidates are the affected test projects, and those that hold a selected test.

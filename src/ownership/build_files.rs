@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::{Request, Side, central_edit::PackageEdit, kinds, ledger::Entry, quoted::QuotedNames};
 use crate::{
-    manifest::{ChangeKind, RepoPath, inputs::InputReason, project::ProjectId},
-    store::{Element, Result, decode_settings, decode_text},
+    formats::inputs::InputReason,
+    model::{ChangeKind, RepoPath, project::ProjectId},
+    sys::{Element, Result, decode_settings, decode_text},
 };
 
 /// Properties that a real build may set otherwise than etp's evaluation did, by the start of their names.

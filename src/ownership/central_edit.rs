@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::build_files::{is_late, properties_in};
-use crate::{manifest::ChangeKind, store::Element};
+use crate::{model::ChangeKind, sys::Element};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PackageEdit {

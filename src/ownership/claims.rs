@@ -7,12 +7,12 @@ use super::{
     ledger::{Claim, Reading},
 };
 use crate::{
-    manifest::{
+    formats::inputs::InputReason as Reason,
+    model::{
         ChangeKind, FileChange, Pattern, RepoPath,
-        inputs::InputReason as Reason,
         project::{Mention, MentionPlace, Project, ProjectId},
     },
-    store::Result,
+    sys::Result,
 };
 
 /// Item types that no build reads as files, or that have a rule of their own here.

@@ -1,6 +1,9 @@
 //! What a file's name alone says of it.
 
-use crate::manifest::{Pattern, RepoPath, inputs::InputReason};
+use crate::{
+    formats::inputs::InputReason,
+    model::{Pattern, RepoPath},
+};
 
 /// File names in lower case, each with at most one `*`.
 pub struct Names(pub &'static [&'static str]);

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{Ownership, Request, kinds};
-use crate::manifest::{
-    ChangeKind, FileChange, RepoPath,
-    inputs::{DataImpact, Impact, InputOutcome, InputReason, InputReport, Outcome, ProjectImpact, SourceImpact},
-    project::ProjectId,
+use crate::{
+    formats::inputs::{
+        DataImpact, Impact, InputOutcome, InputReason, InputReport, Outcome, ProjectImpact, SourceImpact,
+    },
+    model::{ChangeKind, FileChange, RepoPath, project::ProjectId},
 };
 
 /// One way in which a project reads a changed file.

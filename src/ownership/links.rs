@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{Request, Side, build_files::BuildFiles, claims, kinds::lies_in, ledger::Claim};
 use crate::{
-    manifest::{ChangeKind, FileChange, RepoPath, inputs::InputReason},
-    store::Result,
+    formats::inputs::InputReason,
+    model::{ChangeKind, FileChange, RepoPath},
+    sys::Result,
 };
 
 pub struct Links {

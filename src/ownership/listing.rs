@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use super::{kinds::lies_in, solution::Solution};
 use crate::{
-    manifest::{RepoPath, project::ProjectGraph, selection::SelectionManifest},
-    store::{Encoding, Error, Result, encode_document},
+    formats::selection::SelectionManifest,
+    model::{RepoPath, project::ProjectGraph},
+    sys::{Encoding, Error, Result, encode_document},
 };
 
 const TRAVERSAL_SDK: &str = "Microsoft.Build.Traversal/4.1.82";

@@ -48,12 +48,12 @@ use self::{
     tools::Consumers,
 };
 use crate::{
-    manifest::{
+    formats::inputs::{Impact, InputReason, InputReport},
+    model::{
         FileChange, RepoPath,
-        inputs::{Impact, InputReason, InputReport},
         project::{Project, ProjectGraph, ProjectId},
     },
-    store::Result,
+    sys::Result,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -13,8 +13,9 @@ use super::{
     tools::Consumers,
 };
 use crate::{
-    manifest::{ChangeKind, FileChange, RepoPath, inputs::InputReason, project::ProjectId},
-    store::Result,
+    formats::inputs::InputReason,
+    model::{ChangeKind, FileChange, RepoPath, project::ProjectId},
+    sys::Result,
 };
 
 /// The changed files that are looked for.

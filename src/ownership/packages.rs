@@ -13,12 +13,12 @@ use super::{
     ledger::{Claim, Entry, Reading},
 };
 use crate::{
-    manifest::{
+    formats::inputs::{CentralPackageChange, InputReason as Reason},
+    model::{
         RepoPath,
-        inputs::{CentralPackageChange, InputReason as Reason},
         project::{Package, Project, ProjectId},
     },
-    store::{Element, Result},
+    sys::{Element, Result},
 };
 
 /// Properties that the SDK reads itself, and that teams also use as package versions.

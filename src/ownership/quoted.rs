@@ -6,8 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Request, Side, kinds::Names};
 use crate::{
-    manifest::project::ProjectId,
-    store::{Result, decode_text},
+    model::project::ProjectId,
+    sys::{Result, decode_text},
 };
 
 /// In lower case, for each project that was asked about.

@@ -7,14 +7,16 @@ use super::{
     kinds::{self, lies_in},
 };
 use crate::{
-    manifest::{
-        ChangeKind, FileChange, RepoPath,
+    formats::{
         exceptions::EXCEPTIONS_PATH,
         inputs::{Impact, RecordFault, RejectedOwner},
-        project::{ProjectGraph, ProjectId},
         records::OwnershipRecord,
     },
-    store::{Digest, Error, Result, decode_text},
+    model::{
+        ChangeKind, FileChange, RepoPath,
+        project::{ProjectGraph, ProjectId},
+    },
+    sys::{Digest, Error, Result, decode_text},
 };
 
 pub struct Review<'a> {

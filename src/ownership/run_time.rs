@@ -8,12 +8,12 @@ use super::{
     ledger::{Claim, Reading},
 };
 use crate::{
-    manifest::{
+    formats::inputs::InputReason,
+    model::{
         Pattern, RepoPath,
-        inputs::InputReason,
         project::{MentionPlace, Project, ProjectId},
     },
-    store::{Result, decode_text},
+    sys::{Result, decode_text},
 };
 
 /// A web project copies these, but does not read them.

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Request, Side, kinds, tools};
 use crate::{
-    manifest::{RepoPath, project::ProjectGraph},
-    store::{Result, decode_text},
+    model::{RepoPath, project::ProjectGraph},
+    sys::{Result, decode_text},
 };
 
 /// Item types whose files a build only carries along.

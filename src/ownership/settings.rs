@@ -5,12 +5,17 @@ use super::{
     kinds::{self, lies_in},
     ledger::{Claim, Entry, Reading},
 };
-use crate::manifest::{
-    ChangeKind, Glob, RepoPath,
-    exceptions::{EXCEPTIONS_PATH, InputExceptions},
-    inputs::InputReason as Reason,
-    policy::InputPolicy,
-    project::{ProjectGraph, ProjectId},
+use crate::{
+    formats::{
+        Glob,
+        exceptions::{EXCEPTIONS_PATH, InputExceptions},
+        inputs::InputReason as Reason,
+        policy::InputPolicy,
+    },
+    model::{
+        ChangeKind, RepoPath,
+        project::{ProjectGraph, ProjectId},
+    },
 };
 
 #[derive(Clone, Debug, Default)]

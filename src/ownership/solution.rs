@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    manifest::RepoPath,
-    store::{Element, decode_settings, decode_text},
+    model::RepoPath,
+    sys::{Element, decode_settings, decode_text},
 };
 
 /// Folders, names, ids and order are left out.

@@ -8,12 +8,12 @@ use super::{
     solution::Solution,
 };
 use crate::{
-    manifest::{
+    formats::inputs::{InputReason as Reason, SolutionChange},
+    model::{
         RepoPath,
-        inputs::{InputReason as Reason, SolutionChange},
         project::{ProjectGraph, ProjectId},
     },
-    store::Result,
+    sys::Result,
 };
 
 /// One difference, with the projects that it affects.

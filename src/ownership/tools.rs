@@ -10,10 +10,12 @@ use super::{
     ledger::{Claim, Entry},
     scripts::{Scripts, word_for, words},
 };
-use crate::manifest::{
-    Pattern, RepoPath,
-    inputs::InputReason,
-    project::{MentionPlace, Project, ProjectGraph, ProjectId, ReferenceKind},
+use crate::{
+    formats::inputs::InputReason,
+    model::{
+        Pattern, RepoPath,
+        project::{MentionPlace, Project, ProjectGraph, ProjectId, ReferenceKind},
+    },
 };
 
 const BEFORE_A_PROJECT: &[&str] = &["--project", "#:project", "build", "cd", "publish", "pushd"];

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::manifest::partitions::{Fragment, LowerBound};
+use crate::formats::partitions::{Fragment, LowerBound};
 
 /// What scheduling knows of a fragment.
 #[derive(Clone, Copy, Debug)]

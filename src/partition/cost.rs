@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Context, scope::Inventory};
-use crate::manifest::{
+use crate::formats::{
     Reason,
     durations::{Average, ClassDurations, ProjectDurations, TestHistory},
     partition_settings::WeightRule,

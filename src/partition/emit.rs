@@ -8,10 +8,12 @@ use super::{
     lower_bound,
     pack::{self, Item},
 };
-use crate::manifest::{
-    RepoPath,
-    partitions::{ClassScope, Fragment, PartitionReason, Weight},
-    selection::{Selection, SelectionKind},
+use crate::{
+    formats::{
+        partitions::{ClassScope, Fragment, PartitionReason, Weight},
+        selection::{Selection, SelectionKind},
+    },
+    model::RepoPath,
 };
 
 pub struct Planned {

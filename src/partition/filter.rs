@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::manifest::{
-    partitions::ClassScope,
-    project::{Runner, Target, TestFramework, TestPlatform},
+use crate::{
+    formats::partitions::ClassScope,
+    model::project::{Runner, Target, TestFramework, TestPlatform},
 };
 
 /// The most that any language adds to the names in one term.
@@ -80,7 +80,8 @@ pub fn tunit_tree(classes: &[ClassScope]) -> String {
 
 /// What to put after `dotnet test PROJECT --`. It never runs less than `classes`; none stands for all.
 pub fn dotnet_test_arguments(runner: Runner, classes: &[ClassScope], mtp_arguments: &[String]) -> Vec<String> {
-    use {TestFramework::*, TestPlatform::*};
+    use TestFramework::*;
+    use TestPlatform::*;
     let mut arguments = match (runner.framework, runner.platform) {
         _ if classes.is_empty() => Vec::new(),
         // On its new platform NUnit takes a sound filter only from a file.

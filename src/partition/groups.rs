@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::manifest::{
-    RepoPath,
-    partition_settings::ExclusiveGroupRule,
-    partitions::{ClassScope, PartitionManifest},
-    selection::SelectionKind,
+use crate::{
+    formats::{
+        partition_settings::ExclusiveGroupRule,
+        partitions::{ClassScope, PartitionManifest},
+        selection::SelectionKind,
+    },
+    model::RepoPath,
 };
 
 /// What one process would run.

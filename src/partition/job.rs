@@ -9,9 +9,9 @@ use super::{
     groups::{self, Group, Subject},
     scope::{Pick, Scope},
 };
-use crate::manifest::{
-    partitions::{ClassScope, PartitionReason, Weight},
-    project::{Runner, Target},
+use crate::{
+    formats::partitions::{ClassScope, PartitionReason, Weight},
+    model::project::{Runner, Target},
 };
 
 pub struct Job<'a> {

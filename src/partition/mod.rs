@@ -17,13 +17,13 @@ pub use groups::apply_exclusive_groups;
 
 use self::{emit::Planned, job::Job, scope::Scope};
 use crate::{
-    manifest::{
+    formats::{
         durations::Durations,
         partition_settings::PartitionSettings,
         partitions::{Accounting, Fragment, Matrix, MatrixRow, Partition, PartitionManifest, PartitionReason, Weight},
         selection::SelectionManifest,
     },
-    store::{Error, Result},
+    sys::{Error, Result},
 };
 
 pub const MOST_PARTITIONS: u32 = 1024;

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Context, cost::Costs, filter};
 use crate::{
-    manifest::{
+    formats::{
         Reason,
         partitions::{PartitionReason, Weight},
-        project::{Runner, Target},
         selection::{Selection, SelectionKind, SelectionManifest, TestClass, TestProject},
     },
-    store::{Error, Result},
+    model::project::{Runner, Target},
+    sys::{Error, Result},
 };
 
 /// A test project's tests, for look-up.

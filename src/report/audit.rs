@@ -5,7 +5,7 @@ use super::{
     markdown::{duration, inert},
     summary::{range, section, some_of},
 };
-use crate::manifest::{
+use crate::formats::{
     audit::{Audit, Miss, MissKind, Tally, Verdict},
     benchmark::Benchmark,
     evaluation::{Evaluation, Mode, Trial, TrialOutcome, WideningCause},

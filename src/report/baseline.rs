@@ -4,7 +4,7 @@ use super::{
     count,
     markdown::{code, table},
 };
-use crate::manifest::baseline::{BaselineRecord, BaselineSource, PartialReuse};
+use crate::formats::baseline::{BaselineRecord, BaselineSource, PartialReuse};
 
 pub fn summary(record: &BaselineRecord, partial: Option<&PartialReuse>) -> String {
     let start = match record.source {

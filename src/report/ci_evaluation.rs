@@ -1,7 +1,7 @@
 //! `ci-evaluation-report.md`.
 
 use super::markdown::{code, duration, table};
-use crate::manifest::{
+use crate::formats::{
     audit::Miss,
     ci_evaluation::{CiEvaluation, FEWEST_RECORDS, Measure, OLDEST_BASELINE_DAYS, Record, Threshold},
     savings::SavingsStatus,

@@ -1,7 +1,7 @@
 //! The answer of `etp doctor`.
 
 use super::count;
-use crate::manifest::diagnosis::{Diagnosis, Finding, Obstacle, Place};
+use crate::formats::diagnosis::{Diagnosis, Finding, Obstacle, Place};
 
 /// Shows at most `top` places for each cause.
 pub fn render(diagnosis: &Diagnosis, top: usize) -> String {

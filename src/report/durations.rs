@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::run_events::seconds;
-use crate::manifest::durations::{Average, Durations};
+use crate::formats::durations::{Average, Durations};
 
 const SLOWEST: usize = 10;
 

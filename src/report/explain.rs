@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{count, summary::section};
 use crate::{
-    manifest::{
-        RepoPath,
-        selection::{EdgeKind, Selection, SelectionManifest, WitnessStep},
-    },
-    store::{Error, Result},
+    formats::selection::{EdgeKind, Selection, SelectionManifest, WitnessStep},
+    model::RepoPath,
+    sys::{Error, Result},
 };
 
 const MOST_EXPLAINED: usize = 10;

@@ -5,8 +5,8 @@ use std::{fs::File, io::Write};
 use camino::Utf8Path;
 
 use crate::{
-    manifest::{ci::CiPlan, partitions::Matrix},
-    store::{Digest, IoContext, Result},
+    formats::{ci::CiPlan, partitions::Matrix},
+    sys::{Digest, IoContext, Result},
 };
 
 pub type Outputs = Vec<(&'static str, String)>;

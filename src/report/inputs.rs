@@ -1,9 +1,9 @@
 //! The parts of a plan's summary that tell of files other than C#.
 
 use super::summary::{section, some_of};
-use crate::manifest::{
-    RepoPath,
-    inputs::{InputOutcome, InputReport, Outcome},
+use crate::{
+    formats::inputs::{InputOutcome, InputReport, Outcome},
+    model::RepoPath,
 };
 
 /// What became of one changed file. Empty for code, whose changed symbols say more.

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::manifest::{
-    execution::{ExecutionReceipt, FragmentResult, Outcome},
-    test_result::{TestOutcome, TestResult},
+use crate::{
+    formats::execution::{ExecutionReceipt, FragmentResult, Outcome},
+    model::test_result::{TestOutcome, TestResult},
 };
 
 /// One suite for each fragment. A fragment that failed with no failed test gets a case of its own, so the file is red.
@@ -69,7 +69,7 @@ fn text(raw: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::Element;
+    use crate::sys::Element;
 
     #[test]
     fn any_text_gives_well_formed_xml() {

@@ -20,7 +20,7 @@ pub mod workflow;
 
 use std::io::{ErrorKind, Write};
 
-use crate::store::{IoContext, Result};
+use crate::sys::{IoContext, Result};
 
 /// Writes a command's result to standard output. A reader that has had enough, such as `head`, is no error.
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {

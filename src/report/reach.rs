@@ -1,7 +1,7 @@
 //! The answers of `etp why` and `etp hotspots`.
 
 use super::{count, explain, summary::section};
-use crate::manifest::{
+use crate::formats::{
     hotspots::Hotspots,
     selection::{SelectionKind, SelectionManifest},
 };

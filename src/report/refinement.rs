@@ -1,7 +1,7 @@
 //! What the compiled assemblies took out of a plan.
 
 use super::count;
-use crate::manifest::refinement::{Decision, Kept, RefinementReason, RefinementReceipt};
+use crate::formats::refinement::{Decision, Kept, RefinementReason, RefinementReceipt};
 
 /// What was saved, and each project whose evidence was at fault. Empty if there is neither.
 pub fn savings(receipt: &RefinementReceipt) -> String {

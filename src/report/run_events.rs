@@ -5,7 +5,7 @@ use std::io::Write;
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
 
-use crate::manifest::{
+use crate::formats::{
     execution::{Attempt, ExecutionReceipt, Outcome, Stage, StageTiming, Status, TestCounts},
     partitions::Fragment,
 };

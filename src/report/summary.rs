@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{count, inputs};
-use crate::manifest::{
-    ChangeKind, CodeReason,
-    selection::{ChangedSymbol, Selection, SelectionKind, SelectionManifest, SymbolChange, TestProject},
+use crate::{
+    formats::{
+        CodeReason,
+        selection::{ChangedSymbol, Selection, SelectionKind, SelectionManifest, SymbolChange, TestProject},
+    },
+    model::ChangeKind,
 };
 
 const LONGEST_LIST: usize = 12;

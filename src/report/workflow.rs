@@ -5,7 +5,7 @@ use super::{
     markdown::{block, code, duration, inert, table},
     summary,
 };
-use crate::manifest::{
+use crate::formats::{
     build_outputs::{Compilation, CompileOutcome, OutputManifest},
     execution::TestCounts,
     lanes::LaneReceipt,

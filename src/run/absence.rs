@@ -8,11 +8,12 @@ use std::{
 use camino::Utf8Path;
 
 use super::declared::Declared;
-use crate::manifest::{
-    execution::{Excuse, ExcusedTest},
-    partitions::{ClassScope, Fragment},
-    project::TestFramework,
-    test_result::TestResult,
+use crate::{
+    formats::{
+        execution::{Excuse, ExcusedTest},
+        partitions::{ClassScope, Fragment},
+    },
+    model::{project::TestFramework, test_result::TestResult},
 };
 
 pub struct Comparison<'a> {

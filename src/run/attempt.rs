@@ -20,16 +20,14 @@ use super::{
     watch::{Ended, Watch},
 };
 use crate::{
-    manifest::{
-        RepoPath,
+    formats::{
         execution::{Attempt, Outcome, Resources},
         partition_settings::{TestEnvironment, WatchdogPolicy},
         partitions::Fragment,
-        project::TestFramework,
-        test_result::TestResult,
     },
+    model::{RepoPath, project::TestFramework, test_result::TestResult},
     report::run_events::RunEvent,
-    store::{self, Error, IoContext, ProcessScope, Result},
+    sys::{self, Error, IoContext, ProcessScope, Result},
 };
 
 /// The exit code of `timeout`, which the receipt shows for a fragment that the watchdog ended.
@@ -134,9 +132,7 @@ impl Bench<'_> {
         command.args(launch.listing_arguments());
         let ended = watch.run(command, &list, &launch.folder.join("list.log"))?;
         Ok(match ended.status {
-            Ok(status) if status.success() => {
-                Ok(listing::selected_ids(&store::decode_text(&store::read(&list)?), classes))
-            }
+            Ok(status) if status.success() => Ok(listing::selected_ids(&sys::decode_text(&sys::read(&list)?), classes)),
             Ok(_) => Ok(None),
             Err(_) => Err(ended),
         })

@@ -11,7 +11,7 @@ use std::{
 
 use camino::Utf8Path;
 
-use crate::store::{IoContext, Result};
+use crate::sys::{IoContext, Result};
 
 /// A log keeps this much of the start of the output, and `TAIL` of its end.
 const HEAD: u64 = 32 << 20;

@@ -2,7 +2,7 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 
-use crate::manifest::execution::Window;
+use crate::formats::execution::Window;
 
 /// Names times by the wall clock, and measures them by one that never steps.
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ use camino::Utf8Path;
 
 use crate::{
     carrier::ecma::{Image, Metadata, Parsed, Row, Table, Token, Type},
-    store,
+    sys,
 };
 
 /// Empty for an assembly that cannot be read.
@@ -47,7 +47,7 @@ bitflags! {
 
 impl Declared {
     pub fn read(assembly: &Utf8Path) -> Self {
-        let bytes = store::read(assembly).unwrap_or_default();
+        let bytes = sys::read(assembly).unwrap_or_default();
         Image::parse(&bytes).ok().flatten().and_then(|image| Self::of(&image.metadata).ok()).unwrap_or_default()
     }
 

@@ -10,13 +10,11 @@ use super::{
     trace,
 };
 use crate::{
-    manifest::{
-        partitions::Fragment,
-        project::{TestFramework, TestPlatform},
-    },
+    formats::partitions::Fragment,
+    model::project::{TestFramework, TestPlatform},
     msbuild::Dotnet,
     partition::filter,
-    store::{IoContext, Result},
+    sys::{IoContext, Result},
 };
 
 const TEST_HOST: &str = "testhost.dll";

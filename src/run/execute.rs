@@ -21,15 +21,15 @@ use super::{
 };
 use crate::{
     build::{Assembly, Build, Builder},
-    manifest::{
+    formats::{
         execution::{ExecutionReceipt, Outcome, RECEIPT_FILE, Stage, StageTiming, Status},
         partition_settings::TestEnvironment,
         partitions::{Fragment, Partition, PartitionManifest},
-        test_result::TestResult,
     },
+    model::test_result::TestResult,
     msbuild::{Dotnet, Properties},
     report::run_events::{Events, RunEvent},
-    store::{self, Error, IoContext, ProcessScope, Result},
+    sys::{self, Error, IoContext, ProcessScope, Result},
 };
 
 pub struct Executor<'a> {
@@ -81,7 +81,7 @@ pub struct Execution {
 }
 
 impl Executor<'_> {
-    /// Failed tests are no error. Nor is Ctrl-C once tests run: the receipt says so, and `store::interrupted` is set.
+    /// Failed tests are no error. Nor is Ctrl-C once tests run: the receipt says so, and `sys::interrupted` is set.
     pub fn execute(&self, manifest: &PartitionManifest) -> Result<Execution> {
         let stopwatch = Stopwatch::start();
         let mut adjusted = manifest.clone();
@@ -119,7 +119,7 @@ impl Executor<'_> {
         let pool = Pool { tasks: &tasks, slots: self.slots(tasks.len()), max_failures, events: self.events };
         let mut drained =
             self.stage(Stage::Execution, &mut timings, || pool.drain(&|task, stop| bench.attempt(task, 1, stop)));
-        let has_stopped = store::interrupted() || max_failures.is_some_and(|most| drained.failures >= most);
+        let has_stopped = sys::interrupted() || max_failures.is_some_and(|most| drained.failures >= most);
         if self.options.retry_failed_fragments && drained.failures > 0 && !has_stopped {
             self.stage(Stage::Retry, &mut timings, || retry(&bench, &tasks, &mut drained));
         }
@@ -127,7 +127,7 @@ impl Executor<'_> {
         let ledger =
             Ledger { executor: self, requested: &requested, pool: &pool, drained: &drained, applied: &applied };
         let receipt = ledger.receipt(manifest, results_directory.clone(), stopwatch.window(), timings);
-        store::write_document(&results_directory.join(RECEIPT_FILE), &receipt)?;
+        sys::write_document(&results_directory.join(RECEIPT_FILE), &receipt)?;
         (self.events)(&RunEvent::ExecutionEnd { receipt: &receipt });
         let last_results = tasks.iter().zip(drained.attempts);
         let results =
@@ -176,7 +176,7 @@ impl Executor<'_> {
 
     /// A folder that no other execution has used, so that no old report can pass for a new one.
     fn new_results_directory(&self) -> Result<Utf8PathBuf> {
-        let root = store::absolute(self.run_root)?;
+        let root = sys::absolute(self.run_root)?;
         fs::create_dir_all(&root).doing("create", &root)?;
         let prefix = format!("etp-{}-", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"));
         let folder = tempfile::Builder::new().prefix(&prefix).tempdir_in(&root).doing("write in", &root)?.keep();
@@ -214,7 +214,7 @@ fn tasks<'a>(requested: &[&'a Partition], modules: &'a [Module], known: &'a BTre
 
 /// One more attempt at each fragment whose process failed, alone on the host.
 fn retry(bench: &Bench, tasks: &[Task], drained: &mut Drained) {
-    let stop = || store::interrupted().then_some(Outcome::Interrupted);
+    let stop = || sys::interrupted().then_some(Outcome::Interrupted);
     for (task, attempts) in tasks.iter().zip(&mut drained.attempts) {
         let has_failed = attempts.last().is_some_and(|tried| tried.attempt.outcome_reason.status() == Status::Failed);
         if has_failed && task.module.is_ok() && stop().is_none() {

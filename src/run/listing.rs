@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use crate::manifest::partitions::ClassScope;
+use crate::formats::partitions::ClassScope;
 
 #[derive(Deserialize)]
 struct Listing {

@@ -5,7 +5,6 @@
 //! never print: they send events, and `receipt` records what came of them.
 
 mod absence;
-pub mod affected;
 mod attempt;
 mod capture;
 mod clock;
@@ -26,6 +25,5 @@ mod trace;
 mod verdict;
 mod watch;
 
-pub use affected::TestRun;
 pub use execute::{Execution, Executor, Options};
-pub use run_folder::{last_run_folder, lock_checkout};
+pub use run_folder::{RunFolder, last_run_folder, lock_checkout};

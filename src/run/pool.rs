@@ -11,12 +11,12 @@ use std::{
 
 use super::attempt::{Task, Tried};
 use crate::{
-    manifest::{
+    formats::{
         execution::{Outcome, Status},
         partitions::Fragment,
     },
     report::run_events::{Events, RunEvent},
-    store,
+    sys,
 };
 
 pub struct Pool<'a> {
@@ -53,7 +53,7 @@ impl Pool<'_> {
         state.drained.attempts.resize_with(self.tasks.len(), Vec::new);
         let (state, changed, failed_enough) = (Mutex::new(state), Condvar::new(), AtomicBool::new(false));
         let stop = || {
-            let interrupted = store::interrupted().then_some(Outcome::Interrupted);
+            let interrupted = sys::interrupted().then_some(Outcome::Interrupted);
             interrupted.or(failed_enough.load(Ordering::Relaxed).then_some(Outcome::Stopped))
         };
         let work = || {

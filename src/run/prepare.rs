@@ -7,9 +7,10 @@ use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use super::{Executor, clock::Stopwatch};
 use crate::{
     build::{Build, Builder},
-    manifest::{RepoPath, execution::Outcome, partition_settings::ExecutionStrategy, partitions::Fragment},
+    formats::{execution::Outcome, partition_settings::ExecutionStrategy, partitions::Fragment},
+    model::RepoPath,
     msbuild::{SharedOutput, shared_outputs},
-    store::{self, Error, IoContext, Result},
+    sys::{self, Error, IoContext, Result},
 };
 
 pub const NO_RUNTIME: &str = "no runtime for this framework is installed, so its tests did not run; install one, or set \
@@ -113,7 +114,7 @@ fn build_in_parallel(builder: &Builder, roots: &[RepoPath], folder: &Utf8Path) -
         Some(_) if errors.is_empty() => "no two builds of a project share a folder".to_owned(),
         Some(_) => errors.join("\n"),
     };
-    store::write_atomic(&record, format!("checked in {} ms\n{finding}\n", stopwatch.milliseconds()).as_bytes())?;
+    sys::write_atomic(&record, format!("checked in {} ms\n{finding}\n", stopwatch.milliseconds()).as_bytes())?;
     if !errors.is_empty() {
         return Ok(Build { errors, log: record, ..Build::default() });
     }

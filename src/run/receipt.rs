@@ -10,7 +10,7 @@ use super::{
     settings::Applied,
 };
 use crate::{
-    manifest::{
+    formats::{
         execution::{
             Attempt, ExecutionReason, ExecutionReceipt, FailFast, FragmentResult, Makespan, Outcome, PartitionResult,
             Scheduling, SchedulingMode, Stage, StageTiming, Status, WatchdogSummary, Window,
@@ -18,7 +18,7 @@ use crate::{
         partitions::{Fragment, Partition, PartitionManifest},
     },
     partition::{Load, lower_bound},
-    store,
+    sys,
 };
 
 pub struct Ledger<'a> {
@@ -97,7 +97,7 @@ impl Ledger<'_> {
                 self.pool.max_failures.is_some_and(|most| self.drained.failures >= most),
                 ExecutionReason::StoppedAfterMaxFailures,
             ),
-            (store::interrupted(), ExecutionReason::Interrupted),
+            (sys::interrupted(), ExecutionReason::Interrupted),
             (self.count(Outcome::Stalled) > 0, ExecutionReason::WatchdogStalled),
             (self.count(Outcome::TimedOut) > 0, ExecutionReason::WatchdogTimedOut),
             (passed_on_retry, ExecutionReason::PassedOnRetry),

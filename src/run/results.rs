@@ -6,8 +6,8 @@ use camino::Utf8Path;
 
 use super::trace;
 use crate::{
-    manifest::test_result::{TestOutcome, TestResult},
-    store::{self, Element, Error, Result},
+    model::test_result::{TestOutcome, TestResult},
+    sys::{self, Element, Error, Result},
 };
 
 const SIZE_LIMIT: u64 = 256 << 20;
@@ -16,7 +16,7 @@ const TEXT_LIMIT: usize = 4000;
 
 pub fn read(path: &Utf8Path) -> Result<Vec<TestResult>> {
     if path.extension() == Some(trace::EXTENSION) {
-        let results = trace::parse(&store::decode_text(&store::read_at_most(path, SIZE_LIMIT)?));
+        let results = trace::parse(&sys::decode_text(&sys::read_at_most(path, SIZE_LIMIT)?));
         return results.ok_or_else(|| Error::file(path, "the log stops before the last test, so run the tests again"));
     }
     try_read(path)?.ok_or_else(|| Error::file(path, "not a TRX, xUnit, NUnit or JUnit report; check the path"))
@@ -28,7 +28,7 @@ pub fn try_read(path: &Utf8Path) -> Result<Option<Vec<TestResult>>> {
 }
 
 pub fn read_xml(path: &Utf8Path) -> Result<Element> {
-    Element::parse(&store::read_at_most(path, SIZE_LIMIT)?).map_err(|error| {
+    Element::parse(&sys::read_at_most(path, SIZE_LIMIT)?).map_err(|error| {
         Error::file(path, format!("{error}; the report is damaged or cut short, so run the tests again"))
     })
 }

@@ -4,11 +4,11 @@ use std::{fs, time::Duration};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::store::{self, Digest, Error, IoContext, Lock, Result};
+use crate::sys::{self, Digest, Error, IoContext, Lock, Result};
 
 /// Where the last `etp test` of a checkout that ran tests left its logs.
 pub fn last_run_folder(workspace: &Utf8Path) -> Option<Utf8PathBuf> {
-    store::user_cache_folder().map(|cache| cache.join(format!("etp-runs/{:.16}/last", Digest::of(workspace.as_str()))))
+    sys::user_cache_folder().map(|cache| cache.join(format!("etp-runs/{:.16}/last", Digest::of(workspace.as_str()))))
 }
 
 /// Keeps two runs from building over one another in a checkout's own folders. None if the user has no cache folder.

@@ -4,8 +4,8 @@ use camino::Utf8Path;
 use quick_xml::escape::escape;
 
 use crate::{
-    manifest::project::TestFramework,
-    store::{self, Element, Error, Result},
+    model::project::TestFramework,
+    sys::{self, Element, Error, Result},
 };
 
 const TEST_CASE_FILTER: [&str; 2] = ["RunConfiguration", "TestCaseFilter"];
@@ -21,7 +21,7 @@ impl Default for RunSettings {
 
 impl RunSettings {
     pub fn read(path: &Utf8Path) -> Result<Self> {
-        let root = Element::parse(&store::read_settings_bytes(path)?);
+        let root = Element::parse(&sys::read_settings_bytes(path)?);
         root.map(Self).map_err(|error| Error::file(path, format!("{error}; correct the file and try again")))
     }
 

@@ -6,15 +6,15 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Options;
 use crate::{
-    manifest::{
-        RepoPath,
+    formats::{
         execution::ExecutionReason,
         partition_settings::{PartitionSettings, SettingsKind, SettingsSource, TestEnvironment, WatchdogPolicy},
         partitions::PartitionManifest,
     },
+    model::RepoPath,
     partition::apply_exclusive_groups,
     report::run_events::{Events, RunEvent},
-    store::{self, Digest, Error, Result},
+    sys::{self, Digest, Error, Result},
 };
 
 const VARIABLE: &str = "ETP_PARTITION_SETTINGS";
@@ -69,8 +69,8 @@ impl Lookup {
 
 fn load(path: &Utf8Path, kind: SettingsKind, workspace: &Utf8Path) -> Result<Found> {
     let named = |error: Error| Error::usage(format!("{kind} partition settings: {error}"));
-    let bytes = store::read_at_most(path, SIZE_LIMIT).map_err(named)?;
-    let mut settings: PartitionSettings = store::decode_settings(path, &bytes).map_err(named)?;
+    let bytes = sys::read_at_most(path, SIZE_LIMIT).map_err(named)?;
+    let mut settings: PartitionSettings = sys::decode_settings(path, &bytes).map_err(named)?;
     if kind != SettingsKind::Explicit {
         // A file that nobody asked for must not change which tests run.
         let PartitionSettings { exclusive_groups, test_environment_variables, .. } = settings;
@@ -82,7 +82,7 @@ fn load(path: &Utf8Path, kind: SettingsKind, workspace: &Utf8Path) -> Result<Fou
 }
 
 fn inside(path: &Utf8Path, workspace: &Utf8Path) -> Option<RepoPath> {
-    let (path, workspace) = (store::real_path(path).ok()?, store::real_path(workspace).ok()?);
+    let (path, workspace) = (sys::real_path(path).ok()?, sys::real_path(workspace).ok()?);
     Some(path.strip_prefix(workspace).ok()?.as_str().into())
 }
 

@@ -5,7 +5,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::results::{clip, clock_milliseconds, clr_class};
-use crate::manifest::test_result::{TestOutcome, TestResult};
+use crate::model::test_result::{TestOutcome, TestResult};
 
 pub const EXTENSION: &str = "diag";
 /// Ends the line before each message.

@@ -12,9 +12,9 @@ use super::{
     results,
     watch::Ended,
 };
-use crate::manifest::{
-    execution::{Outcome, TestCounts, TestFailure},
-    test_result::{TestOutcome, TestResult},
+use crate::{
+    formats::execution::{Outcome, TestCounts, TestFailure},
+    model::test_result::{TestOutcome, TestResult},
 };
 
 /// Microsoft Testing Platform's exit code for "no test ran". Some versions give it when all were skipped.

@@ -11,12 +11,12 @@ use camino::Utf8Path;
 
 use super::capture::Capture;
 use crate::{
-    manifest::{
+    formats::{
         execution::{Outcome, WatchdogReport},
         partition_settings::WatchdogPolicy,
         partitions::Fragment,
     },
-    store::{Error, IoContext, ProcessScope, ProcessTree, Result, Usage},
+    sys::{Error, IoContext, ProcessScope, ProcessTree, Result, Usage},
 };
 
 /// A sample reads every process of the machine. Unix tells at its exit what a process used, so a short one needs none.

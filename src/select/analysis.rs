@@ -12,12 +12,15 @@ use super::{
     rules::Rules,
 };
 use crate::{
-    graph::{BATCH, Graph, MemberAspect, Node, Program, Solver, Source, Vertex},
-    manifest::{
-        CodeReason, RepoPath,
+    formats::{
+        CodeReason,
         inputs::{DataImpact, Impact},
-        project::{ProjectGraph, ProjectId, TestFramework},
         selection::{AnalysisDepth, TestClass},
+    },
+    graph::{BATCH, Graph, MemberAspect, Node, Program, Solver, Source, Vertex},
+    model::{
+        RepoPath,
+        project::{ProjectGraph, ProjectId, TestFramework},
     },
 };
 

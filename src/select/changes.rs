@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Analysis, documentation};
 use crate::{
+    formats::{
+        CodeReason,
+        inputs::Impact,
+        selection::{ChangedSymbol, SymbolChange},
+    },
     graph::{
         Facts, MemberId, Name, Node, Program, ProjectAspect, SourceId, TypeAspect, TypeId,
         unit::{Flags, Member, MemberKind, TypeDecl, Unit, Use},
     },
-    manifest::{
-        CodeReason, RepoPath,
-        inputs::Impact,
-        project::ProjectId,
-        selection::{ChangedSymbol, SymbolChange},
-    },
+    model::{RepoPath, project::ProjectId},
 };
 
 /// A test that reaches any of `nodes`, and can see `project`, is selected.

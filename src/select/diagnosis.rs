@@ -14,10 +14,10 @@ use super::{
     rules::Rules,
 };
 use crate::{
+    formats::diagnosis::{Diagnosis, Finding, Obstacle, Place},
     graph::{Edges, Facts, Graph, Node, Program, ProjectAspect, Solver, TypeId, Vertex},
-    manifest::{
+    model::{
         RepoPath,
-        diagnosis::{Diagnosis, Finding, Obstacle, Place},
         project::{ProjectId, TestFramework},
     },
     ownership,

@@ -6,7 +6,7 @@ use crate::{
         MemberId, Name, Node, Program, ProjectAspect, Symbol, TypeAspect, names,
         unit::{Flags, Use},
     },
-    manifest::project::ProjectId,
+    model::project::ProjectId,
 };
 
 /// Outside members that find the file themselves.

@@ -5,15 +5,13 @@ use rayon::prelude::*;
 
 use super::traits::traits;
 use crate::{
+    formats::selection::TestClass,
     graph::{
         MemberId, Program, Site, Symbol, TypeId, names_interface,
         unit::{Argument, Attribute, Flags, MemberKind, TypeKind},
     },
-    manifest::{
-        project::{ProjectId, TestFramework},
-        selection::TestClass,
-    },
-    patterns::outside::{self, Callbacks},
+    libraries::outside::{self, Callbacks},
+    model::project::{ProjectId, TestFramework},
 };
 
 pub struct Test {

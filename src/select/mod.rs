@@ -26,12 +26,15 @@ pub use question::{Cause, Hit};
 
 use self::outcome::Outcome;
 use crate::{
-    graph::{Facts, unit::Unit},
-    manifest::{
-        CodeReason, RepoPath,
+    formats::{
+        CodeReason,
         inputs::Impact,
-        project::{ProjectGraph, ProjectId},
         selection::{AnalysisDepth, SelectionManifest},
+    },
+    graph::{Facts, unit::Unit},
+    model::{
+        RepoPath,
+        project::{ProjectGraph, ProjectId},
     },
 };
 

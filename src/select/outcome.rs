@@ -8,10 +8,15 @@ use super::{
     Analysis, Change, Hit, Reach,
     witness::{self, Witnesses},
 };
-use crate::manifest::{
-    CodeReason, Reason, RepoPath,
-    project::{ProjectGraph, ProjectId},
-    selection::{ChangedSymbol, Selection, SelectionManifest, TestProject, Widening},
+use crate::{
+    formats::{
+        CodeReason, Reason,
+        selection::{ChangedSymbol, Selection, SelectionManifest, TestProject, Widening},
+    },
+    model::{
+        RepoPath,
+        project::{ProjectGraph, ProjectId},
+    },
 };
 
 pub struct Outcome<'a> {

@@ -2,8 +2,9 @@
 
 use super::{Analysis, Change};
 use crate::{
+    formats::selection::SymbolChange,
     graph::{MemberId, SourceId, TypeAspect},
-    manifest::{RepoPath, selection::SymbolChange},
+    model::RepoPath,
 };
 
 #[derive(Clone, Debug)]

@@ -2,8 +2,9 @@
 
 use super::{Analysis, Change, inventory::Start, readers::Reading};
 use crate::{
+    formats::{inputs::DataImpact, selection::SymbolChange},
     graph::{Bits, Discovery, Graph, Node, Solver, Vertex},
-    manifest::{RepoPath, inputs::DataImpact, project::ProjectId, selection::SymbolChange},
+    model::{RepoPath, project::ProjectId},
 };
 
 pub struct Question<'q> {

@@ -7,10 +7,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::{
+    formats::inputs::DataImpact,
     graph::{Facts, MemberId, Node, Program, Source, unit::Use},
-    manifest::{
+    model::{
         RepoPath,
-        inputs::DataImpact,
         project::{Project, ProjectGraph, ProjectId},
     },
 };

@@ -8,12 +8,12 @@ use super::{
     question::{Cause, Hit},
 };
 use crate::{
-    graph::{Facts, MemberAspect, NameAspect, Node, Program, ProjectAspect, TypeAspect},
-    manifest::{
+    formats::{
         CodeReason, Reason,
         selection::{EdgeKind, WitnessStep},
     },
-    patterns,
+    graph::{Facts, MemberAspect, NameAspect, Node, Program, ProjectAspect, TypeAspect},
+    libraries,
 };
 
 /// The steps of all witnesses. Chains with the same tail share it.
@@ -164,7 +164,7 @@ pub fn reasons(analysis: &Analysis, changes: &[Change], hit: &Hit) -> Vec<Reason
     };
     let unshown = hit.reads_documentation.then_some(CodeReason::DocumentationRead);
     let mut reasons: Vec<Reason> =
-        std::iter::once(main).chain(unshown).chain(patterns::reasons(program, &hit.path)).map(Reason::from).collect();
+        std::iter::once(main).chain(unshown).chain(libraries::reasons(program, &hit.path)).map(Reason::from).collect();
     reasons.sort_unstable();
     reasons.dedup();
     reasons

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     report,
-    store::{self, Error, IoContext, Lock, Result},
+    sys::{self, Error, IoContext, Lock, Result},
 };
 
 /// The command's exit code. None if it is for this process to run.
@@ -31,7 +31,7 @@ pub fn forward(arguments: &[OsString]) -> Result<Option<u8>> {
     let arguments: Vec<_> = arguments.iter().cloned().map(text).collect::<Result<_>>()?;
     let session =
         Session::find(workspace(&arguments).into(), &env::var("ETP_SERVER_SESSION").unwrap_or("default".into()))?;
-    let call = Call { arguments, directory: store::absolute(".".into())?, environment };
+    let call = Call { arguments, directory: sys::absolute(".".into())?, environment };
     block_on(exchange(&session, Some(call))).map(Some)
 }
 
@@ -64,7 +64,7 @@ pub fn start(session: &Session) -> Result<bool> {
     BufReader::new(server.stdout.take().expect("it was piped")).read_line(&mut greeting).map_err(fault)?;
     if greeting.is_empty() {
         server.wait().map_err(fault)?;
-        return Err(fault(format!("did not start: {}", store::decode_text(&store::read(&log)?).trim())));
+        return Err(fault(format!("did not start: {}", sys::decode_text(&sys::read(&log)?).trim())));
     }
     Ok(true)
 }
@@ -79,7 +79,7 @@ pub fn stop(session: &Session) -> Result<bool> {
 }
 
 async fn exchange(session: &Session, call: Option<Call>) -> Result<u8> {
-    let found = store::read_document::<Descriptor>(&session.descriptor_file());
+    let found = sys::read_document::<Descriptor>(&session.descriptor_file());
     let Descriptor { version, protocol, endpoint, token, .. } = found.map_err(|_| session.is_gone("is not running"))?;
     if call.is_some() && version != env!("CARGO_PKG_VERSION") {
         return Err(Error::usage(format!("the server is etp {version}; run `etp server stop`, and start it again")));

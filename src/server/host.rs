@@ -21,8 +21,9 @@ use super::{
     wire::{Call, Protocol, Reply, Request},
 };
 use crate::{
-    plan, report,
-    store::{self, Digest, Error, Result},
+    pipeline::plan,
+    report,
+    sys::{self, Digest, Error, Result},
 };
 
 /// A server that its job forgot to stop must not stay for ever.
@@ -41,10 +42,10 @@ pub fn serve(session: &Session, execute: Execute) -> Result<()> {
     let served = block_on(async {
         let mut listener = os::Listener::bind(&random()?).map_err(fault)?;
         let descriptor = describe(session, listener.endpoint())?;
-        store::write_document(&session.descriptor_file(), &descriptor)?;
+        sys::write_document(&session.descriptor_file(), &descriptor)?;
         report::print("ready\n")?;
         while let Ok(stream) = timeout(LONGEST_IDLE, listener.accept()).await {
-            if !answer(stream.map_err(fault)?, &descriptor, execute).await || store::interrupted() {
+            if !answer(stream.map_err(fault)?, &descriptor, execute).await || sys::interrupted() {
                 break;
             }
         }

@@ -15,7 +15,7 @@ pub use client::{forward, start, stop};
 pub use host::serve;
 pub use session::Session;
 
-use crate::store::{Error, Result};
+use crate::sys::{Error, Result};
 
 const MODE: &str = "ETP_EXECUTION_MODE";
 

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{os, wire::Protocol};
-use crate::store::{self, Digest, Error, IoContext, Lock, Result};
+use crate::sys::{self, Digest, Error, IoContext, Lock, Result};
 
 /// Sessions of one name in two checkouts are two sessions.
 pub struct Session {
@@ -30,10 +30,9 @@ pub(super) struct Descriptor {
 impl Session {
     /// Looks for the checkout without git, whose start would cost a client more than the server saves it.
     pub fn find(workspace: &Utf8Path, name: &str) -> Result<Self> {
-        let workspace = store::real_path(workspace)?;
+        let workspace = sys::real_path(workspace)?;
         let checkout = workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&workspace);
-        let cache =
-            store::user_cache_folder().ok_or(Error::usage("this user has no cache folder; set ETP_CACHE_DIR"))?;
+        let cache = sys::user_cache_folder().ok_or(Error::usage("this user has no cache folder; set ETP_CACHE_DIR"))?;
         let folder = cache.join(format!("servers/{:.16}", Digest::of_value(&(checkout, name))));
         Ok(Self { name: name.to_owned(), checkout: checkout.to_owned(), folder })
     }

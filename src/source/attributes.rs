@@ -6,7 +6,7 @@ use crate::{
         Name, identifier_runs,
         unit::{Argument, Attribute, Expr, Grant, Span, TypeRef, TypeRefId, Use},
     },
-    patterns::vocabulary,
+    libraries::vocabulary,
 };
 
 impl File {

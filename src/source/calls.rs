@@ -6,7 +6,7 @@ use crate::{
         Facts, Name, names,
         unit::{ArgumentForm, Call, Expr, Grant, Qualifier, Span, Use},
     },
-    patterns::vocabulary::{self, Reference},
+    libraries::vocabulary::{self, Reference},
 };
 
 impl<'a> Code<'a, '_> {

@@ -12,7 +12,7 @@ use crate::{
         Facts, Name, names,
         unit::{Call, Expr, ExprId, Grant, TypeRefId, Use},
     },
-    patterns::vocabulary,
+    libraries::vocabulary,
 };
 
 /// Deeper code is read as bare words, which keeps the stack bounded.

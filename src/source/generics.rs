@@ -6,7 +6,7 @@ use crate::{
         Facts, Name,
         unit::{Flags, Grant, Member, Qualifier, TypeRefId, Use},
     },
-    patterns::vocabulary,
+    libraries::vocabulary,
 };
 
 impl File {

@@ -6,7 +6,7 @@ use crate::{
         Facts, Name, identifier_runs,
         unit::{Grant, Use},
     },
-    patterns::vocabulary::{self, Reference},
+    libraries::vocabulary::{self, Reference},
 };
 
 /// Longer strings are data or templates, and not names or paths.

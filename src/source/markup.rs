@@ -8,7 +8,7 @@ use crate::{
         Name, UnitBuilder,
         unit::{Expr, Flags, Member, MemberKind, TypeDecl, TypeKind, Unit, Use},
     },
-    manifest::RepoPath,
+    model::RepoPath,
 };
 
 pub fn summarize(path: &RepoPath, text: &str) -> Unit {

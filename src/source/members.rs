@@ -16,7 +16,7 @@ use crate::{
         Facts, Name,
         unit::{Expr, Flags, Grant, Member, MemberKind, TypeKind, Use},
     },
-    patterns::vocabulary,
+    libraries::vocabulary,
 };
 
 #[derive(Clone, Copy)]

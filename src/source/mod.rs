@@ -22,8 +22,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use self::{declarations::File, tree::Tree};
 use crate::{
     graph::{UnitBuilder, unit::Unit},
-    manifest::{RepoPath, project::Using},
-    store::decode_text,
+    model::{RepoPath, project::Using},
+    sys::decode_text,
 };
 
 /// Summarises a file of C# or markup, as compiled with each of the sets of preprocessor symbols.

@@ -6,7 +6,7 @@ use crate::{
         Facts, Name,
         unit::{Expr, ExprId, Grant, Router, TypeRefId, Use},
     },
-    patterns::vocabulary,
+    libraries::vocabulary,
 };
 
 /// Code that the member around it only registers.

@@ -6,8 +6,8 @@ use crate::{
         Name, UnitBuilder,
         unit::{Import, ImportKind, Qualifier, Span, TypeRef, TypeRefId},
     },
-    manifest::project::Using,
-    patterns::{outside, vocabulary},
+    libraries::{outside, vocabulary},
+    model::project::Using,
 };
 
 const MAX_DEPTH: usize = 32;

@@ -3,15 +3,15 @@
 use std::fs;
 
 use etp::{
-    manifest::{
-        RepoPath,
+    formats::{
         audit::{Audit, Miss, MissKind, Tally, Verdict},
         benchmark::Benchmark,
         ci_evaluation::{CiEvaluation, Judgement},
         evaluation::{Evaluation, TrialOutcome},
         index::ProfileStatus,
     },
-    store,
+    model::RepoPath,
+    sys,
 };
 use serde::de::DeserializeOwned;
 
@@ -29,7 +29,7 @@ fn edit_taxed(repo: &Repo) -> &Repo {
 }
 
 fn beside(repo: &Repo, name: &str, content: &str) {
-    store::write_atomic(&repo.scratch(name), content.as_bytes()).unwrap();
+    sys::write_atomic(&repo.scratch(name), content.as_bytes()).unwrap();
 }
 
 /// What a command prints, and the document that it writes.
@@ -37,7 +37,7 @@ fn beside(repo: &Repo, name: &str, content: &str) {
 fn run<T: DeserializeOwned>(repo: &Repo, line: &str, code: i32) -> (String, T) {
     let outcome = repo.etp(&Vec::from_iter(line.split(' ').chain(["--output", "../output.json"])));
     assert_eq!(outcome.code, code, "{outcome:#?}");
-    (outcome.stdout, store::read_document(&repo.scratch("output.json")).unwrap())
+    (outcome.stdout, sys::read_document(&repo.scratch("output.json")).unwrap())
 }
 
 fn names(misses: &[Miss]) -> Vec<&str> {
@@ -111,7 +111,7 @@ fn an_audit_reads_the_reports_of_every_runner() {
     let trial = Trial::new(&pick(&["Shop.Sums Fails", "Shop.Sums+Inner Add", "Shop.Derived Inherited"]), "{}", &[]);
     trial.run(&[], 1);
     let audit = |tests, code| {
-        store::write_document(&trial.repo.scratch("narrow.json"), &pick(tests)).unwrap();
+        sys::write_document(&trial.repo.scratch("narrow.json"), &pick(tests)).unwrap();
         run::<Audit>(&trial.repo, "audit --manifest ../narrow.json --broad-results results", code).1
     };
     let missed = audit(&["Shop.Sums+Inner Add", "Shop.Derived Inherited"], 1);
@@ -215,7 +215,7 @@ fn a_shadow_run_reports_the_failure_that_the_plan_leaves_out() {
 
     let outcome = repo.etp(&["test", "--shadow", "--shadow-output", "../audit.json"]);
     assert!(outcome.code == 1 && outcome.stdout.contains("MISSED"), "{outcome:#?}");
-    let audit: Audit = store::read_document(&repo.scratch("audit.json")).unwrap();
+    let audit: Audit = sys::read_document(&repo.scratch("audit.json")).unwrap();
     assert_eq!(audit.broad_run, Some(Tally { tests: 3, affected: 2, left_out: 2 }));
     assert_eq!(names(&audit.misses), [GREETS]);
 
@@ -237,7 +237,7 @@ fn recorded_runs_are_held_against_a_baseline_and_a_reference() {
         let outcome = repo.etp(&Vec::from_iter(line.split_whitespace()));
         assert_eq!(outcome.code, code, "{outcome:#?}");
         assert_eq!(outcome.stdout, fs::read_to_string(repo.scratch("evaluation/ci-evaluation-report.md")).unwrap());
-        store::read_document::<CiEvaluation>(&repo.scratch("evaluation/ci-evaluation-report.json")).unwrap()
+        sys::read_document::<CiEvaluation>(&repo.scratch("evaluation/ci-evaluation-report.json")).unwrap()
     };
     let same = evaluate("balanced", 0);
     assert_eq!((same.status, same.missing_records), (Judgement::InsufficientData, vec!["lost".to_owned()]));
@@ -251,7 +251,7 @@ fn recorded_runs_are_held_against_a_baseline_and_a_reference() {
     let files = etp::run::durations::files(&[repo.scratch("records")]).unwrap();
     let entries = files.iter().map(|file| (RepoPath::between(&repo.scratch("records"), file).to_string(), file));
     let entries = entries.filter(|(name, _)| name.ends_with(".json") || name.ends_with(".mpack"));
-    let archive = store::write_zip(entries.map(|(name, file)| (name, fs::read(file).unwrap()))).unwrap();
+    let archive = sys::write_zip(entries.map(|(name, file)| (name, fs::read(file).unwrap()))).unwrap();
     fs::write(repo.scratch("replay.zip"), archive).unwrap();
     assert_eq!(repo.etp(&["report", "../replay.zip"]).succeeds().stdout, page);
 }

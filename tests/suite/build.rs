@@ -4,7 +4,8 @@ use std::fs;
 
 use etp::{
     build::{Build, Builder},
-    manifest::{RepoPath, execution::ExecutionReceipt},
+    formats::execution::ExecutionReceipt,
+    model::RepoPath,
     msbuild::Properties,
 };
 

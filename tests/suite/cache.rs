@@ -2,7 +2,7 @@
 
 use std::{fs, process::Stdio};
 
-use etp::manifest::index::{IndexProfile, ProfileStatus};
+use etp::formats::index::{IndexProfile, ProfileStatus};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed, TestRunner},
@@ -167,7 +167,7 @@ fn after_index_a_plan_parses_only_what_changed() {
     let file = repo.scratch("profile.json");
     let profile = |command| {
         repo.etp(&[command, "--reference-index-profile", file.as_str()]).succeeds();
-        etp::store::read_document::<IndexProfile>(&file).unwrap()
+        etp::sys::read_document::<IndexProfile>(&file).unwrap()
     };
     assert_eq!(profile("index").projects.len(), 4);
 

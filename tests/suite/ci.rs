@@ -3,11 +3,11 @@
 use std::fs;
 
 use etp::{
-    manifest::{
+    formats::{
         ci::{CiBuild, CiPlan, EconomicDecision, GraphFingerprint, PlanOutcome, TestInventory},
         lanes::{LaneDecision, LanePlan, LaneReceipt},
     },
-    store,
+    sys,
 };
 use serde::de::DeserializeOwned;
 
@@ -68,11 +68,11 @@ fn a_plan_is_widened_only_when_asked() {
     assert_eq!(plan("--economic-min-saving-ms 1").cost_evidence.economic_decision, EconomicDecision::NoEvidence);
 
     ci(&repo, "inventory --output ../inventory.mpack").succeeds();
-    let mut inventory: TestInventory = store::read_document(&repo.scratch("inventory.mpack")).unwrap();
+    let mut inventory: TestInventory = sys::read_document(&repo.scratch("inventory.mpack")).unwrap();
     assert_eq!((&*inventory.projects[0].assembly_name, &inventory.projects[0].sdk_version[..3]), ("Lib.Tests", "10."));
     plan("--test-inventory ../inventory.mpack");
     inventory.projects.pop();
-    store::write_document(&repo.scratch("inventory.mpack"), &inventory).unwrap();
+    sys::write_document(&repo.scratch("inventory.mpack"), &inventory).unwrap();
     ci(&repo, "plan --test-inventory ../inventory.mpack").refuses_with("Other.Tests.csproj");
 }
 
@@ -88,7 +88,7 @@ fn the_graph_fingerprint_follows_build_files_and_nothing_else() {
         "\u{feff}{ // any\r\n\"sdk\": {\"version\": \"10.0.100\", \"rollForward\": \"latestFeature\"}}",
     );
     assert_ne!(fingerprint(), first);
-    let receipt: GraphFingerprint = store::read_document(&repo.scratch("receipt.json")).unwrap();
+    let receipt: GraphFingerprint = sys::read_document(&repo.scratch("receipt.json")).unwrap();
     let contexts =
         Vec::from_iter(receipt.sdks.iter().map(|sdk| (sdk.requested_version.as_deref(), sdk.projects.len())));
     assert_eq!(contexts, [(None, 2), (Some("10.0.100"), 2)]);
@@ -106,7 +106,7 @@ fn the_graph_fingerprint_follows_build_files_and_nothing_else() {
 fn a_lane_runs_its_share_on_what_was_built() {
     let repo = changed_sample();
     ci(&repo, "lane-plan --output ../lanes.mpack --github-output ../outputs").succeeds();
-    let plan: LanePlan = store::read_document(&repo.scratch("lanes.mpack")).unwrap();
+    let plan: LanePlan = sys::read_document(&repo.scratch("lanes.mpack")).unwrap();
     assert_eq!(
         Vec::from_iter(plan.lanes.iter().map(|lane| lane.decision)),
         [LaneDecision::Selected, LaneDecision::Skip]

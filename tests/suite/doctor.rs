@@ -1,8 +1,8 @@
 //! `etp doctor` on a repository that has each cause of wide selections once.
 
 use etp::{
-    manifest::{diagnosis::Diagnosis, records::RECORDS_PATH},
-    store,
+    formats::{diagnosis::Diagnosis, records::RECORDS_PATH},
+    sys,
 };
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ const OBSTACLES: &str = include_str!("../../fixtures/obstacles.txt");
 fn findings(repo: &Repo) -> (Vec<String>, String) {
     let output = repo.scratch("diagnosis.json");
     let printed = repo.etp(&["doctor", "--top", "1", "--output", output.as_str()]).succeeds().stdout;
-    let findings = store::read_document::<Diagnosis>(&output).unwrap().findings.into_iter().map(|finding| {
+    let findings = sys::read_document::<Diagnosis>(&output).unwrap().findings.into_iter().map(|finding| {
         let places = finding.places.iter().map(|place| {
             let line = place.line.map(|line| format!(":{line}")).unwrap_or_default();
             format!("{}{line} {}", place.file.file_name(), place.tests)

@@ -3,13 +3,13 @@
 use std::fs;
 
 use etp::{
-    manifest::{
+    formats::{
         durations::{Average, Durations},
         execution::{ExecutionReceipt, RECEIPT_FILE},
         partitions::PartitionManifest,
         selection::TestProject,
     },
-    store,
+    sys,
 };
 
 use crate::support::{
@@ -103,7 +103,7 @@ fn receipts_give_the_time_of_a_project_that_ran_whole_in_parts() {
     );
 
     let refuses = |receipt: ExecutionReceipt, text| {
-        store::write_document(&repo.path().join("results/copy").join(RECEIPT_FILE), &receipt).unwrap();
+        sys::write_document(&repo.path().join("results/copy").join(RECEIPT_FILE), &receipt).unwrap();
         repo.etp(&[&["durations", "export"], &manifests[..]].concat()).refuses_with(text);
     };
     refuses(ExecutionReceipt { local: true, ..first.clone() }, "local-incremental-not-certifiable");
@@ -120,7 +120,7 @@ fn history_weighs_and_orders_but_never_drops() {
     let (slow, failed) =
         (TestProject { path: "Slow".into(), ..xunit() }, TestProject { path: "Failed".into(), ..xunit() });
     let plan = selection(&[(&slow, &["N.C Slow", "N.D Shares"]), (&failed, &["N.C Failed"])]);
-    store::write_document(&repo.path().join("plan.json"), &plan).unwrap();
+    sys::write_document(&repo.path().join("plan.json"), &plan).unwrap();
     repo.write("settings.json", r#"{"PrioritizeRecentFailures": true}"#);
     let weights = |history: &str| {
         repo.write("history", history);

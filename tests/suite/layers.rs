@@ -6,14 +6,16 @@ use walkdir::WalkDir;
 
 const ROWS: &[&[&str]] = &[
     &["cli", "server"],
-    &["audit", "workflow", "ci"],
-    &["evidence"],
-    &["run", "build", "plan"],
-    &["msbuild", "git", "report"],
+    &["commands"],
+    &["pipeline"],
+    &["reuse"],
+    &["run", "build", "msbuild", "git", "report"],
     &["partition", "select", "ownership"],
-    &["source", "carrier", "patterns"],
-    &["graph", "manifest"],
-    &["store"],
+    &["source", "carrier"],
+    &["libraries"],
+    &["graph", "formats"],
+    &["model"],
+    &["sys"],
 ];
 
 fn rank(module: &str) -> Option<usize> {

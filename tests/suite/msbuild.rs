@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use etp::{
-    manifest::project::{Project, ProjectGraph, ReferenceKind, TestFramework, TestPlatform},
-    plan::{CacheOptions, Options, Survey},
+    model::project::{Project, ProjectGraph, ReferenceKind, TestFramework, TestPlatform},
+    pipeline::plan::{CacheOptions, Options, Survey},
 };
 
 use crate::support::Repo;
@@ -48,7 +48,7 @@ fn sources_symbols_and_output_are_those_of_the_command_line() {
         let answer = repo.dotnet(&[&["msbuild", core.path.as_str(), &properties], &asked[..]].concat()).succeeds();
         let answer: serde_json::Value = serde_json::from_str(&answer.stdout).unwrap();
         let from_root =
-            |path: &serde_json::Value| etp::manifest::RepoPath::between(repo.path(), path.as_str().unwrap().as_ref());
+            |path: &serde_json::Value| etp::model::RepoPath::between(repo.path(), path.as_str().unwrap().as_ref());
 
         let mut symbols =
             texts(answer["Properties"]["DefineConstants"].as_str().unwrap().split(';').filter(|name| !name.is_empty()));
@@ -125,7 +125,8 @@ fn imports_probes_and_mentions_name_what_was_read() {
 
 #[test]
 fn test_projects_are_known_before_a_restore() {
-    use {TestFramework::*, TestPlatform::*};
+    use TestFramework::*;
+    use TestPlatform::*;
     for (name, expected) in [
         ("XunitThree", Some((XunitV3, Mtp))),
         ("XunitTwo", Some((XunitV2, VsTest))),

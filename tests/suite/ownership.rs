@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use etp::manifest::{
+use etp::formats::{
     inputs::{InputOutcome, InputReason, RecordFault},
     selection::SelectionManifest,
 };
@@ -138,7 +138,7 @@ fn settings_are_read_as_editors_save_them_and_refused_with_a_line() {
     let manifest = repo.plan(&flags);
     assert_eq!(selected(&manifest), ["project:tests/Other.Tests/Other.Tests.csproj"]);
     assert_eq!(manifest.inputs.ignored_inputs, ["NOTES.md".into(), "eng/deploy.sh".into()]);
-    assert_eq!(manifest.inputs.input_policy.unwrap().sha256, etp::store::Digest::of(policy));
+    assert_eq!(manifest.inputs.input_policy.unwrap().sha256, etp::sys::Digest::of(policy));
     let summary = repo.etp(&["plan", flags[0], flags[1]]).succeeds().stdout;
     assert!(summary.contains(r"ignored by controlPlanePaths: eng\**") && summary.contains("ci/** matches no file"));
 

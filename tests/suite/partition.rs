@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 
 use etp::{
-    manifest::{
+    formats::{
         durations::{Average, Durations},
         partition_settings::{PartitionSettings, SettingsKind},
         partitions::{
             Fragment, PartitionManifest,
             PartitionReason::{self, *},
         },
-        project::{Target, TestFramework, TestPlatform},
         selection::{Selection, SelectionKind, SelectionManifest, TestClass, TestProject},
     },
+    model::project::{Target, TestFramework, TestPlatform},
     partition::partition,
-    store,
+    sys,
 };
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
@@ -35,7 +35,7 @@ fn project(name: &str, classes: usize, methods: usize) -> TestProject {
 }
 
 fn settings(json: &str) -> PartitionSettings {
-    store::decode_settings("settings.json".into(), json.as_bytes()).unwrap()
+    sys::decode_settings("settings.json".into(), json.as_bytes()).unwrap()
 }
 
 fn ran_in(project: &TestProject, milliseconds: f64, history: &mut Durations) {
@@ -302,7 +302,7 @@ fn a_trait_weighs_each_test_that_has_it() {
 #[test]
 fn settings_are_found_in_order_and_discovered_ones_change_no_test() {
     let repo = Repo::empty();
-    store::write_document(&repo.path().join("plan.json"), &selection(&[(&project("P", 2, 2), &["C0 M0"])])).unwrap();
+    sys::write_document(&repo.path().join("plan.json"), &selection(&[(&project("P", 2, 2), &["C0 M0"])])).unwrap();
     let file = |group| format!(r#"{{"wholeProjectFragments": true, "exclusiveGroups": [{{"name": "{group}"}}]}}"#);
     let run = |variable: &str, flags: &[&str]| {
         Outcome::of(

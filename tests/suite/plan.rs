@@ -1,8 +1,8 @@
 //! `plan`, `explain` and `prepare`, as a user meets them.
 
 use etp::{
-    manifest::{prepare::PrepareManifest, selection::SelectionManifest},
-    store,
+    formats::{prepare::PrepareManifest, selection::SelectionManifest},
+    sys,
 };
 
 use crate::support::{Outcome, Repo, selected};
@@ -28,7 +28,7 @@ fn a_plan_is_summed_up_written_and_explained() {
     assert_eq!(planned.stderr, "", "no progress is shown in a pipe");
     assert_eq!(repo.git(&["status", "--porcelain", "--ignored"]), " M src/Lib/Prices.cs");
     let manifest = repo.plan(&[]);
-    assert_eq!(store::read_document::<SelectionManifest>(&packed).unwrap(), manifest);
+    assert_eq!(sys::read_document::<SelectionManifest>(&packed).unwrap(), manifest);
 
     let id = selected(&manifest)[0];
     let by_id = repo.etp(&["explain", "--manifest", packed.as_str(), "--selection-id", id]).succeeds().stdout;

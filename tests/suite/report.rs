@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use etp::{
-    manifest::{
+    formats::{
         CodeReason,
         audit::Audit,
         inputs::InputReason,
@@ -12,7 +12,7 @@ use etp::{
             WitnessStep,
         },
     },
-    store,
+    sys,
 };
 
 use crate::support::{Outcome, Repo};
@@ -64,7 +64,7 @@ fn large_plan() -> SelectionManifest {
 }
 
 fn page_of_large_plan(repo: &Repo) -> String {
-    store::write_document(&repo.scratch("plan.mpack"), &large_plan()).unwrap();
+    sys::write_document(&repo.scratch("plan.mpack"), &large_plan()).unwrap();
     repo.etp(&["report", "../plan.mpack"]).succeeds().stdout
 }
 
@@ -89,7 +89,7 @@ fn a_page_holds_ten_thousand_tests_and_users_text_stays_text() {
 
     repo.etp(&["report", "../plan.mpack", "../plan.mpack"]).refuses_with("second of its kind");
     repo.etp(&["report", "../gitconfig"]).refuses_with("not the kind of file");
-    store::write_document(&repo.scratch("audit.json"), &Audit::default()).unwrap();
+    sys::write_document(&repo.scratch("audit.json"), &Audit::default()).unwrap();
     repo.etp(&["report", "../audit.json"]).refuses_with("has no page");
     repo.etp(&["report", "--last-run"]).refuses_with("etp test");
 }
@@ -98,7 +98,7 @@ fn a_page_holds_ten_thousand_tests_and_users_text_stays_text() {
 #[ignore = "needs `chromium` on PATH; .ci/run runs it"]
 fn chromium_reads_the_page_as_it_was_meant() {
     let repo = Repo::empty();
-    store::write_atomic(&repo.scratch("page.html"), page_of_large_plan(&repo).as_bytes()).unwrap();
+    sys::write_atomic(&repo.scratch("page.html"), page_of_large_plan(&repo).as_bytes()).unwrap();
     let mut chromium = Command::new("chromium");
     // Chromium's sandbox refuses to start as root, which is who runs tests in a container.
     chromium.args([

@@ -3,13 +3,13 @@
 use std::fs;
 
 use etp::{
-    manifest::{
+    formats::{
         execution::{Excuse, ExecutionReason, Outcome, RECEIPT_FILE, SchedulingMode, Stage, TestCounts},
         partitions::PartitionManifest,
-        project::{TestFramework::*, TestPlatform::*},
         selection::TestProject,
     },
-    store,
+    model::project::{TestFramework::*, TestPlatform::*},
+    sys,
 };
 
 use crate::support::{
@@ -157,7 +157,7 @@ fn what_a_full_run_would_not_run_is_no_failure() {
 fn a_test_of_another_framework_is_excused_only_if_one_has_it() {
     let mut project = xunit();
     let other = support::runners::project("XunitV2", XunitV2, VsTest).targets.remove(0);
-    project.targets.push(etp::manifest::project::Target { framework: "net9.0".into(), ..other });
+    project.targets.push(etp::model::project::Target { framework: "net9.0".into(), ..other });
     let receipt = trial(&project, &["Shop.Faults SeesItsEnvironment", "Shop.Faults Renamed"]).run(&[], 1);
     let attempt = &receipt.fragments().find(|fragment| fragment.target_framework == "net9.0").unwrap().attempts[0];
     assert_eq!(attempt.excused_tests[0].name, "Shop.Faults.SeesItsEnvironment");
@@ -187,7 +187,7 @@ fn a_failure_is_told_in_events_the_receipt_and_junit() {
             .resources
             .is_some_and(|used| used.process_tree_cpu_milliseconds > 0 && used.process_tree_peak_memory_bytes > 0)
     );
-    assert_eq!(receipt, store::read_document(&receipt.results_directory.join(RECEIPT_FILE)).unwrap());
+    assert_eq!(receipt, sys::read_document(&receipt.results_directory.join(RECEIPT_FILE)).unwrap());
     let junit = trial.repo.read("junit.xml");
     assert!(
         junit.contains(r#"tests="7" failures="1" errors="0" skipped="1""#)
@@ -292,11 +292,11 @@ fn a_missing_module_or_runtime_fails_its_fragment() {
 fn a_bad_manifest_is_refused_before_anything_runs() {
     let trial = trial(&xunit(), &["Cart"]);
     let path = trial.repo.path().join("partitions.mpack");
-    let (bytes, sound) = (fs::read(&path).unwrap(), store::read_document::<PartitionManifest>(&path).unwrap());
+    let (bytes, sound) = (fs::read(&path).unwrap(), sys::read_document::<PartitionManifest>(&path).unwrap());
     let refuses = |edit: &dyn Fn(&mut PartitionManifest), text| {
         let mut manifest = sound.clone();
         edit(&mut manifest);
-        store::write_document(&path, &manifest).unwrap();
+        sys::write_document(&path, &manifest).unwrap();
         let outcome = support::Outcome::of(&mut trial.command());
         outcome.refuses_with(text);
     };
@@ -313,7 +313,7 @@ fn a_bad_manifest_is_refused_before_anything_runs() {
 mod stopping {
     use std::{process::Stdio, thread, time::Duration};
 
-    use etp::manifest::execution::{ExecutionReceipt, Status};
+    use etp::formats::execution::{ExecutionReceipt, Status};
 
     use super::*;
 

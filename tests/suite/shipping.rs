@@ -5,7 +5,7 @@ mod reference;
 use std::{collections::BTreeSet, env::consts, process::Command};
 
 use camino::Utf8Path;
-use etp::{cli::help, manifest::partition_settings::PartitionSettings};
+use etp::{cli::help, formats::partition_settings::PartitionSettings};
 use serde_json::Value;
 
 use crate::support::{Outcome, Repo};

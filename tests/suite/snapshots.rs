@@ -9,7 +9,7 @@ mod world;
 use std::fs;
 
 use camino::Utf8Path;
-use etp::store::ArtifactTable;
+use etp::sys::ArtifactTable;
 use serde_json::Value;
 
 use crate::support::{Outcome, Repo};

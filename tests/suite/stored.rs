@@ -5,15 +5,15 @@ use std::{collections::BTreeSet, fs, io::Read};
 use camino::{Utf8Path, Utf8PathBuf};
 use etp::{
     build::carriers::Root,
-    evidence::{
+    formats::{carrier_index::EvidenceVersion, green_tree::TrustedRecord, snapshot::GreenPointer},
+    reuse::{
         checkpoint::{self, resolve::Object},
         green_tree::records,
         snapshot::Snapshot,
         stamp,
         store::Store,
     },
-    manifest::{carrier_index::EvidenceVersion, green_tree::TrustedRecord, snapshot::GreenPointer},
-    store::{self, ZipLimits, ZipReader},
+    sys::{self, ZipLimits, ZipReader},
 };
 use serde_json::{Value, json};
 
@@ -48,7 +48,7 @@ impl Samples {
             let mut zip = ZipReader::open(&repo.scratch(&format!("{name}.zip")), ZipLimits::default()).unwrap();
             let paths: Vec<String> = zip.names().map(str::to_owned).collect();
             for path in paths {
-                store::write_new(&repo.scratch(name).join(&path), &zip.read(&path).unwrap()).unwrap();
+                sys::write_new(&repo.scratch(name).join(&path), &zip.read(&path).unwrap()).unwrap();
             }
         }
         repo.git(&["fetch", "--quiet", "--update-head-ok", "../repository.bundle", "main:main", "topic:topic"]);
@@ -68,7 +68,7 @@ impl Samples {
     }
 
     fn json(&self, path: &str) -> Value {
-        store::read_document(&self.repo.scratch(path)).unwrap()
+        sys::read_document(&self.repo.scratch(path)).unwrap()
     }
 
     /// Whether this machine is like the one that wrote the samples. Elsewhere etp is right to pass some of them over.
@@ -162,7 +162,7 @@ fn a_duration_pointer_leads_a_plan_to_its_baseline() {
         "workflow affected-tests plan --run-root ../run --force-full --duration-baseline-store-root ../durations \
          --duration-baseline-repository acme/shop --duration-baseline-max-age-days 99999",
     );
-    let history = etp::manifest::workflow::layout::HISTORY;
+    let history = etp::formats::workflow::layout::HISTORY;
     let summary = samples.etp(&format!("durations summarize --input ../run/{history}")).stdout;
     assert!(summary.contains("57 ms  Other.Tests.GreeterTests.Greets"), "{summary}");
 }

@@ -8,7 +8,7 @@ mod story;
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use etp::store::{self, Digest, InnerPath};
+use etp::sys::{self, Digest, InnerPath};
 use serde_json::{Value, json};
 
 use crate::support::Outcome;
@@ -20,7 +20,7 @@ fn json_of(outcome: &Outcome) -> Value {
 }
 
 fn read_json(file: &Utf8Path) -> Value {
-    store::read_document(file).unwrap()
+    sys::read_document(file).unwrap()
 }
 
 #[track_caller]

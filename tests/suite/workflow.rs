@@ -10,14 +10,14 @@ use std::{collections::BTreeMap, fs, process::Command};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use etp::{
-    evidence::run_root::RunRoot,
-    manifest::{
+    formats::{
         replay::{Presence, ReplayInspection},
         savings::SavingsStatus,
         workflow::{Phase, PrebuildDecision, layout},
         workflow_receipt::{RunStatus, Uncertified, WorkflowReceipt},
     },
-    store::{self, ArtifactTable},
+    reuse::run_root::RunRoot,
+    sys::{self, ArtifactTable},
 };
 
 use crate::support::{Outcome, Repo};
@@ -159,9 +159,9 @@ fn a_replay_tells_what_ran(judge: &Checkout) {
     let inspect = |damaged: &str| -> ReplayInspection {
         let files = ArtifactTable::scan(&root, &[""]).unwrap();
         let content =
-            |file: &store::Artifact| if *file.path == *damaged { b"{".into() } else { file.read(&root).unwrap() };
+            |file: &sys::Artifact| if *file.path == *damaged { b"{".into() } else { file.read(&root).unwrap() };
         let entries = files.iter().map(|file| (format!("some/folder/{}", file.path), content(file)));
-        fs::write(&archive, store::write_zip(entries).unwrap()).unwrap();
+        fs::write(&archive, sys::write_zip(entries).unwrap()).unwrap();
         serde_json::from_str(&judge.sh(&format!("etp inspect-replay --archive {archive}")).stdout).unwrap()
     };
     let from_state = inspect(layout::RECEIPT);

@@ -10,14 +10,16 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::{Assembly, Checkout};
 use crate::{
     carrier::{self, SourceChecksum},
-    manifest::{
-        RepoPath,
+    formats::{
         carrier::Carrier,
         carrier_index::{Problem, Unusable},
+    },
+    model::{
+        RepoPath,
         project::{Project, ProjectId, ReferenceKind},
     },
     select::refine::Program,
-    store::{self, Cache, Digest, Error},
+    sys::{self, Cache, Digest, Error},
 };
 
 const SIZE_LIMIT: u64 = 512 << 20;
@@ -76,7 +78,7 @@ fn copy_beside(assembly: &Utf8Path, project: &Project) -> Utf8PathBuf {
 
 fn read_files(path: &Utf8Path) -> Result<(Vec<u8>, Option<Vec<u8>>), Problem> {
     // The details go into stored evidence, which names no folder of this machine.
-    let read = |path: &Utf8Path, fault: Unusable| match store::read_at_most(path, SIZE_LIMIT) {
+    let read = |path: &Utf8Path, fault: Unusable| match sys::read_at_most(path, SIZE_LIMIT) {
         Ok(bytes) => Ok(Some(bytes)),
         Err(Error::Io { source, .. }) if source.kind() == ErrorKind::NotFound => Ok(None),
         Err(Error::Io { source, .. }) => Err(fault.because(source)),
@@ -113,7 +115,7 @@ fn read_carrier(checkout: Checkout, cache: &Cache, content: Content, path: &Utf8
 fn checksums(checkout: Checkout, project: &Project) -> Vec<SourceChecksum> {
     let files = project.sources.par_iter().chain(&project.markup);
     let checksum = |path: &RepoPath| {
-        let sha256 = Digest::of(store::read(&path.under(checkout.workspace)).ok()?);
+        let sha256 = Digest::of(sys::read(&path.under(checkout.workspace)).ok()?);
         Some(SourceChecksum { path: path.clone(), sha256 })
     };
     files.filter_map(checksum).collect()

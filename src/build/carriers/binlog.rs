@@ -14,8 +14,8 @@ use flate2::read::GzDecoder;
 
 use super::{Assembly, Checkout};
 use crate::{
-    manifest::project::Project,
-    store::{Error, IoContext, Result},
+    model::project::Project,
+    sys::{Error, IoContext, Result},
 };
 
 const FIRST_FRAMED_FORMAT: u32 = 18;

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{Checkout, Root, inputs};
 use crate::{
-    manifest::{RepoPath, carrier_index::ProjectEvidence, project::ProjectId},
-    store::Digest,
+    formats::carrier_index::ProjectEvidence,
+    model::{RepoPath, project::ProjectId},
+    sys::Digest,
 };
 
 impl Root {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use super::Checkout;
-use crate::{manifest::project::ProjectId, msbuild, store::Digest};
+use crate::{model::project::ProjectId, msbuild, sys::Digest};
 
 /// For each of `projects`, the hash of its own input files and those of all that it references.
 pub fn fingerprints(

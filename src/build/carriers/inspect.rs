@@ -6,15 +6,14 @@ use rayon::prelude::*;
 
 use super::{Checkout, Root, inputs};
 use crate::{
-    manifest::{
+    formats::carrier_index::{
+        EvidenceVersion, InspectedProject, Inspection, InspectionSchema, Problem, ProjectEvidence, Shortfall, Unusable,
+    },
+    model::{
         RepoPath,
-        carrier_index::{
-            EvidenceVersion, InspectedProject, Inspection, InspectionSchema, Problem, ProjectEvidence, Shortfall,
-            Unusable,
-        },
         project::{Project, ProjectGraph},
     },
-    store::Digest,
+    sys::Digest,
 };
 
 #[derive(Clone, Debug, Default)]

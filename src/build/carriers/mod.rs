@@ -21,15 +21,17 @@ pub use self::{
 };
 use super::Assembly;
 use crate::{
-    git::Repository,
-    manifest::{
-        RepoPath,
+    formats::{
         carrier::Carrier,
         carrier_index::{CarrierIndex, EvidenceVersion, Problem, ProjectEvidence, TargetEvidence, Unusable},
+    },
+    git::Repository,
+    model::{
+        RepoPath,
         project::{ProjectGraph, ProjectId},
     },
     select::refine::Program,
-    store::{Cache, Digest, Error, Result},
+    sys::{Cache, Digest, Error, Result},
 };
 
 /// The files that a build was made from, or that evidence is held against.

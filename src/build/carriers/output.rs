@@ -11,7 +11,7 @@ use super::{Assembly, Checkout};
 use crate::{
     carrier::ecma::{Image, Table},
     select::refine::Program,
-    store::{self, Digest, Error, Result},
+    sys::{self, Digest, Error, Result},
 };
 
 /// What a project leaves beside its assembly that has a carrier, or that no test's outcome depends on.
@@ -34,7 +34,7 @@ pub fn other_files(checkout: Checkout, built: &Assembly, program: &Program) -> R
         let name = path.strip_prefix(folder).unwrap_or(path).as_str().replace('\\', "/");
         if entry.file_type().is_file() && !is_own(&name, &OWN_SUFFIXES) && !name.contains("SourceRootsMapping_") {
             // The plan follows edits of documentation comments, so only the presence of their file counts here.
-            let bytes = if is_own(&name, &[".xml"]) { Vec::new() } else { store::read(path)? };
+            let bytes = if is_own(&name, &[".xml"]) { Vec::new() } else { sys::read(path)? };
             let hash = xxh3_128(&essence(checkout.workspace, &name, &bytes).unwrap_or(bytes));
             files.insert(name, hash.to_string());
         }
@@ -71,5 +71,5 @@ fn packages_of(deps: &[u8]) -> Option<Vec<u8>> {
     let mut deps: Value = serde_json::from_slice(deps).ok()?;
     let libraries = deps.get_mut("libraries")?.as_object_mut()?;
     libraries.retain(|_, library| library["type"] != "project");
-    Some(store::canonical_json(libraries))
+    Some(sys::canonical_json(libraries))
 }

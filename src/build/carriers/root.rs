@@ -6,11 +6,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 
 use crate::{
-    manifest::{
+    formats::{
         carrier::Carrier,
         carrier_index::{CarrierIndex, Problem, Unusable},
     },
-    store::{self, Digest, Encoding, Error, Result},
+    sys::{self, Digest, Encoding, Error, Result},
 };
 
 const SIZE_LIMIT: u64 = 1 << 30;
@@ -48,7 +48,7 @@ impl Root {
                 "holds no carrier index; write one after a build with `etp build-index --root`",
             ));
         }
-        let index: CarrierIndex = store::read_document(&folder.join(Self::INDEX_FILE))?;
+        let index: CarrierIndex = sys::read_document(&folder.join(Self::INDEX_FILE))?;
         let place = |digest| (digest, Place::File(folder.join(Self::carrier_file(digest))));
         Ok(Self { places: index.carriers().into_iter().map(place).collect(), index })
     }
@@ -73,7 +73,7 @@ impl Root {
     /// The content of a carrier's file, checked against its hash.
     pub fn carrier_bytes(&self, digest: Digest) -> Result<Cow<'_, [u8]>> {
         let (path, bytes) = match self.places.get(&digest) {
-            Some(Place::File(path)) => (path.clone(), Cow::Owned(store::read_at_most(path, SIZE_LIMIT)?)),
+            Some(Place::File(path)) => (path.clone(), Cow::Owned(sys::read_at_most(path, SIZE_LIMIT)?)),
             Some(Place::Memory(bytes)) => (Self::carrier_file(digest).into(), Cow::Borrowed(&**bytes)),
             None => return Err(Error::file(Self::carrier_file(digest), "is in no root; build the index again")),
         };
@@ -85,7 +85,7 @@ impl Root {
 
     pub fn carrier(&self, digest: Digest) -> Result<Carrier, Problem> {
         let name = Self::carrier_file(digest);
-        let carrier = self.carrier_bytes(digest).and_then(|bytes| store::decode_document(name.as_str().into(), &bytes));
+        let carrier = self.carrier_bytes(digest).and_then(|bytes| sys::decode_document(name.as_str().into(), &bytes));
         carrier
             .ok()
             .filter(Carrier::is_consistent)
@@ -98,10 +98,10 @@ impl Root {
             let path = folder.join(Self::carrier_file(digest));
             match Digest::of_file(&path) {
                 Ok(found) if found == digest => Ok(()),
-                _ => store::write_atomic(&path, &self.carrier_bytes(digest)?),
+                _ => sys::write_atomic(&path, &self.carrier_bytes(digest)?),
             }
         })?;
-        store::write_document(&folder.join(Self::INDEX_FILE), &self.index)
+        sys::write_document(&folder.join(Self::INDEX_FILE), &self.index)
     }
 }
 
@@ -109,7 +109,7 @@ impl Root {
 pub(super) fn encode_once<'a>(carriers: impl Iterator<Item = &'a Arc<Carrier>>) -> BTreeMap<usize, (Digest, Vec<u8>)> {
     let distinct: BTreeMap<_, _> = carriers.map(|carrier| (Arc::as_ptr(carrier).addr(), carrier)).collect();
     let encode = |(address, carrier)| {
-        let bytes = store::encode_document(Encoding::MessagePack, carrier);
+        let bytes = sys::encode_document(Encoding::MessagePack, carrier);
         (address, (Digest::of(&bytes), bytes))
     };
     distinct.into_par_iter().map(encode).collect()

@@ -6,21 +6,21 @@ use camino::Utf8Path;
 use git2::{DiffOptions, Patch};
 
 use crate::{
-    git::Repository,
-    manifest::{
-        RepoPath,
+    formats::{
         inputs::InputReason,
         selection::{SelectionManifest, SymbolChange},
     },
+    git::Repository,
+    model::RepoPath,
     select::refine::{EditedFile, Hunk},
-    store::{self, Error, Result},
+    sys::{self, Error, Result},
 };
 
 /// The plan knows which C# members changed, so only files of other languages are compared.
 pub fn edited_files(workspace: &Utf8Path, plan: &SelectionManifest) -> Result<Vec<EditedFile>> {
     let at_head = |path: &RepoPath| EditedFile {
         path: path.clone(),
-        head: store::read(&path.under(workspace)).map(|bytes| text_of(&bytes)).unwrap_or_default(),
+        head: sys::read(&path.under(workspace)).map(|bytes| text_of(&bytes)).unwrap_or_default(),
         ..EditedFile::default()
     };
     let bodies = plan
@@ -51,7 +51,7 @@ pub fn edited_files(workspace: &Utf8Path, plan: &SelectionManifest) -> Result<Ve
 
 /// git may store other line ends than the checkout has.
 fn text_of(bytes: &[u8]) -> String {
-    store::decode_text(bytes).replace("\r\n", "\n")
+    sys::decode_text(bytes).replace("\r\n", "\n")
 }
 
 fn hunks(base: &str, head: &str) -> Result<Vec<Hunk>, git2::Error> {

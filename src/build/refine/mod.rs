@@ -15,17 +15,17 @@ use super::{
     carriers::{Checkout, Root, read_programs},
 };
 use crate::{
-    manifest::{
+    formats::{
         carrier::Carrier,
         carrier_index::{EvidenceVersion, Problem, TargetEvidence, Unusable},
         inputs::{InputReason, Outcome},
         partitions::PartitionManifest,
-        project::{ProjectGraph, ProjectId, Target},
         refinement::{Decision, DiagnosticEvidence, Kept, RefinementReason, RefinementReceipt, Stage},
         selection::SelectionManifest,
     },
+    model::project::{ProjectGraph, ProjectId, Target},
     select::refine::{self, Build, Program},
-    store::{Digest, Result},
+    sys::{Digest, Result},
 };
 
 pub struct Refinement {

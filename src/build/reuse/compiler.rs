@@ -12,13 +12,11 @@ use super::{
     entries::{Entry, OutputStore},
 };
 use crate::{
-    manifest::{
-        RepoPath,
-        build_outputs::{Compilation, CompileOutcome, EntrySchema, ReuseMode},
-    },
+    formats::build_outputs::{Compilation, CompileOutcome, EntrySchema, ReuseMode},
+    model::RepoPath,
     msbuild::Dotnet,
     report,
-    store::{self, Artifact, Digest, Error, InnerPath, IoContext, Result},
+    sys::{self, Artifact, Digest, Error, InnerPath, IoContext, Result},
 };
 
 pub(super) struct Variables {
@@ -54,7 +52,7 @@ pub fn stand_in() -> Option<Result<bool>> {
 }
 
 fn serve(session: &Utf8Path) -> Result<bool> {
-    let job: Job = store::read_document(&session.join(JOB))?;
+    let job: Job = sys::read_document(&session.join(JOB))?;
     let variable = |name| Utf8PathBuf::from(env::var(name).unwrap_or_default());
     let project = RepoPath::between(&job.workspace, &variable(VARIABLES.project));
     let call = Call { job, compiler: variable(VARIABLES.compiler), project, arguments: env::args().skip(1).collect() };
@@ -64,7 +62,7 @@ fn serve(session: &Utf8Path) -> Result<bool> {
         Err(_) => call.record(CompileOutcome::Failed),
     };
     let name = Digest::of_value(&(&call.project, &call.arguments, std::process::id()));
-    store::write_document(&session.join(RECORDS).join(format!("{name}.json")), &compilation)?;
+    sys::write_document(&session.join(RECORDS).join(format!("{name}.json")), &compilation)?;
     Ok(!matches!(compilation.outcome, CompileOutcome::Failed | CompileOutcome::Mismatch))
 }
 
@@ -85,10 +83,8 @@ impl Call {
     fn words(&self) -> Result<Vec<String>, String> {
         let mut words = Vec::new();
         for argument in &self.arguments {
-            match argument.strip_prefix('@').map(|file| store::read(file.as_ref())) {
-                Some(bytes) => {
-                    words.extend(arguments::words(&store::decode_text(&bytes.map_err(|it| it.to_string())?))?)
-                }
+            match argument.strip_prefix('@').map(|file| sys::read(file.as_ref())) {
+                Some(bytes) => words.extend(arguments::words(&sys::decode_text(&bytes.map_err(|it| it.to_string())?))?),
                 None => words.push(argument.clone()),
             }
         }
@@ -100,8 +96,8 @@ impl Call {
         let mut analyzer_folders = BTreeSet::new();
         for (option, file) in &invocation.inputs {
             match option.as_str() {
-                "analyzer" => analyzer_folders.extend(store::absolute(file).map(|file| file.with_file_name(""))),
-                "ruleset" if fs::read(file).is_ok_and(|bytes| store::decode_text(&bytes).contains("<Include ")) => {
+                "analyzer" => analyzer_folders.extend(sys::absolute(file).map(|file| file.with_file_name(""))),
+                "ruleset" if fs::read(file).is_ok_and(|bytes| sys::decode_text(&bytes).contains("<Include ")) => {
                     return Err(format!("{file} includes other rule sets"));
                 }
                 _ => {}
@@ -162,7 +158,7 @@ impl Call {
     /// A later step of the build may rewrite the outputs, so they are kept as the compiler left them.
     fn stage(&self, entry: &Entry) -> Result<Artifact> {
         let (name, bytes) = (candidate_name(entry.header.key), entry.to_zip()?);
-        store::write_atomic(&self.job.run_root.join(&name), &bytes)?;
+        sys::write_atomic(&self.job.run_root.join(&name), &bytes)?;
         Ok(Artifact::of(InnerPath::new(&name).map_err(Error::usage)?, &bytes))
     }
 

@@ -13,11 +13,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 
 use crate::{
-    manifest::{
-        RepoPath,
-        build_outputs::{EntryHeader, EntrySchema, Inventory, Pruning, StoredEntry},
-    },
-    store::{self, Artifact, Digest, Encoding, Error, InnerPath, IoContext, Result, ZipLimits, ZipReader},
+    formats::build_outputs::{EntryHeader, EntrySchema, Inventory, Pruning, StoredEntry},
+    model::RepoPath,
+    sys::{self, Artifact, Digest, Encoding, Error, InnerPath, IoContext, Result, ZipLimits, ZipReader},
 };
 
 pub const DEFAULT_CAPACITY: u64 = 2 << 30;
@@ -66,7 +64,7 @@ impl OutputStore {
         } else if Entry::read(&file, key).is_ok() {
             Ok(Added::Present)
         } else {
-            store::write_atomic(&file, zip).map(|()| Added::New)
+            sys::write_atomic(&file, zip).map(|()| Added::New)
         }
     }
 
@@ -140,7 +138,7 @@ impl Entry {
         outputs: &BTreeMap<String, Utf8PathBuf>,
         messages: String,
     ) -> Result<Self> {
-        let contents = outputs.values().map(|file| store::read(file)).collect::<Result<Vec<_>>>()?;
+        let contents = outputs.values().map(|file| sys::read(file)).collect::<Result<Vec<_>>>()?;
         let files = outputs.keys().zip(&contents).map(|(name, bytes)| Ok(Artifact::of(InnerPath::new(name)?, bytes)));
         let files = files.collect::<Result<_, String>>().map_err(Error::usage)?;
         let header =
@@ -150,16 +148,16 @@ impl Entry {
 
     fn read(file: &Utf8Path, key: Digest) -> Result<Self> {
         let mut zip = ZipReader::open(file, ZipLimits::default())?;
-        let header: EntryHeader = store::decode_document(file, &zip.read(HEADER)?)?;
+        let header: EntryHeader = sys::decode_document(file, &zip.read(HEADER)?)?;
         let contents = header.files.iter().map(|it| zip.read(&it.path)).collect::<Result<Vec<_>>>()?;
         let is_intact = header.files.iter().zip(&contents).all(|(listed, bytes)| listed.sha256 == Digest::of(bytes));
         if is_intact && header.key == key { Ok(Self { header, contents }) } else { Err(Error::file(file, "damaged")) }
     }
 
     pub fn to_zip(&self) -> Result<Vec<u8>> {
-        let header = store::encode_document(Encoding::Json, &self.header);
+        let header = sys::encode_document(Encoding::Json, &self.header);
         let files = self.header.files.iter().map(|file| &*file.path).zip(&self.contents);
-        store::write_zip(files.chain([(HEADER, &header)]))
+        sys::write_zip(files.chain([(HEADER, &header)]))
     }
 
     /// Whether the entry has just the files that the compiler would write.
@@ -168,7 +166,7 @@ impl Entry {
     }
 
     pub fn restore(&self, outputs: &BTreeMap<String, Utf8PathBuf>) -> Result<()> {
-        outputs.values().zip(&self.contents).try_for_each(|(file, bytes)| store::write_atomic(file, bytes))
+        outputs.values().zip(&self.contents).try_for_each(|(file, bytes)| sys::write_atomic(file, bytes))
     }
 
     /// Whether an output holds the text, as metadata or as a string literal would.
@@ -184,11 +182,11 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::store::TemporaryFolder;
+    use crate::sys::TemporaryFolder;
 
     fn add(store: &OutputStore, name: &str) -> (Digest, Added) {
         let (key, output) = (Digest::of(name), store.root.join("A.dll"));
-        store::write_atomic(&output, name.as_bytes()).unwrap();
+        sys::write_atomic(&output, name.as_bytes()).unwrap();
         let entry = Entry::gather(key, &"A.csproj".into(), &[("out".to_owned(), output)].into(), String::new());
         (key, store.add(key, &entry.unwrap().to_zip().unwrap()).unwrap())
     }

@@ -19,15 +19,15 @@ pub use self::{
 };
 use super::script;
 use crate::{
+    formats::build_outputs::{CANDIDATES, Compilation, MANIFEST, OutputManifest, OutputsSchema, ReuseMode},
     git::{Repository, TreeFile},
-    manifest::{
+    model::{
         RepoPath,
-        build_outputs::{CANDIDATES, Compilation, MANIFEST, OutputManifest, OutputsSchema, ReuseMode},
         project::{Project, ProjectGraph, ReferenceKind},
     },
     msbuild::Dotnet,
     report,
-    store::{self, Digest, Error, IoContext, Result, TemporaryFolder},
+    sys::{self, Digest, Error, IoContext, Result, TemporaryFolder},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,18 +71,18 @@ const RECORDS: &str = "compilations";
 impl Session {
     pub fn begin(options: &Options, site: &Site) -> Result<Self> {
         let job = Job {
-            options: Options { mode: options.mode, store: store::absolute(&options.store)? },
+            options: Options { mode: options.mode, store: sys::absolute(&options.store)? },
             dotnet: site.dotnet.real_path(),
             workspace: site.repository.workspace().to_owned(),
             run_root: site.run_root.to_owned(),
-            outputs: site.outputs.map(store::absolute).transpose()?,
+            outputs: site.outputs.map(sys::absolute).transpose()?,
             surroundings: surroundings(site.repository, site.graph)?,
         };
         let folder = TemporaryFolder::new()?;
         let program = std::env::current_exe().doing("find", "etp")?;
         let program = Utf8PathBuf::try_from(program).map_err(|_| Error::usage("the path of etp is not Unicode"))?;
-        store::write_document(&folder.path().join(JOB), &job)?;
-        store::write_atomic(&folder.path().join(TARGETS), targets(&program, folder.path()).as_bytes())?;
+        sys::write_document(&folder.path().join(JOB), &job)?;
+        sys::write_atomic(&folder.path().join(TARGETS), targets(&program, folder.path()).as_bytes())?;
         Ok(Self { job, folder })
     }
 
@@ -96,12 +96,12 @@ impl Session {
         let records = self.folder.path().join(RECORDS).read_dir_utf8().into_iter().flatten().flatten();
         let records = records.filter(|record| record.path().extension() == Some("json"));
         let mut compilations: Vec<Compilation> =
-            records.map(|record| store::read_document(record.path())).collect::<Result<_>>()?;
+            records.map(|record| sys::read_document(record.path())).collect::<Result<_>>()?;
         compilations.sort_by_key(|compilation| (compilation.project.clone(), compilation.key));
         let Options { mode, store } = self.job.options;
         let manifest = OutputManifest { schema_version: OutputsSchema::Current, mode, store, compilations };
         eprint!("{}", report::workflow::output_reuse(&manifest));
-        store::write_document(&self.job.run_root.join(MANIFEST), &manifest)
+        sys::write_document(&self.job.run_root.join(MANIFEST), &manifest)
     }
 }
 

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{layout::Layout, names::Names};
 use crate::{
     carrier::ecma::{Cursor, Malformed, Parsed, Signature, Table, Token, Type},
-    manifest::carrier::Value,
+    formats::carrier::Value,
 };
 
 const ENUM_WIDTHS: [u32; 4] = [4, 1, 2, 8];

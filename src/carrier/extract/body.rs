@@ -5,7 +5,7 @@ use std::{borrow::Cow, mem};
 use super::{top_folder, walk::Walk};
 use crate::{
     carrier::ecma::{Instruction, Malformed, Operand, Parsed, Table, Token, op},
-    manifest::carrier::{MemberId, Reference, SourceSpan, TypeId},
+    formats::carrier::{MemberId, Reference, SourceSpan, TypeId},
 };
 
 /// What the last instructions left on the stack, as far as the rules for reflection ask.

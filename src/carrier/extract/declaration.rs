@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::{arguments, names::is_plain, walk::Walk};
 use crate::{
     carrier::ecma::{Cursor, Malformed, Parsed, Row, Signature, Table, Token, Type},
-    manifest::carrier::Attribute,
+    formats::carrier::Attribute,
 };
 
 const COMMIT_ID_DIGITS: usize = 40;

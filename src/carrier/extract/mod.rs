@@ -15,11 +15,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::{layout::Layout, names::Names, walk::Walk};
 use super::ecma::{Image, Malformed, Parsed, Pdb, Table, Token};
 use crate::{
-    manifest::{
+    formats::{
         carrier::{Carrier, CompiledMember, CompiledType, Document, Value},
         carrier_index::{Problem, Unusable},
     },
-    store::Digest,
+    sys::Digest,
 };
 
 /// `DebuggingModes.DisableOptimizations`.

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::layout::Layout;
 use crate::{
     carrier::ecma::{Malformed, Parsed, Signature, Table, Token, Type},
-    manifest::carrier::{Carrier, MemberId, MemberName, TextId, TypeId, TypeName},
+    formats::carrier::{Carrier, MemberId, MemberName, TextId, TypeId, TypeName},
 };
 
 const DEEPEST_NESTING: usize = 64;

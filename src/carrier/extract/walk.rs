@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{Reader, layout::is_made_method, names::Resolved};
 use crate::{
     carrier::ecma::{Malformed, Parsed, Table, Token},
-    manifest::carrier::{Attribute, CompiledMember, MemberId, Reference, SourceSpan},
+    formats::carrier::{Attribute, CompiledMember, MemberId, Reference, SourceSpan},
 };
 
 pub struct Walk<'r, 'a> {

@@ -5,12 +5,12 @@ use super::{
     spelling::{Accessor, member_spelling, simple_name},
 };
 use crate::{
+    formats::carrier::{Carrier, MemberId, MemberName, TypeName},
     graph::{
         Facts, Name, names,
         unit::{Call, Grant, Use},
     },
-    manifest::carrier::{Carrier, MemberId, MemberName, TypeName},
-    patterns::{outside, vocabulary},
+    libraries::{outside, vocabulary},
 };
 
 /// What code can reach through syntax alone when it binds at run time.

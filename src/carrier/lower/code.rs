@@ -6,12 +6,12 @@ use super::{
     spelling::{member_spelling, simple_name},
 };
 use crate::{
+    formats::carrier::{Attribute, Carrier, CompiledMember, MemberId, Reference, TypeId, TypeName, Value},
     graph::{
         Facts, Name,
         unit::{self, Argument, Expr, Grant, Qualifier, Span, TypeRef, Use},
     },
-    manifest::carrier::{Attribute, Carrier, CompiledMember, MemberId, Reference, TypeId, TypeName, Value},
-    patterns::vocabulary,
+    libraries::vocabulary,
 };
 
 /// Longer strings are data, and not names or paths.

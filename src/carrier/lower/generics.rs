@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Lowering, callee::is_familiar, flag, spelling::simple_name};
 use crate::{
+    formats::carrier::{CompiledMember, CompiledType, MemberId, Reference, TypeId, TypeName},
     graph::unit::Grant,
-    manifest::carrier::{CompiledMember, CompiledType, MemberId, Reference, TypeId, TypeName},
 };
 
 /// A type or a method of the assembly, by its index in the unit.

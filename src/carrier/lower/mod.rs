@@ -12,12 +12,12 @@ use self::{
     spelling::{Accessor, member_spelling, type_path},
 };
 use crate::{
+    formats::carrier::{Carrier, CompiledMember, CompiledType, MemberId, TypeId, TypeName},
     graph::{
         Name, UnitBuilder,
         unit::{Base, Flags, Grant, Member, MemberKind, Qualifier, Span, TypeDecl, TypeKind, TypeRef, TypeRefId, Unit},
     },
-    manifest::carrier::{Carrier, CompiledMember, CompiledType, MemberId, TypeId, TypeName},
-    patterns::vocabulary,
+    libraries::vocabulary,
 };
 
 /// Flags of ECMA-335, II.23.1.

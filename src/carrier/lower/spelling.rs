@@ -1,8 +1,8 @@
 //! CLR names, as source code spells them.
 
 use crate::{
+    formats::carrier::{Carrier, MemberName, TypeId},
     graph::Name,
-    manifest::carrier::{Carrier, MemberName, TypeId},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,16 +3,16 @@ use jiff::Timestamp;
 
 use super::{Exit, OutputArg, RootArg};
 use crate::{
-    evidence::{
-        certification,
-        judge::{Stop, read_claim},
-    },
-    manifest::{
+    formats::{
         certification::{BuildIdentity, BuildProposal},
         trust::{GitId, Name},
         workflow::Checked,
     },
-    store::Result,
+    reuse::{
+        certification,
+        judge::{Stop, read_claim},
+    },
+    sys::Result,
 };
 
 #[derive(clap::Subcommand)]

@@ -4,17 +4,17 @@ use jiff::Timestamp;
 
 use super::{DraftArgs, Exit, OutputArg, RootArg, green_workflow, validation::ExpectedArgs};
 use crate::{
-    evidence::{
-        green_tree::{self, authority::Finalizer},
-        judge::{Judged, read_claim, read_stamped},
-        stamp::stamped,
-    },
-    manifest::{
+    formats::{
         green_tree::{Proposal, ProposalDraft, SealPreparation, TreeIdentity, Verification},
         trust::{Count, Fingerprint, GitId, Name, Objection, Refusal, Validity},
         workflow::Checked,
     },
-    store::{self, Result},
+    reuse::{
+        green_tree::{self, authority::Finalizer},
+        judge::{Judged, read_claim, read_stamped},
+        stamp::stamped,
+    },
+    sys::{self, Result},
 };
 
 #[derive(Subcommand)]
@@ -124,7 +124,7 @@ impl Command {
         match self {
             Self::Workflow(command) => command.run(),
             Self::Obligation(ObligationCommand::Create(DraftArgs { input, root, output })) => {
-                let draft = store::read_settings(&input)?;
+                let draft = sys::read_settings(&input)?;
                 output.answer(green_tree::create_obligation(draft, &root.artifact_root).map(Checked::new))
             }
             Self::Propose(args) => args.output.answer(args.propose().map(Checked::new)),
@@ -137,7 +137,7 @@ impl Command {
 
 impl DraftArgs {
     fn propose(&self) -> Judged<Proposal> {
-        let draft: ProposalDraft = store::read_settings(&self.input)?;
+        let draft: ProposalDraft = sys::read_settings(&self.input)?;
         let obligation = read_stamped(&self.input.with_file_name(&*draft.obligation))?;
         let validity = Validity::new(Timestamp::now(), draft.valid_for_hours);
         Ok(green_tree::propose(obligation, draft.source, draft.lanes, validity, &self.root.artifact_root)?)
@@ -166,7 +166,7 @@ impl SealArgs {
         let verification = read_stamped(&self.verification).map_err(as_breach)?;
         let (existing, root) = (self.existing_record.as_deref(), &self.common.root.artifact_root);
         let seal = green_tree::seal(proposal, verification, existing, root, Timestamp::now())?;
-        store::write_atomic(&self.record_output, &stamped(&seal.record))?;
+        sys::write_atomic(&self.record_output, &stamped(&seal.record))?;
         Ok(seal)
     }
 }

@@ -4,18 +4,18 @@ use jiff::Timestamp;
 
 use super::{Exit, OutputArg, RootArg};
 use crate::{
-    evidence::{
-        green_tree::workflow::{self, Ending, Input, Request},
-        store::Store,
-    },
-    manifest::{
+    formats::{
         green_tree::{Policy, Source},
         selection::AnalysisDepth,
         trust::{Count, GitId, LaneOutcome, Name},
         workflow::Checked,
     },
     msbuild::Dotnet,
-    store::{Error, Result},
+    reuse::{
+        green_tree::workflow::{self, Ending, Input, Request},
+        store::Store,
+    },
+    sys::{Error, Result},
 };
 
 #[derive(Subcommand)]

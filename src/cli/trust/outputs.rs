@@ -4,12 +4,12 @@ use clap::{Args, Subcommand};
 use super::{Exit, OutputArg};
 use crate::{
     build::reuse::{self, DEFAULT_CAPACITY, OutputStore},
-    evidence::build_outputs::{self, Destination},
-    manifest::{
+    formats::{
         build_outputs::{OutputPublication, ReuseMode},
         publication::ItemReason,
     },
-    store::{Error, Result},
+    reuse::build_outputs::{self, Destination},
+    sys::{Error, Result},
 };
 
 #[derive(Subcommand)]

@@ -4,13 +4,13 @@ use clap::Args;
 use super::{Exit, OutputArg, outputs::CapacityArg};
 use crate::{
     cli::workflow::SiteArgs,
-    evidence::snapshot::DEFAULT_SCOPE,
-    manifest::{baseline::RepositoryName, publication::Item, snapshot::Provider},
-    store::{Digest, Result},
-    workflow::{
+    commands::workflow::{
         Site,
         publish::{self, CheckpointOptions, Options, SnapshotOptions},
     },
+    formats::{baseline::RepositoryName, publication::Item, snapshot::Provider},
+    reuse::snapshot::DEFAULT_SCOPE,
+    sys::{Digest, Result},
 };
 
 #[derive(Args)]

@@ -4,14 +4,14 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{DraftArgs, Exit, OutputArg, RootArg};
 use crate::{
-    evidence::{judge::read_stamped, validation},
-    manifest::{
+    formats::{
         trust::{Fingerprint, GitId, Name},
         validation::{ValidationIdentity, ValidationReceipt},
         workflow::Checked,
     },
     report,
-    store::{self, Result},
+    reuse::{judge::read_stamped, validation},
+    sys::{self, Result},
 };
 
 #[derive(clap::Subcommand)]
@@ -78,7 +78,7 @@ impl Command {
         let now = Timestamp::now();
         match self {
             Self::Create(DraftArgs { input, root, output }) => {
-                let draft = store::read_settings(&input)?;
+                let draft = sys::read_settings(&input)?;
                 output.answer(validation::create(draft, &root.artifact_root, now).map(Checked::new))
             }
             Self::Verify { receipt, root } => {
@@ -103,7 +103,7 @@ impl Command {
 impl FingerprintCommand {
     pub fn run<Format: Serialize + DeserializeOwned>(self) -> Result<Exit> {
         let Self::Fingerprint { input } = self;
-        let fingerprint = Fingerprint::of(&store::read_settings::<Format>(&input)?);
+        let fingerprint = Fingerprint::of(&sys::read_settings::<Format>(&input)?);
         report::print(format!("{fingerprint}\n")).map(|()| Exit::Done)
     }
 }

@@ -1,7 +1,7 @@
 use clap::Parser;
 
 use super::*;
-use crate::manifest::selection::{Selection, SelectionManifest, TestClass, TestProject};
+use crate::formats::selection::{Selection, SelectionManifest, TestClass, TestProject};
 
 const TESTS: &str = "tests/Lib.Tests/Lib.Tests.csproj";
 

@@ -1,5 +1,5 @@
 use super::*;
-use crate::manifest::{inputs::Outcome, project::Package};
+use crate::{formats::inputs::Outcome, model::project::Package};
 
 #[test]
 fn an_edit_of_csharp_reads_only_neutral_resources_and_evaluates_nothing() {

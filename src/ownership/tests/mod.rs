@@ -10,7 +10,7 @@ mod solutions;
 use std::{cell::Cell, collections::BTreeMap};
 
 use super::*;
-use crate::manifest::{
+use crate::model::{
     ChangeKind, Pattern,
     project::{
         Item, ItemGlob, Mention, MentionPlace, ProjectReference, ReferenceKind, Runner, Target, TestFramework,
@@ -111,7 +111,7 @@ impl World {
 
     /// Each project that is affected as a whole, with the reason.
     fn affected(&self) -> Vec<String> {
-        let line = |found: &crate::manifest::inputs::ProjectImpact| {
+        let line = |found: &crate::formats::inputs::ProjectImpact| {
             format!("{} {}", self.graph[found.project].path.file_stem(), found.reason)
         };
         self.resolve().impact.projects.iter().map(line).collect::<BTreeSet<_>>().into_iter().collect()

@@ -1,5 +1,5 @@
 use super::*;
-use crate::manifest::project::Package;
+use crate::model::project::Package;
 
 const CENTRAL: &str = "Directory.Packages.props";
 

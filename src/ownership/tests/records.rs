@@ -1,5 +1,8 @@
 use super::*;
-use crate::manifest::{inputs::RecordFault, project::Package, records::OwnershipRecord};
+use crate::{
+    formats::{inputs::RecordFault, records::OwnershipRecord},
+    model::project::Package,
+};
 
 const TESTS: &str = "tests/Lib.Tests/RatesTests.cs";
 const HELPER: &str = "tests/Lib.Tests/Repo.cs";

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{manifest::policy::InputPolicy, store::decode_settings};
+use crate::{formats::policy::InputPolicy, sys::decode_settings};
 
 const EVERY_TEST: [&str; 2] = ["Lib.Tests TopLevelTestFallback", "Other.Tests TopLevelTestFallback"];
 

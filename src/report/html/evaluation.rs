@@ -2,7 +2,7 @@
 
 use super::markup::{Html, bar, classed, code, section, table, tag, text};
 use crate::{
-    manifest::evaluation::{Evaluation, Mode, Trial},
+    formats::evaluation::{Evaluation, Mode, Trial},
     report::audit::{amount, cause, conclusions, miss, noun, percent, trial_id, trial_outcome},
 };
 

@@ -9,7 +9,7 @@ use super::{
     markup::{Html, element, tag, text},
     plan::Classes,
 };
-use crate::manifest::selection::SelectionManifest;
+use crate::formats::selection::SelectionManifest;
 
 const MOST_NODES: usize = 20;
 const LONGEST_LABEL: usize = 38;

@@ -9,7 +9,7 @@ mod style;
 
 use markup::Html;
 
-use crate::manifest::{
+use crate::formats::{
     evaluation::Evaluation, execution::ExecutionReceipt, selection::SelectionManifest, workflow::BuildStep,
     workflow_receipt::WorkflowReceipt,
 };

@@ -7,10 +7,8 @@ use super::{
     markup::{Html, aside, classed, code, folded, section, table, tag, text, tiles},
 };
 use crate::{
-    manifest::{
-        RepoPath,
-        selection::{Selection, SelectionManifest, TestClass},
-    },
+    formats::selection::{Selection, SelectionManifest, TestClass},
+    model::RepoPath,
     report::{count, explain, inputs, summary},
 };
 

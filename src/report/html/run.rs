@@ -7,7 +7,7 @@ use super::{
     markup::{Html, bar, classed, code, folded, section, table, tag, text, tiles},
 };
 use crate::{
-    manifest::{
+    formats::{
         execution::{Attempt, ExecutionReceipt, Status, TestCounts},
         workflow_receipt::RunStatus,
     },

@@ -7,16 +7,15 @@ use walkdir::WalkDir;
 
 use super::{Observer, merge};
 use crate::{
-    manifest::{
-        RepoPath,
+    formats::{
         durations::{BUILD_TIMINGS_FILE, Durations},
         execution::{ExecutionReceipt, RECEIPT_FILE},
         partitions::PartitionManifest,
         selection::SelectionManifest,
-        test_result::TestResult,
     },
+    model::{RepoPath, test_result::TestResult},
     run::results,
-    store::{self, Digest, Error, IoContext, Result},
+    sys::{self, Digest, Error, IoContext, Result},
 };
 
 pub struct Export<'a> {
@@ -42,7 +41,7 @@ pub fn export(request: Export) -> Result<Durations> {
     let mut sources = receipts.len();
     for file in files.iter().filter(|file| !file.ancestors().any(|folder| folders.contains(folder))) {
         if file.file_name() == Some(BUILD_TIMINGS_FILE) {
-            observer.builds(&store::read_document(file)?);
+            observer.builds(&sys::read_document(file)?);
         } else if request.results.contains(file) || file.extension().is_some_and(|it| it.eq_ignore_ascii_case("trx")) {
             observe_report(&results::read(file)?, &request, &mut observer);
         } else {
@@ -80,7 +79,7 @@ fn read_receipts(paths: &[&Utf8PathBuf], manifest: Option<&PartitionManifest>, o
     let fingerprint = manifest.map(PartitionManifest::fingerprint);
     let mut distinct = BTreeMap::new();
     for &path in paths {
-        let receipt: ExecutionReceipt = store::read_document(path)?;
+        let receipt: ExecutionReceipt = sys::read_document(path)?;
         if receipt.local {
             return Err(Error::file(
                 path,

@@ -4,21 +4,19 @@ use camino::Utf8Path;
 
 use super::{DEFAULT_ALPHA, Observer, merge};
 use crate::{
-    manifest::{
-        RepoPath,
-        durations::{Average, Durations, DurationsSchema, History, HistoryRow},
-    },
+    formats::durations::{Average, Durations, DurationsSchema, History, HistoryRow},
+    model::RepoPath,
     run::results,
-    store::{self, Error, Result},
+    sys::{self, Error, Result},
 };
 
 const SIZE_LIMIT: u64 = 256 << 20;
 
 pub fn read_history(path: &Utf8Path) -> Result<Durations> {
-    let bytes = store::read_at_most(path, SIZE_LIMIT)?;
-    let start = store::decode_text(&bytes[..bytes.len().min(1024)]);
-    if start.contains(DurationsSchema::Current.code()) || bytes.starts_with(store::MESSAGE_PACK_START) {
-        return store::decode_document(path, &bytes);
+    let bytes = sys::read_at_most(path, SIZE_LIMIT)?;
+    let start = sys::decode_text(&bytes[..bytes.len().min(1024)]);
+    if start.contains(DurationsSchema::Current.code()) || bytes.starts_with(sys::MESSAGE_PACK_START) {
+        return sys::decode_document(path, &bytes);
     }
     let mut durations = Durations::default();
     if start.trim_start().starts_with('<') || path.extension() == Some("trx") {
@@ -26,7 +24,7 @@ pub fn read_history(path: &Utf8Path) -> Result<Durations> {
         observer.tests(&RepoPath::default(), &results::read(path)?, false);
         durations = observer.finish();
     } else {
-        for (row, number) in store::decode_settings::<History>(path, &bytes)?.tests.into_iter().zip(1..) {
+        for (row, number) in sys::decode_settings::<History>(path, &bytes)?.tests.into_iter().zip(1..) {
             add(&mut durations, row)
                 .map_err(|fault| Error::file(path, format!("entry {number} of Tests {fault}; correct it")))?;
         }

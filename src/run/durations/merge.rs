@@ -1,4 +1,4 @@
-use crate::manifest::durations::{Average, Durations, TestHistory};
+use crate::formats::durations::{Average, Durations, TestHistory};
 
 /// How much a new observation counts against the average so far.
 pub const DEFAULT_ALPHA: f64 = 0.3;

@@ -2,13 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::manifest::{
-    RepoPath,
-    durations::{Average, BuildTimings, Durations, ProjectDurations},
-    execution::{Attempt, Outcome},
-    partitions::{Fragment, PartitionManifest},
-    selection::{SelectionKind, SelectionManifest, TestProject},
-    test_result::{TestOutcome, TestResult},
+use crate::{
+    formats::{
+        durations::{Average, BuildTimings, Durations, ProjectDurations},
+        execution::{Attempt, Outcome},
+        partitions::{Fragment, PartitionManifest},
+        selection::{SelectionKind, SelectionManifest, TestProject},
+    },
+    model::{
+        RepoPath,
+        test_result::{TestOutcome, TestResult},
+    },
 };
 
 /// Gathers the reports and processes of one run. What it sees twice, as under two frameworks, is averaged.

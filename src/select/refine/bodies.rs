@@ -8,12 +8,12 @@ use super::{
     hunks,
 };
 use crate::{
-    manifest::{
-        RepoPath,
+    formats::{
         carrier::{Carrier, CompiledMember, Document, Reference},
         refinement::Kept,
         selection::{ChangedSymbol, SymbolChange},
     },
+    model::RepoPath,
     source,
 };
 

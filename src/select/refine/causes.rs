@@ -1,11 +1,18 @@
 //! Whether all that selected a test is something that assemblies show. A reason that is not listed here keeps it.
 
 use super::Program;
-use crate::manifest::{
-    CodeReason, Reason, RepoPath,
-    inputs::{InputOutcome, InputReason, Outcome},
-    project::{ProjectGraph, ProjectId},
-    selection::{AnalysisDepth, ChangedSymbol, Selection, SelectionKind, SelectionManifest, SymbolChange, Widening},
+use crate::{
+    formats::{
+        CodeReason, Reason,
+        inputs::{InputOutcome, InputReason, Outcome},
+        selection::{
+            AnalysisDepth, ChangedSymbol, Selection, SelectionKind, SelectionManifest, SymbolChange, Widening,
+        },
+    },
+    model::{
+        RepoPath,
+        project::{ProjectGraph, ProjectId},
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +123,8 @@ pub fn is_other_language(reason: Reason) -> bool {
 }
 
 fn is_shown(reason: Reason, proof: Proof) -> bool {
-    use {CodeReason as Code, InputReason as Input};
+    use CodeReason as Code;
+    use InputReason as Input;
     match reason {
         Reason::Code(
             Code::ReferencedByTest

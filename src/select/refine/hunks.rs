@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use crate::manifest::{
-    RepoPath,
-    carrier::{Carrier, SourceSpan},
+use crate::{
+    formats::carrier::{Carrier, SourceSpan},
+    model::RepoPath,
 };
 
 /// A changed file. Its texts are empty where it did not exist.
@@ -209,8 +209,8 @@ impl<'a> Text<'a> {
 mod tests {
     use super::*;
     use crate::{
-        manifest::carrier::{CompiledMember, CompiledType, Document, MemberId, TypeId},
-        store::Digest,
+        formats::carrier::{CompiledMember, CompiledType, Document, MemberId, TypeId},
+        sys::Digest,
     };
 
     /// In `head`, each `«…»` is a statement and a member of its own.

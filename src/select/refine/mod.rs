@@ -23,14 +23,14 @@ use self::{
     verdict::Verdict,
 };
 use crate::{
-    manifest::{
+    formats::{
         carrier::Carrier,
         carrier_index::Problem,
-        project::{ProjectGraph, ProjectId},
         refinement::{DiagnosticEvidence, Kept},
         selection::SelectionManifest,
     },
-    store::Digest,
+    model::project::{ProjectGraph, ProjectId},
+    sys::Digest,
 };
 
 /// An assembly, and for a test project then the copies of other projects' assemblies that lie beside it.

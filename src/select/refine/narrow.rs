@@ -7,7 +7,7 @@ use super::{
     causes::{Causes, Proof},
     verdict::Verdict,
 };
-use crate::manifest::{
+use crate::formats::{
     refinement::{DecidedProject, DiagnosticEvidence, Kept, UndecidedProject, WideningScope},
     selection::{Selection, SelectionKind, SelectionManifest},
 };

@@ -11,14 +11,14 @@ use super::{
 };
 use crate::{
     carrier,
-    graph::{Facts, Node, unit::Unit},
-    manifest::{
+    formats::{
         carrier::Carrier,
         inputs::{DataImpact, Impact, Outcome, SourceImpact},
-        project::ProjectId,
         refinement::Kept,
         selection::{AnalysisDepth, SelectionKind, SymbolChange},
     },
+    graph::{Facts, Node, unit::Unit},
+    model::project::ProjectId,
     select::{Analysis, Change, ProjectCode, SourceFile},
 };
 

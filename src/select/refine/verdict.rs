@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    manifest::{
+    formats::{
         carrier::{Carrier, CompiledMember},
         selection::{Selection, TestClass},
     },
-    patterns::outside,
+    libraries::outside,
 };
 
 /// The tests of a project in all its frameworks, and those that reach a change in any.

@@ -1,13 +1,15 @@
 //! What creates a type, and what using or creating one runs.
 
 use super::{Rules, code::Untyped};
-use crate::graph::{
-    Edges, Facts, MemberAspect, MemberId, Name, NameAspect, NameId, Node, Site, TypeAspect, TypeId,
-    unit::{Flags, MemberKind, TypeKind, TypeRefId},
-};
-use crate::patterns::{
-    outside::{self, Callbacks},
-    vocabulary,
+use crate::{
+    graph::{
+        Edges, Facts, MemberAspect, MemberId, Name, NameAspect, NameId, Node, Site, TypeAspect, TypeId,
+        unit::{Flags, MemberKind, TypeKind, TypeRefId},
+    },
+    libraries::{
+        outside::{self, Callbacks},
+        vocabulary,
+    },
 };
 
 impl Rules<'_> {

@@ -9,8 +9,8 @@ use crate::{
         identifier_runs,
         unit::{Flags, MemberKind, TypeKind, TypeRefId, Unit, Use},
     },
-    manifest::project::{Project, ProjectId, ReferenceKind},
-    patterns::outside::{self, Callbacks},
+    libraries::outside::{self, Callbacks},
+    model::project::{Project, ProjectId, ReferenceKind},
 };
 
 const ADD_SOURCE: Name = Name::of("AddSource");

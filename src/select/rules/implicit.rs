@@ -6,7 +6,7 @@ use crate::{
         Edges, MemberId, Name, Symbol, TypeAspect, TypeId, names_interface,
         unit::{Flags, MemberKind, Qualifier, TypeKind},
     },
-    patterns::outside::{self, Callbacks},
+    libraries::outside::{self, Callbacks},
 };
 
 impl Rules<'_> {

@@ -1,4 +1,4 @@
-//! What reaching each node leads to. One module holds each family of rules; `patterns` adds those of frameworks.
+//! What reaching each node leads to. One module holds each family of rules; `libraries` adds those of frameworks.
 
 mod calls;
 mod code;
@@ -18,7 +18,7 @@ pub(super) use self::generated::generates_from_documentation;
 use super::inventory::Inventory;
 use crate::{
     graph::{Discovery, Edges, MemberAspect, Name, NameAspect, Node, Program, ProjectAspect, TypeAspect, TypeId},
-    patterns::Patterns,
+    libraries::Patterns,
 };
 
 pub struct Rules<'r> {

@@ -6,8 +6,8 @@ use crate::{
         Edges, Facts, Name, NameAspect, Node, ProjectAspect, Site, TypeAspect, TypeId,
         unit::{Attribute, Flags, Grant, MemberKind, TypeKind, Use},
     },
-    manifest::project::ProjectId,
-    patterns::outside::{self, Callbacks},
+    libraries::outside::{self, Callbacks},
+    model::project::ProjectId,
 };
 
 impl Rules<'_> {

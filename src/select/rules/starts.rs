@@ -6,7 +6,7 @@ use crate::{
         Edges, Facts, MemberId, Name, Node, ProjectAspect, Site, Symbol, TypeAspect, TypeId, names,
         unit::{Argument, Attribute, Flags, Grant, MemberKind, Span, TypeKind, Use},
     },
-    manifest::project::ProjectId,
+    model::project::ProjectId,
     select::inventory::{Start, is_set_up_fixture},
 };
 

@@ -4,11 +4,11 @@ use std::{collections::BTreeMap, fs, sync::LazyLock};
 
 use etp::{
     carrier::{extract, lower},
-    manifest::{
+    formats::{
         carrier::{Carrier, CompiledMember, Reference, Value},
         carrier_index::Unusable,
     },
-    store::{Encoding, TemporaryFolder, decode_document, encode_document},
+    sys::{Encoding, TemporaryFolder, decode_document, encode_document},
 };
 use proptest::{
     prelude::*,

@@ -4,13 +4,13 @@ use std::fs;
 
 use camino::Utf8PathBuf;
 use etp::{
-    manifest::{
+    formats::{
         carrier_index::{Inspection, Unusable},
         partitions::PartitionManifest,
         refinement::{Decision, Kept, RefinementReason, RefinementReceipt},
         selection::SelectionManifest,
     },
-    store::{self, Element},
+    sys::{self, Element},
 };
 
 use crate::support::{Outcome, Repo, selected};
@@ -113,9 +113,9 @@ impl History {
         let outcome = Outcome::of(
             command.args(["--selection-output", output.as_str(), "--receipt-output", receipt.as_str()]).args(flags),
         );
-        let effective = store::read_document::<SelectionManifest>(&output).unwrap_or_default();
+        let effective = sys::read_document::<SelectionManifest>(&output).unwrap_or_default();
         let name = |id: &&str| id.rsplit_once("Tests.").map_or(*id, |(_, name)| name).to_owned();
-        let receipt = store::read_document(&receipt).unwrap_or_else(|_| panic!("{outcome:#?}"));
+        let receipt = sys::read_document(&receipt).unwrap_or_else(|_| panic!("{outcome:#?}"));
         Refined { outcome, receipt, selections: selected(&effective).iter().map(name).collect() }
     }
 
@@ -206,7 +206,7 @@ fn a_body_edit_needs_no_base(history: &History) {
     );
     let proof = &refined.receipt.diagnostic_evidence.compiler_decided_test_projects[0];
     assert_eq!((proof.tests, &proof.dropped[..]), (6, &["method:Lib.Tests.ParcelTests.SizesByCode()".to_owned()][..]));
-    let after: PartitionManifest = store::read_document(&after).unwrap();
+    let after: PartitionManifest = sys::read_document(&after).unwrap();
     let methods: Vec<_> =
         after.fragments().flat_map(|fragment| &fragment.classes).flat_map(|class| &class.methods).collect();
     assert_eq!((after.partitions.len(), methods), (2, vec![&"SizesByWeight".to_owned()]));
@@ -220,8 +220,8 @@ fn a_plan_for_other_files_is_rejected(history: &History) {
     history.repo.edit("src/Lib/Prices.cs", "cents / 3", "cents / 2");
 
     let mut forced = history.repo.plan(&[]);
-    forced.selections[0].reasons.push(etp::manifest::inputs::InputReason::ForcedFull.into());
-    store::write_document(&history.repo.scratch("selection.json"), &forced).unwrap();
+    forced.selections[0].reasons.push(etp::formats::inputs::InputReason::ForcedFull.into());
+    sys::write_document(&history.repo.scratch("selection.json"), &forced).unwrap();
     assert_eq!(history.refine_last_plan(&[]).outcome.code, 2);
     assert_eq!(history.refine_last_plan(&["--allow-retained-forced-full"]).selections.len(), 2);
 }

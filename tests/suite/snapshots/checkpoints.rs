@@ -4,15 +4,15 @@ use std::{fs, process::Stdio, thread, time::Duration};
 
 use camino::Utf8PathBuf;
 use etp::{
-    evidence::{
-        checkpoint::{self, resolve::Resolver},
-        snapshot::Snapshot,
-    },
-    manifest::{
+    formats::{
         baseline::BaselineSource,
         checkpoint::{CheckpointPublication, ResolutionMode},
     },
-    store::ArtifactTable,
+    reuse::{
+        checkpoint::{self, resolve::Resolver},
+        snapshot::Snapshot,
+    },
+    sys::ArtifactTable,
 };
 
 use super::{

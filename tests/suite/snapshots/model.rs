@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use etp::manifest::baseline::BaselineSource;
+use etp::formats::baseline::BaselineSource;
 use proptest::{
     prelude::Rng,
     test_runner::{RngAlgorithm, TestRng},

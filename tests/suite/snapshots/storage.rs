@@ -5,13 +5,13 @@ use std::{fs, process::Stdio};
 use camino::Utf8Path;
 use etp::{
     build::carriers::Root,
-    evidence::{archive, snapshot::restore},
-    manifest::{
+    formats::{
         baseline::BaselineSource,
         carrier_index::{EvidenceVersion, Unusable},
         snapshot::{SnapshotMetadata, files},
     },
-    store::{self, ArtifactTable},
+    reuse::{archive, snapshot::restore},
+    sys::{self, ArtifactTable},
 };
 use serde_json::Value;
 
@@ -116,14 +116,11 @@ fn the_nearest_ancestor_is_restored_from_any_release_with_the_same_evidence_vers
     let again = format!("build-impact-snapshot restore {STORE} --expected-commit HEAD --output-root ~/restored");
     etp(&world.repo, &again).refuses_with("new or empty folder");
 
-    let mut metadata: SnapshotMetadata = store::read_document(&object.join(files::METADATA)).unwrap();
+    let mut metadata: SnapshotMetadata = sys::read_document(&object.join(files::METADATA)).unwrap();
     metadata.evidence_compatibility_version = EvidenceVersion(0);
-    store::write_document(&object.join(files::METADATA), &metadata).unwrap();
-    store::write_document(
-        &object.join(files::PROOF),
-        &metadata.proof(&fs::read(object.join(files::METADATA)).unwrap()),
-    )
-    .unwrap();
+    sys::write_document(&object.join(files::METADATA), &metadata).unwrap();
+    sys::write_document(&object.join(files::PROOF), &metadata.proof(&fs::read(object.join(files::METADATA)).unwrap()))
+        .unwrap();
     assert_eq!(restore(&world, "--max-ancestor-distance 2")["commit"], oldest);
     let missed = restore(&world, "--max-ancestor-distance 1");
     assert_reason(&missed, "snapshot-evidence-compatibility-unproven");
@@ -265,10 +262,10 @@ fn a_baseline_is_imported_once_and_only_from_a_sound_zip() {
         fs::write(repo.scratch("run.zip"), zip).unwrap();
         etp(repo, &format!("local import-baseline --evidence-zip ~/run.zip {flags}"))
     };
-    let sound = store::write_zip(entries.clone()).unwrap();
+    let sound = sys::write_zip(entries.clone()).unwrap();
     let renamed = |to: &str| {
         let mut bytes =
-            store::write_zip(entries.iter().cloned().chain([archive::file("xx/selection.mpack", vec![])])).unwrap();
+            sys::write_zip(entries.iter().cloned().chain([archive::file("xx/selection.mpack", vec![])])).unwrap();
         let places = Vec::from_iter((0..bytes.len()).filter(|&at| bytes[at..].starts_with(b"xx/selection.mpack")));
         places.into_iter().for_each(|at| bytes[at..at + to.len()].copy_from_slice(to.as_bytes()));
         bytes
@@ -276,7 +273,7 @@ fn a_baseline_is_imported_once_and_only_from_a_sound_zip() {
     let swap = |(name, bytes): &(String, Vec<u8>)| {
         (name.clone(), if name.contains("base/carriers") { vec![0] } else { bytes.clone() })
     };
-    let swapped = store::write_zip(entries.iter().map(swap)).unwrap();
+    let swapped = sys::write_zip(entries.iter().map(swap)).unwrap();
     for bad in [&sound[..sound.len() / 2], &renamed("../"), &renamed("PLAN/GRAPH.MPACK/x"), &swapped] {
         assert_eq!(import(bad, "").code, 2);
     }

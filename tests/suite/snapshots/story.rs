@@ -4,12 +4,12 @@ use std::fs;
 
 use camino::Utf8Path;
 use etp::{
-    manifest::{
+    formats::{
         baseline::{self, BaselineRecord, BaselineSource},
         selection::SelectionManifest,
         workflow::layout,
     },
-    store::{self, Artifact, ArtifactTable, InnerPath},
+    sys::{self, Artifact, ArtifactTable, InnerPath},
 };
 use serde_json::{Value, json};
 
@@ -74,8 +74,8 @@ fn push(repo: &Repo, name: &str, run_exit: i32, publish_exit: i32) -> Value {
 
 /// What a run's plan started from, and what it selected.
 fn start_of(repo: &Repo, name: &str) -> (BaselineSource, String, Vec<String>) {
-    let record: BaselineRecord = store::read_document(&repo.scratch(name).join(baseline::layout::RECORD)).unwrap();
-    let plan: SelectionManifest = store::read_document(&repo.scratch(name).join(layout::PLANNED_SELECTION)).unwrap();
+    let record: BaselineRecord = sys::read_document(&repo.scratch(name).join(baseline::layout::RECORD)).unwrap();
+    let plan: SelectionManifest = sys::read_document(&repo.scratch(name).join(layout::PLANNED_SELECTION)).unwrap();
     (record.source, plan.base_commit.clone(), selected(&plan).into_iter().map(str::to_owned).collect())
 }
 
@@ -123,7 +123,7 @@ fn a_script_composes_its_own_checkpoint(repo: &Repo, main: &str) {
     let compose = |test_exit: i32, parent: &str| {
         for (kind, exit) in [("build", 0), ("test", test_exit)] {
             let ended = json!({"schemaVersion": "etp.external-execution-receipt.v1", "kind": kind, "headSha": head, "exitCode": exit});
-            store::write_document(&folder.join(kind), &ended).unwrap();
+            sys::write_document(&folder.join(kind), &ended).unwrap();
         }
         fs::copy(repo.scratch("push3").join(layout::CI_PLAN), folder.join("plan")).unwrap();
         let [plan, build, test] =
@@ -132,7 +132,7 @@ fn a_script_composes_its_own_checkpoint(repo: &Repo, main: &str) {
             "repository": "acme/shop", "pullRequestNumber": 7, "headSha": head, "baseOrMergeBaseSha": main,
             "baseSnapshotRoot": "base", "receipts": {"plan": plan, "build": build, "test": test},
         });
-        store::write_document(&repo.scratch("compose.json"), &request).unwrap();
+        sys::write_document(&repo.scratch("compose.json"), &request).unwrap();
         let files = "--request ~/compose.json --artifact-root ~/receipts --output ~/composed.json";
         etp(repo, &format!("build-impact-delta compose {files} --fragment {fragment} {parent}"))
     };
@@ -159,7 +159,7 @@ fn a_script_composes_its_own_checkpoint(repo: &Repo, main: &str) {
 fn a_developer_imports_the_baseline(repo: &Repo, green: &str) {
     let run = repo.scratch("push3");
     let files = ArtifactTable::scan(&run, &[layout::INPUTS, layout::STATE]).unwrap();
-    let zip = store::write_zip(files.iter().map(|file| (&*file.path, file.read(&run).unwrap()))).unwrap();
+    let zip = sys::write_zip(files.iter().map(|file| (&*file.path, file.read(&run).unwrap()))).unwrap();
     fs::write(repo.scratch("run.zip"), zip).unwrap();
     let folder = etp(repo, "local import-baseline --evidence-zip ~/run.zip").succeeds().stdout;
     let folder = Utf8Path::new(folder.trim()).strip_prefix(repo.scratch("")).unwrap();

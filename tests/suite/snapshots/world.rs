@@ -10,30 +10,34 @@ use etp::{
         Assembly,
         carriers::{self, Checkout, Root},
     },
-    ci::{self, phases::Phases},
-    evidence::{
-        checkpoint::{self, PullRequest},
-        snapshot::publish::{self, Publishing, Source},
-        store::Store,
+    commands::{
+        ci::{self, phases::Phases},
+        workflow::{
+            baseline::{Baseline, Lookup, Options},
+            plan,
+        },
     },
-    git::{Range, Repository},
-    manifest::{
-        RepoPath,
+    formats::{
         baseline::{self, BaselineRecord},
         carrier_index::TargetEvidence,
         checkpoint::{CheckpointPublication, Fingerprints},
-        project::{Item, Project, ProjectGraph, Runner, Target, TestFramework, TestPlatform},
         selection::{Selection, SelectionManifest},
         snapshot::{SnapshotKey, SnapshotPublication},
         workflow::{BuildRecord, Checked, RunIdentity, WorkflowState, layout},
         workflow_receipt::{RunStatus, WorkflowReceipt},
     },
-    run::settings::Found,
-    store::{self, ArtifactTable, Cache, Digest},
-    workflow::{
-        baseline::{Baseline, Lookup, Options},
-        plan,
+    git::{Range, Repository},
+    model::{
+        RepoPath,
+        project::{Item, Project, ProjectGraph, Runner, Target, TestFramework, TestPlatform},
     },
+    reuse::{
+        checkpoint::{self, PullRequest},
+        snapshot::publish::{self, Publishing, Source},
+        store::Store,
+    },
+    run::settings::Found,
+    sys::{self, ArtifactTable, Cache, Digest},
 };
 use serde_json::json;
 
@@ -204,11 +208,11 @@ impl World {
         selection.selections = planned.iter().map(|name| Selection::project(RepoPath::new(name), Vec::new())).collect();
         let outcome = if request.force_full { "forced-full" } else { "selected" };
         let plan = json!({"BaseCommit": base, "HeadCommit": self.head(), "Outcome": outcome});
-        store::write_document(&root.join(layout::CI_PLAN), &plan).unwrap();
-        store::write_document(&root.join(layout::GRAPH), &self.graph).unwrap();
-        store::write_document(&root.join(layout::SELECTION), &selection).unwrap();
+        sys::write_document(&root.join(layout::CI_PLAN), &plan).unwrap();
+        sys::write_document(&root.join(layout::GRAPH), &self.graph).unwrap();
+        sys::write_document(&root.join(layout::SELECTION), &selection).unwrap();
         let is_green = !planned.iter().any(|test| self.fails(test));
-        let baseline = store::read_document(&root.join(baseline::layout::RECORD)).unwrap();
+        let baseline = sys::read_document(&root.join(baseline::layout::RECORD)).unwrap();
         let run = Run { root, base, baseline, tests: planned, is_green };
         self.finalize(&run, job);
         run
@@ -263,7 +267,7 @@ impl World {
             artifacts: ArtifactTable::scan(root, &[""]).unwrap(),
             ..WorkflowReceipt::default()
         };
-        store::write_document(&root.join(layout::RECEIPT), &receipt).unwrap();
+        sys::write_document(&root.join(layout::RECEIPT), &receipt).unwrap();
         let mut state = WorkflowState {
             run,
             build: Some(BuildRecord {
@@ -274,7 +278,7 @@ impl World {
             ..WorkflowState::default()
         };
         state.plan.artifacts = receipt.artifacts.within(&[layout::INPUTS, layout::PLAN]);
-        store::write_document(&root.join(layout::STATE), &Checked::new(state)).unwrap();
+        sys::write_document(&root.join(layout::STATE), &Checked::new(state)).unwrap();
     }
 }
 

@@ -13,9 +13,9 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 use etp::{
-    manifest::selection::SelectionManifest,
+    formats::selection::SelectionManifest,
     msbuild::Dotnet,
-    store::{self, TemporaryFolder},
+    sys::{self, TemporaryFolder},
 };
 
 const PROJECT_ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -93,7 +93,7 @@ impl Repo {
             "[user]\nname = test\nemail = test@example.invalid\n[protocol \"file\"]\nallow = always\n",
         )
         .unwrap();
-        if let Ok(feed) = store::real_path(&Utf8Path::new(PROJECT_ROOT).join("../shared/nuget")) {
+        if let Ok(feed) = sys::real_path(&Utf8Path::new(PROJECT_ROOT).join("../shared/nuget")) {
             let sources = format!(r#"<packageSources><clear /><add key="local" value="{feed}" /></packageSources>"#);
             fs::write(repo.scratch("NuGet.config"), format!("<configuration>{sources}</configuration>")).unwrap();
         }
@@ -169,7 +169,7 @@ impl Repo {
     pub fn plan(&self, args: &[&str]) -> SelectionManifest {
         let output = self.scratch("selection.json");
         Outcome::of(self.command().arg("plan").args(args).arg("--output").arg(&output)).succeeds();
-        store::read_document(&output).unwrap()
+        sys::read_document(&output).unwrap()
     }
 
     /// Shields a process from the settings of the user and of CI, and keeps it from leaving servers behind.

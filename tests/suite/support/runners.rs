@@ -4,12 +4,12 @@ use std::{fs, process::Command, sync::LazyLock, time::Duration};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use etp::{
-    manifest::{
+    formats::{
         execution::{Attempt, ExecutionReceipt},
-        project::{Runner, Target, TestFramework, TestPlatform},
         selection::{Selection, SelectionManifest, TestClass, TestProject},
     },
-    store::{self, Digest, Lock},
+    model::project::{Runner, Target, TestFramework, TestPlatform},
+    sys::{self, Digest, Lock},
 };
 
 use super::{Outcome, PROJECT_ROOT, Repo, copy_folder};
@@ -31,7 +31,7 @@ pub static BUILT: LazyLock<Utf8PathBuf> = LazyLock::new(|| {
         repo.dotnet(&["build", folder.join("Runners.slnx").as_str()]).succeeds();
         fs::write(folder.join("built"), "").unwrap();
     }
-    store::real_path(&folder).unwrap()
+    sys::real_path(&folder).unwrap()
 });
 
 /// A project of the fixture. Its inventory lists only what the partitioner cannot do without.
@@ -59,7 +59,8 @@ pub fn xunit() -> TestProject {
 
 /// A project for each test framework.
 pub fn one_of_each() -> [TestProject; 5] {
-    use {TestFramework::*, TestPlatform::*};
+    use TestFramework::*;
+    use TestPlatform::*;
     [
         xunit(),
         project("XunitV2", XunitV2, VsTest),
@@ -91,7 +92,7 @@ pub struct Trial {
 impl Trial {
     pub fn new(selection: &SelectionManifest, settings: &str, flags: &[&str]) -> Self {
         let repo = Repo::empty();
-        store::write_document(&repo.path().join("selection.json"), selection).unwrap();
+        sys::write_document(&repo.path().join("selection.json"), selection).unwrap();
         fs::write(repo.scratch("settings.json"), settings).unwrap();
         let files = ["--manifest", "selection.json", "--settings", "../settings.json", "--output", "partitions.mpack"];
         repo.etp(&[&["partition"], &files[..], flags].concat()).succeeds();

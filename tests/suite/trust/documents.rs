@@ -3,8 +3,8 @@
 use std::{convert::identity, fs, thread};
 
 use etp::{
-    evidence::{certification, judge::read_stamped, validation},
-    manifest::{certification::Certification, trust::Objection, validation::ValidationReceipt},
+    formats::{certification::Certification, trust::Objection, validation::ValidationReceipt},
+    reuse::{certification, judge::read_stamped, validation},
 };
 use jiff::{Timestamp, ToSpan};
 

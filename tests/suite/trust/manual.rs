@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, process::Command};
 
 use camino::Utf8PathBuf;
-use etp::store::{self, Digest, TemporaryFolder};
+use etp::sys::{self, Digest, TemporaryFolder};
 use jiff::{Timestamp, ToSpan};
 
 use super::{json_of, read_json};
@@ -41,7 +41,7 @@ impl Manual {
             ("DLL", "built/Shop.dll"),
         ];
         for (name, file) in files {
-            store::write_atomic(&self.path(file), name.as_bytes()).unwrap();
+            sys::write_atomic(&self.path(file), name.as_bytes()).unwrap();
             self.set(&format!("{name}_SHA256"), Digest::of(name));
             self.set(&format!("{name}_SIZE"), name.len());
         }

@@ -4,7 +4,13 @@ use std::{convert::identity, fs};
 
 use camino::Utf8PathBuf;
 use etp::{
-    evidence::{
+    formats::{
+        green_tree::{FinalStatus, Obligation, Policy, Preparation, SealPreparation, Source, layout},
+        partitions::PartitionManifest,
+        selection::{AnalysisDepth, Selection, SelectionManifest},
+        trust::{Count, GitId, LaneOutcome, Name, Objection, Verdict},
+    },
+    reuse::{
         green_tree::{
             self, records,
             workflow::{self, Ending, Input, Request},
@@ -13,13 +19,7 @@ use etp::{
         stamp::stamped,
         store::Store,
     },
-    manifest::{
-        green_tree::{FinalStatus, Obligation, Policy, Preparation, SealPreparation, Source, layout},
-        partitions::PartitionManifest,
-        selection::{AnalysisDepth, Selection, SelectionManifest},
-        trust::{Count, GitId, LaneOutcome, Name, Objection, Verdict},
-    },
-    store::{self, TemporaryFolder},
+    sys::{self, TemporaryFolder},
 };
 use jiff::{Timestamp, ToSpan};
 
@@ -183,8 +183,8 @@ impl Ci {
         };
         let mut selection = SelectionManifest { base_commit, head_commit, head_ref: head.into(), ..Default::default() };
         change(&mut request, &mut selection);
-        store::write_document(&selection_file, &selection)?;
-        store::write_document(&partitions_file, &partitions)?;
+        sys::write_document(&selection_file, &selection)?;
+        sys::write_document(&partitions_file, &partitions)?;
         let preparation = workflow::prepare(&request, &root, Timestamp::now())?;
         fs::write(root.join("preparation.json"), stamped(&preparation)).unwrap();
         Ok(Job { root, preparation })

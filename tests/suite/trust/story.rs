@@ -4,13 +4,13 @@ use std::{collections::BTreeMap, convert::identity, fs};
 
 use camino::Utf8PathBuf;
 use etp::{
-    evidence::{intent::Bound, run_root::RunRoot},
-    manifest::{
+    formats::{
         build_outputs::{CompileOutcome, EntryHeader, MANIFEST, OutputManifest},
         publication::{self, Item},
         workflow::layout,
     },
-    store::{self, Artifact, ArtifactTable, Encoding, Lock, ZipLimits, ZipReader},
+    reuse::{intent::Bound, run_root::RunRoot},
+    sys::{self, Artifact, ArtifactTable, Encoding, Lock, ZipLimits, ZipReader},
 };
 use serde_json::Value;
 
@@ -72,7 +72,7 @@ fn a_pull_request_is_sealed(job: &Job) {
 }
 
 fn a_killed_publisher_resumes(job: &Job) {
-    let graph = etp::ci::graph_fingerprint(job.repo.path(), &crate::support::dotnet()).unwrap().fingerprint;
+    let graph = etp::commands::ci::graph_fingerprint(job.repo.path(), &crate::support::dotnet()).unwrap().fingerprint;
     let publish = format!(
         "publish --green-tree-root ../pull/green --green-tree-trusted-store-root ../trusted --repository acme/shop \
          --pull-request-number 7 --fallback-target-sha {} --graph-fingerprint {graph} --snapshot-store-root ../snapshots \
@@ -107,7 +107,7 @@ fn a_killed_publisher_resumes(job: &Job) {
     let unpacked = job.repo.scratch("unpacked");
     let mut archive = ZipReader::open(&job.repo.scratch("archive/evidence.zip"), ZipLimits::default()).unwrap();
     for name in Vec::from_iter(archive.names().map(str::to_owned)) {
-        store::write_new(&unpacked.join(&name), &archive.read(&name).unwrap()).unwrap();
+        sys::write_new(&unpacked.join(&name), &archive.read(&name).unwrap()).unwrap();
     }
     assert!(RunRoot::open(&unpacked).unwrap().receipt().unwrap().certified);
     assert!(unpacked.join("green-tree/trusted-record.json").exists() && !unpacked.join(layout::OUTPUTS).exists());
@@ -142,11 +142,11 @@ fn a_forged_output_is_quarantined(job: &Job) {
     let file = job.repo.scratch(&format!("outputs/etp-build-outputs/{key}.zip"));
     let sound = fs::read(&file).unwrap();
     let header = ZipReader::open(&file, ZipLimits::default()).unwrap().read("entry.json").unwrap();
-    let mut header: EntryHeader = store::decode_document(&file, &header).unwrap();
+    let mut header: EntryHeader = sys::decode_document(&file, &header).unwrap();
     header.files = header.files.iter().map(|it| Artifact::of(it.path.clone(), b"other")).collect();
     let others = header.files.iter().map(|it| (&*it.path, b"other".to_vec()));
-    let forged = others.chain([("entry.json", store::encode_document(Encoding::Json, &header))]);
-    fs::write(&file, store::write_zip(forged).unwrap()).unwrap();
+    let forged = others.chain([("entry.json", sys::encode_document(Encoding::Json, &header))]);
+    fs::write(&file, sys::write_zip(forged).unwrap()).unwrap();
 
     job.plan();
     let build = job.stage("build --build-output-reuse verify --build-output-store ../outputs");
@@ -236,7 +236,7 @@ impl Job<'_> {
     }
 
     fn compilations(&self) -> BTreeMap<String, CompileOutcome> {
-        let manifest: OutputManifest = store::read_document(&self.path("run").join(MANIFEST)).unwrap();
+        let manifest: OutputManifest = sys::read_document(&self.path("run").join(MANIFEST)).unwrap();
         manifest.compilations.iter().map(|it| (it.project.to_string(), it.outcome)).collect()
     }
 }

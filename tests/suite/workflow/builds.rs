@@ -1,12 +1,12 @@
 //! The builds that a run makes besides the selected one, and the full run that leaves no evidence.
 
 use etp::{
-    evidence::run_root::RunRoot,
-    manifest::{
+    formats::{
         partitions::PartitionManifest,
         workflow::{Phase, TestRecord, layout},
     },
-    store::{self, ArtifactTable},
+    reuse::run_root::RunRoot,
+    sys::{self, ArtifactTable},
 };
 
 use super::{Checkout, receipt};
@@ -81,7 +81,7 @@ fn tools_come_first_a_snapshot_is_completed_and_a_tied_module_is_built_again() {
     let receipt = receipt(&tester.stage("finalize"));
     assert!(receipt.certified && receipt.tests.passed == 5, "{receipt:#?}");
     let record = receipt.artifacts.iter().find(|file| file.path.ends_with(layout::TEST_RECORD)).unwrap();
-    let record: TestRecord = store::read_document(&tester.root().join(&*record.path)).unwrap();
+    let record: TestRecord = sys::read_document(&tester.root().join(&*record.path)).unwrap();
     assert_eq!(record.rebuilt_projects, ["tests/Other.Tests/Other.Tests.csproj".into()]);
 
     tester.sh("mkdir -p ../work/runs; mv etp-run ../work/runs; etp local gc --max-bytes 0 --root ../work");

@@ -9,13 +9,13 @@ use std::{
 };
 
 use etp::{
-    evidence::run_root::RunRoot,
-    manifest::{
+    formats::{
         partitions::PartitionManifest,
         workflow::layout,
         workflow_receipt::Uncertified::{self, *},
     },
-    store::{ArtifactTable, Lock},
+    reuse::run_root::RunRoot,
+    sys::{ArtifactTable, Lock},
 };
 
 use super::{Checkout, RUN_ROOT, receipt};

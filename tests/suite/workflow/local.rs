@@ -3,9 +3,9 @@
 use std::{fs, os::unix::fs::symlink};
 
 use etp::{
-    evidence::run_root::RunRoot,
-    manifest::{workflow::layout, workflow_receipt::Uncertified},
-    store::{ArtifactTable, Lock},
+    formats::{workflow::layout, workflow_receipt::Uncertified},
+    reuse::run_root::RunRoot,
+    sys::{ArtifactTable, Lock},
 };
 
 use super::{outputs, receipt};

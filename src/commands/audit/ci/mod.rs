@@ -1,0 +1,105 @@
+//! `etp ci evaluate`: recorded CI runs against a baseline's times, audits and reference selections.
+
+mod baseline;
+mod reference;
+mod thresholds;
+
+use std::collections::BTreeMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+pub use baseline::Baseline;
+
+use super::{evaluate::check_ids, subject::Recorded};
+use crate::{
+    formats::{
+        audit::Audit,
+        ci_evaluation::{CiEvaluation, Judgement, OLDEST_BASELINE_DAYS, Record, ReplayCase, ReplayCorpus, Times},
+        selection::SelectionManifest,
+    },
+    reuse::run_root::RunRoot,
+    sys::{self, Error, InnerPath, Result},
+};
+
+pub struct Request<'a> {
+    pub corpus: &'a Utf8Path,
+    /// Holds a run root for each case.
+    pub records: &'a Utf8Path,
+    pub baseline: Baseline,
+    pub audits: &'a [Utf8PathBuf],
+    /// Each with the id of its case.
+    pub references: &'a [(String, Utf8PathBuf)],
+}
+
+pub fn evaluate(request: &Request) -> Result<CiEvaluation> {
+    let corpus: ReplayCorpus = sys::read_settings(request.corpus)?;
+    check_ids(request.corpus, corpus.cases.iter().map(|case| case.id.as_str()))?;
+    let (folder, mut references) = (sys::real_path(request.records)?, read_references(request.references)?);
+    let (mut records, mut missing_records) = (Vec::new(), Vec::new());
+    for case in &corpus.cases {
+        InnerPath::new(&case.id).map_err(|fault| Error::file(request.corpus, format!("{fault}; rename the case")))?;
+        match folder.join(&case.id) {
+            root if root.exists() => {
+                let record = read_record(case, &RunRoot::open_state(&root)?, references.remove(case.id.as_str()))?;
+                records.push(Record { baseline: request.baseline.times(&case.id), ..record });
+            }
+            _ => missing_records.push(case.id.clone()),
+        }
+    }
+    if let Some(id) = references.keys().next() {
+        return Err(Error::usage(format!(
+            "--reference-selection names `{id}`, which is no case with a run root; check it"
+        )));
+    }
+    let mut audits: Vec<Audit> = Vec::new();
+    for file in request.audits {
+        let audit = sys::read_document(file)?;
+        audits.extend((!audits.contains(&audit)).then_some(audit));
+    }
+    let thresholds = thresholds::judge(&corpus.thresholds, &records, &audits);
+    let gap = (!missing_records.is_empty()).then_some(Judgement::InsufficientData);
+    Ok(CiEvaluation {
+        schema_version: Default::default(),
+        status: thresholds.iter().map(|threshold| threshold.status).chain(gap).fold(Judgement::Passed, Ord::max),
+        thresholds,
+        records,
+        missing_records,
+        audit_misses: audits.into_iter().flat_map(|audit| audit.misses).collect(),
+    })
+}
+
+fn read_references(named: &[(String, Utf8PathBuf)]) -> Result<BTreeMap<&str, SelectionManifest>> {
+    let mut references = BTreeMap::new();
+    for (id, file) in named {
+        if references.insert(id.as_str(), sys::read_document(file)?).is_some() {
+            return Err(Error::usage(format!("--reference-selection names `{id}` twice; give a case one reference")));
+        }
+    }
+    Ok(references)
+}
+
+fn read_record(case: &ReplayCase, root: &RunRoot, reference: Option<SelectionManifest>) -> Result<Record> {
+    let receipt = root.receipt()?;
+    let head_commit = receipt.run.head_commit;
+    if let Some(wanted) = case.head_commit.as_ref().filter(|wanted| !head_commit.starts_with(&wanted.to_lowercase())) {
+        let problem = format!("is a run of {head_commit:.12}, but its case is for {wanted}; record it again");
+        return Err(Error::file(&root.path, problem));
+    }
+    let compare = |reference| Recorded::read(root).map(|recorded| reference::not_run(&reference, &recorded));
+    Ok(Record {
+        case_id: case.id.clone(),
+        head_commit,
+        status: receipt.status,
+        planning_milliseconds: receipt.planning_milliseconds,
+        times: Times {
+            build_milliseconds: Some(receipt.build_milliseconds),
+            test_milliseconds: Some(receipt.test_milliseconds),
+            total_milliseconds: Some(receipt.elapsed_milliseconds),
+        },
+        baseline: Times::default(),
+        savings_status: receipt.savings.status,
+        saved_percent: receipt.savings.tests.and_then(|tests| tests.saved_percent),
+        duration_baseline_is_stale: receipt.savings.duration_baseline_age_days > Some(OLDEST_BASELINE_DAYS),
+        possible_misses: reference.map(compare).transpose()?,
+    })
+}

@@ -1,0 +1,79 @@
+//! The tests of a reference selection that a run did not execute.
+
+use std::collections::HashSet;
+
+use crate::{
+    commands::audit::subject::Recorded,
+    formats::{
+        audit::{Miss, MissKind},
+        execution::Outcome,
+        partitions::Fragment,
+        scope::{Held, Scope, listed},
+        selection::{Selection, SelectionKind, SelectionManifest},
+    },
+    model::RepoPath,
+};
+
+pub fn not_run(reference: &SelectionManifest, run: &Recorded) -> Vec<Miss> {
+    let executed = executed(run);
+    let (ran, wanted) = (Scope::new(&[], &executed), Scope::of(reference));
+    let miss = |project: &RepoPath, test| Miss {
+        test,
+        project_path: Some(project.clone()),
+        kind: MissKind::Expected,
+        detail: "the reference selects it".to_owned(),
+    };
+    let by_name = reference.selections.iter().filter_map(|it| {
+        Some((&it.project_path, it.class_name.as_deref()?, it.method_name.as_deref()?.trim_end_matches("()")))
+    });
+    let owned =
+        listed(&reference.test_projects).filter(|&(project, class, _)| wanted.holds_whole(project, Some(class)));
+    let explicit = explicit(reference);
+    let methods =
+        by_name.chain(owned).filter(|test| ran.holds(test.0, test.1, test.2) != Held::Yes && !explicit.contains(test));
+
+    let fully_listed = reference.test_projects.iter().filter(|project| project.inventory_complete);
+    let fully_listed = HashSet::<_>::from_iter(fully_listed.map(|project| &project.path));
+    let scopes = reference.selections.iter().filter(|selection| {
+        selection.kind != SelectionKind::Method
+            && !fully_listed.contains(&selection.project_path)
+            && !ran.holds_whole(&selection.project_path, selection.class_name.as_deref())
+    });
+    let methods = methods.map(|(project, class, method)| miss(project, format!("{class}.{method}")));
+    methods.chain(scopes.map(|selection| miss(&selection.project_path, selection.id.clone()))).collect()
+}
+
+/// The tests that no run starts.
+fn explicit(selection: &SelectionManifest) -> HashSet<(&RepoPath, &str, &str)> {
+    let mut tests = HashSet::new();
+    for project in &selection.test_projects {
+        for class in &project.classes {
+            tests.extend(class.explicit.iter().map(|method| (&project.path, class.name.as_str(), method.as_str())));
+        }
+    }
+    tests
+}
+
+/// What the processes that finished their tests were given, which may be more than was selected.
+fn executed(run: &Recorded) -> Vec<Selection> {
+    let finished = run.executions.iter().flat_map(|receipt| receipt.fragments()).filter(|fragment| {
+        fragment
+            .attempts
+            .last()
+            .is_some_and(|last| matches!(last.outcome_reason, Outcome::Passed | Outcome::TestsFailed))
+    });
+    let finished = HashSet::<_>::from_iter(finished.map(|fragment| &fragment.id));
+    let fragments = run.partitions.partitions.iter().flat_map(|partition| &partition.fragments);
+    fragments.filter(|fragment| finished.contains(&fragment.id)).flat_map(selections).collect()
+}
+
+fn selections(fragment: &Fragment) -> Vec<Selection> {
+    let project = || fragment.project_path.clone();
+    let mut selections = Vec::new();
+    selections.extend((fragment.kind == SelectionKind::Project).then(|| Selection::project(project(), Vec::new())));
+    for class in fragment.filtered() {
+        selections.extend(class.whole.then(|| Selection::class(project(), &class.name, Vec::new())));
+        selections.extend(class.methods.iter().map(|name| Selection::method(project(), &class.name, name, Vec::new())));
+    }
+    selections
+}

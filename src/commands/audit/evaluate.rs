@@ -1,0 +1,188 @@
+//! Plans commits of the past, each from a temporary export: the last ones, or the cases of a corpus.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use camino::Utf8Path;
+
+use super::median;
+use crate::{
+    formats::{
+        audit::{Miss, MissKind},
+        evaluation::{Case, Corpus, Evaluation, Mode, Trial, TrialOutcome, WideningCause},
+        scope::{Held, Scope, listed},
+        selection::{SelectionManifest, TestProject},
+    },
+    git::{ChangeScope, Range, Repository},
+    model::RepoPath,
+    pipeline::plan::{self, Options, Survey, inputs::read_policy},
+    report::{count, progress::Progress},
+    sys::{self, Error, ProcessScope, Result},
+};
+
+/// Each of the last commits on the first-parent line of `head`, against its parent.
+pub fn history(options: &Options, head: &str, commits: usize) -> Result<Evaluation> {
+    let repository = open(options)?;
+    let (tip, most) = (repository.commit(head)?, format!("--max-count={}", commits.min(i32::MAX as usize)));
+    let flags = ["--first-parent", "--min-parents=1", "--no-show-signature", "--format=%H %s"];
+    let log = repository.git(&[&["log", &most], &flags[..], &[tip.as_str(), "--"]].concat())?;
+    let commits = Vec::from_iter(log.lines().filter_map(|line| line.split_once(' ')));
+    if commits.is_empty() {
+        return Err(Error::usage(format!(
+            "{head} has no parent to compare with; if the clone is shallow, run `git fetch --unshallow`"
+        )));
+    }
+    let progress = Progress::counting("Replaying commits", commits.len());
+    let trials = commits.into_iter().map(|(id, subject)| {
+        let trial = attempt(options, None, id, |_, _, _| ())?;
+        progress.advance();
+        Ok(Trial { id: id.to_owned(), title: subject.to_owned(), ..trial })
+    });
+    let trials = trials.collect::<Result<Vec<_>>>()?;
+    if trials.iter().all(|trial| trial.outcome == TrialOutcome::NotPlanned) {
+        return Err(Error::usage(format!("no commit could be planned: {}", trials[0].notes.concat())));
+    }
+    Ok(summarize(Mode::History, trials))
+}
+
+pub fn corpus(options: &Options, file: &Utf8Path) -> Result<Evaluation> {
+    let Corpus { cases, .. } = sys::read_settings(file)?;
+    check_ids(file, cases.iter().map(|case| case.id.as_str()))?;
+    open(options)?;
+    let progress = Progress::counting("Planning cases", cases.len());
+    let trials = cases.iter().map(|case| {
+        let check = |trial: &mut Trial, scope: &Scope, inventory: &[TestProject]| check(case, scope, inventory, trial);
+        let trial = attempt(options, case.base_ref.as_deref(), &case.head_ref, check)?;
+        progress.advance();
+        Ok(Trial { id: case.id.clone(), title: case.head_ref.clone(), ..trial })
+    });
+    Ok(summarize(Mode::Corpus, trials.collect::<Result<_>>()?))
+}
+
+/// Fails for a mistake in the flags, which must not count against each commit.
+fn open(options: &Options) -> Result<Repository> {
+    let repository = Repository::open(options.workspace.as_deref())?;
+    let policy = options.inputs.policy.as_deref().map(|file| read_policy(file, repository.workspace()));
+    policy.transpose().map(|_| repository)
+}
+
+pub(super) fn check_ids<'a>(file: &Utf8Path, mut ids: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    match ids.find(|&id| !seen.insert(id)) {
+        Some(id) => Err(Error::file(file, format!("two cases have the id `{id}`; rename one"))),
+        None if seen.is_empty() => Err(Error::file(file, "has no cases; add one")),
+        None => Ok(()),
+    }
+}
+
+/// The base is the head's first parent, if none. A commit that cannot be planned is an outcome, and no error.
+fn attempt(
+    options: &Options,
+    base: Option<&str>,
+    head: &str,
+    check: impl FnOnce(&mut Trial, &Scope, &[TestProject]),
+) -> Result<Trial> {
+    // Ctrl-C must wait until the export is deleted.
+    let _signals = ProcessScope::new()?;
+    let base_ref = Some(base.map_or_else(|| format!("{head}~1"), str::to_owned));
+    let range = Range { base_ref, head_ref: Some(head.to_owned()), changes: ChangeScope::BaseHead };
+    let options = Options { range, ..options.clone() };
+    let planned = Survey::take(&options).and_then(|survey| plan::trial(survey, &options)).and_then(|plan| {
+        let inventory = plan::all_tests(&plan)?;
+        let mut trial = measure(&plan.manifest, &inventory);
+        let broken = plan.graph.projects.iter().filter(|project| project.failure.is_some()).count();
+        trial.notes.extend((broken > 0).then(|| format!("{} did not evaluate", count(broken, "project"))));
+        check(&mut trial, &Scope::new(&inventory, &plan.manifest.selections), &inventory);
+        Ok(trial)
+    });
+    let unplanned =
+        |error: Error| Trial { outcome: TrialOutcome::NotPlanned, notes: vec![error.to_string()], ..Trial::default() };
+    if sys::interrupted() { Err(Error::Interrupted) } else { Ok(planned.unwrap_or_else(unplanned)) }
+}
+
+/// How much of an inventory is selected, and what widened it.
+pub(super) fn measure(selection: &SelectionManifest, inventory: &[TestProject]) -> Trial {
+    let scope = Scope::new(inventory, &selection.selections);
+    let selected =
+        listed(inventory).filter(|&(project, class, method)| scope.holds(project, class, method) == Held::Yes);
+    Trial {
+        selected_tests: selected.count(),
+        listed_tests: listed(inventory).count(),
+        has_unlisted_tests: inventory.iter().any(|project| !project.inventory_complete),
+        widenings: selection.widenings.iter().filter(|it| !it.test_projects.is_empty()).cloned().collect(),
+        ..Trial::default()
+    }
+}
+
+fn check(case: &Case, scope: &Scope, inventory: &[TestProject], trial: &mut Trial) {
+    let mut unmet = Vec::new();
+    for (names, wanted) in [(&case.must_select, true), (&case.must_not_select, false)] {
+        for name in names {
+            let tests = named(name, scope, inventory);
+            unmet.extend(tests.is_empty().then(|| format!("no test is named {name}")));
+            for (project, test, _) in tests.into_iter().filter(|&(_, _, is_held)| is_held != wanted) {
+                if wanted {
+                    let (project_path, detail) = (Some(project.clone()), format!("the case demands {name}"));
+                    trial.misses.push(Miss { test, project_path, kind: MissKind::Expected, detail });
+                } else {
+                    unmet.push(format!("{test} is selected, and must not be"));
+                }
+            }
+        }
+    }
+    let exceeded = case.max_selected_tests.filter(|&most| trial.selected_tests > most);
+    unmet.extend(exceeded.map(|most| format!("more than {} selected", count(most, "test"))));
+    trial.outcome = match (trial.misses.is_empty(), unmet.is_empty()) {
+        (false, _) => TrialOutcome::Missed,
+        (true, false) => TrialOutcome::Unmet,
+        (true, true) => TrialOutcome::Met,
+    };
+    trial.notes.extend(unmet);
+}
+
+/// The tests that a case means by a name, each with its project and whether it is selected.
+fn named<'a>(name: &str, scope: &Scope, inventory: &'a [TestProject]) -> Vec<(&'a RepoPath, String, bool)> {
+    let (path, dotted) = (RepoPath::new(name), name.trim().trim_end_matches("()").replace('+', "."));
+    let is_project = |project: &RepoPath| project.eq_ignore_ascii_case(&path);
+    let unlisted = inventory.iter().filter(|project| !project.inventory_complete && is_project(&project.path));
+    let unlisted = unlisted.map(|it| (&it.path, it.path.to_string(), scope.holds_whole(&it.path, None)));
+    let tests = listed(inventory).filter_map(|(project, class, method)| {
+        let test = format!("{class}.{method}");
+        let fits = is_project(project) || [class, &test].iter().any(|own| own.replace('+', ".") == dotted);
+        fits.then(|| (project, test, scope.holds(project, class, method) == Held::Yes))
+    });
+    tests.chain(unlisted).collect()
+}
+
+pub(super) fn summarize(mode: Mode, trials: Vec<Trial>) -> Evaluation {
+    let shares = Vec::from_iter(trials.iter().filter_map(Trial::selected_percent));
+    Evaluation {
+        schema_version: Default::default(),
+        mode,
+        mean_selected_percent: (!shares.is_empty()).then(|| shares.iter().sum::<f64>() / shares.len() as f64),
+        median_selected_percent: median(shares),
+        widening_causes: widening_causes(&trials),
+        already_failing: Vec::new(),
+        trials,
+    }
+}
+
+fn widening_causes(trials: &[Trial]) -> Vec<WideningCause> {
+    let mut by_reason = BTreeMap::<_, (BTreeSet<usize>, BTreeMap<&RepoPath, usize>)>::new();
+    for (index, trial) in trials.iter().enumerate() {
+        for widening in &trial.widenings {
+            let (trials, files) = by_reason.entry(widening.reason).or_default();
+            trials.insert(index);
+            *files.entry(&widening.file).or_default() += 1;
+        }
+    }
+    let mut causes = Vec::from_iter(by_reason.into_iter().map(|(reason, (trials, counts))| {
+        let mut files = Vec::from_iter(counts.keys().map(|&file| file.clone()));
+        files.sort_by_key(|file| Reverse(counts[&file]));
+        WideningCause { reason, trials: trials.len(), files }
+    }));
+    causes.sort_by_key(|cause| Reverse(cause.trials));
+    causes
+}

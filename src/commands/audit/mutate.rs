@@ -1,0 +1,201 @@
+//! Breaks methods in a temporary copy, one at a time, and holds each plan against a run of the whole suite.
+
+use std::{collections::BTreeMap, fs, sync::Arc, time::Duration};
+
+use camino::Utf8PathBuf;
+use rayon::prelude::*;
+
+use super::{
+    broad::run_all,
+    evaluate::{measure, summarize},
+    observation::{Observations, TestId},
+    sandbox::Sandbox,
+};
+use crate::{
+    commands::test::{Finished, TestRun},
+    formats::{
+        audit::MissKind,
+        evaluation::{Evaluation, Mode, Trial, TrialOutcome},
+        execution::Status,
+        selection::TestProject,
+    },
+    git::{Range, Repository},
+    model::{RepoPath, project::ProjectGraph},
+    msbuild::Properties,
+    pipeline::plan::{self, CacheOptions, Plan, Survey},
+    report::count,
+    run::{self},
+    source::mutation::{Mutation, mutations},
+    sys::{self, Digest, Error, IoContext, ProcessScope, Result},
+};
+
+/// A repository's style rules must not keep a mutation from compiling.
+const LENIENT: [(&str, &str); 3] =
+    [("RunAnalyzers", "false"), ("EnforceCodeStyleInBuild", "false"), ("TreatWarningsAsErrors", "false")];
+
+/// A mutation can make a loop spin for ever. A test process gets this many times the longest of the first run, and a margin.
+const PATIENCE: (u32, Duration) = (5, Duration::from_secs(30));
+
+pub struct Request<'a> {
+    pub planning: &'a plan::Options,
+    pub running: &'a run::Options,
+    pub methods: usize,
+    /// The same seed picks the same methods.
+    pub seed: u64,
+}
+
+struct Lab<'a> {
+    sandbox: Sandbox,
+    planning: plan::Options,
+    build_properties: Properties,
+    running: &'a run::Options,
+}
+
+/// What the suite is like with no mutation.
+struct Baseline {
+    inventory: Vec<TestProject>,
+    failing: Vec<TestId>,
+    /// With a time limit that follows from it.
+    running: run::Options,
+}
+
+struct Site {
+    path: RepoPath,
+    file: Utf8PathBuf,
+    /// What the mutation was found in. Git may restore the file with other line endings.
+    text: Arc<str>,
+    mutation: Mutation,
+}
+
+pub fn mutate(request: &Request) -> Result<Evaluation> {
+    // Ctrl-C must wait until the copy is deleted.
+    let _signals = ProcessScope::new()?;
+    let lab = Lab::new(request)?;
+    let plan = lab.plan()?;
+    let mut sites = lab.sites(&plan.graph);
+    if sites.is_empty() {
+        return Err(Error::usage("no test project references a C# project with a method to break; check --workspace"));
+    }
+    sites.sort_by_cached_key(|site| Digest::of_value(&(request.seed, site.path.as_str(), &site.mutation.label)).0);
+    sites.truncate(request.methods);
+    eprintln!("Running the whole suite in a copy: once as it is, and then for {}", count(sites.len(), "mutation"));
+    let baseline = lab.baseline(&plan)?;
+    let mut trials = Vec::new();
+    for (site, number) in sites.iter().zip(1..) {
+        let trial = lab.try_out(site, &baseline)?;
+        eprintln!("{number} of {}: {} {}", sites.len(), trial.title, trial.outcome);
+        trials.push(trial);
+    }
+    let already_failing = baseline.failing.into_iter().map(|(_, name)| name).collect();
+    Ok(Evaluation { already_failing, ..summarize(Mode::Mutation, trials) })
+}
+
+impl<'a> Lab<'a> {
+    fn new(request: &Request<'a>) -> Result<Self> {
+        let sandbox = Sandbox::copy_of(&Repository::open(request.planning.workspace.as_deref())?)?;
+        let mut planning = request.planning.clone();
+        planning.workspace = Some(sandbox.repository.workspace().to_owned());
+        planning.range = Range { base_ref: Some("HEAD".to_owned()), ..Range::default() };
+        let directory = planning.cache.directory.take().or_else(|| Some(sandbox.scratch("cache")));
+        planning.cache = CacheOptions { directory, ..planning.cache };
+
+        let nuget = sandbox.nuget_settings_folder.iter().map(|folder| ("RestoreRootConfigDirectory", folder.as_str()));
+        let is_open = |(name, _): &(&str, &str)| !planning.properties.keys().any(|set| set.eq_ignore_ascii_case(name));
+        let defaults = LENIENT.into_iter().chain(nuget).filter(is_open);
+        let mut build_properties = planning.properties.clone();
+        build_properties.extend(defaults.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        Ok(Self { sandbox, planning, build_properties, running: request.running })
+    }
+
+    fn plan(&self) -> Result<Plan> {
+        plan::trial(Survey::take(&self.planning)?, &self.planning)
+    }
+
+    /// The methods of the projects that tests reference.
+    fn sites(&self, graph: &ProjectGraph) -> Vec<Site> {
+        let tested = graph.closure(graph.ids().filter(|&id| graph[id].is_test())).into_iter().map(|id| &graph[id]);
+        let files = BTreeMap::from_iter(tested.filter(|it| it.is_csharp() && !it.is_test()).flat_map(|project| {
+            let symbols = project.symbol_sets.first().map_or(&[][..], Vec::as_slice);
+            project.sources.iter().map(move |path| (path, symbols))
+        }));
+        let of_file = |(path, symbols): (&RepoPath, &[String])| {
+            let file = self.sandbox.own_file(path)?;
+            let text = Arc::<str>::from(sys::decode_text(&fs::read(&file).ok()?));
+            // Writing back a file in a legacy code page would change more than the one method.
+            let found = (!text.contains(char::REPLACEMENT_CHARACTER)).then(|| mutations(&text, symbols))?;
+            let site = |mutation| Site { path: path.clone(), file: file.clone(), text: text.clone(), mutation };
+            Some(found.into_iter().map(site).collect())
+        };
+        let sites: Vec<Vec<Site>> = files.into_par_iter().filter_map(of_file).collect();
+        sites.into_iter().flatten().collect()
+    }
+
+    fn baseline(&self, plan: &Plan) -> Result<Baseline> {
+        let inventory = plan::all_tests(plan)?;
+        let finished = self.run(plan, self.running, run_all)?;
+        let Some(execution) = &finished.execution else {
+            return Err(Error::usage(format!(
+                "a copy of the files that git does not ignore fails to build; mend that, or pass what it needs with -p:\n  {}",
+                finished.build_errors.join("\n  ")
+            )));
+        };
+        let processes = || execution.receipt.fragments();
+        if execution.receipt.test_counts().passed == 0 && execution.receipt.status == Status::Failed {
+            let cause = processes().find_map(|process| process.attempts.last()?.detail.as_deref());
+            return Err(Error::usage(format!(
+                "no test passes in a copy of the files that git does not ignore, so none can show a mutation: {}",
+                cause.unwrap_or("mend the tests first")
+            )));
+        }
+        let failing = Observations::of_execution(&finished.selection, execution).affected().cloned().collect();
+        let longest = Duration::from_millis(processes().map(|it| it.elapsed_milliseconds).max().unwrap_or(0));
+        let running = run::Options { time_limit: Some(longest * PATIENCE.0 + PATIENCE.1), ..self.running.clone() };
+        Ok(Baseline { inventory, failing, running })
+    }
+
+    /// Undoes every edit afterwards.
+    fn run(&self, plan: &Plan, options: &run::Options, tests: fn(TestRun) -> Result<Finished>) -> Result<Finished> {
+        let logs = self.sandbox.scratch("logs");
+        let _ = fs::remove_dir_all(&logs);
+        let finished = tests(TestRun {
+            plan,
+            properties: &self.build_properties,
+            options,
+            frameworks: &[],
+            junit: None,
+            refine: true,
+            broad: None,
+            scratch: Some(&logs),
+        })?;
+        if sys::interrupted() { Err(Error::Interrupted) } else { self.sandbox.restore().map(|()| finished) }
+    }
+
+    fn try_out(&self, Site { path, file, text, mutation }: &Site, baseline: &Baseline) -> Result<Trial> {
+        let run = |tests| {
+            fs::write(file, mutation.apply(text)).doing("write", file)?;
+            self.run(&self.plan()?, &baseline.running, tests)
+        };
+        let Finished { selection, build_errors, execution, .. } = run(run_all)?;
+        let (id, title) = (format!("{path}:{}", mutation.line), mutation.label.clone());
+        let trial = Trial { id, title, ..measure(&selection, &baseline.inventory) };
+        let Some(execution) = execution else {
+            return Ok(Trial { outcome: TrialOutcome::NotBuilt, notes: build_errors, ..trial });
+        };
+        let observe = |execution| {
+            let mut observed = Observations::of_execution(&selection, &execution);
+            baseline.failing.iter().for_each(|test| observed.forget(test));
+            observed
+        };
+        let mut observed = observe(execution);
+        if observed.misses(MissKind::Failed).any(|miss| miss.kind == MissKind::Unidentified) {
+            observed.settle(&run(|planned| planned.run())?.execution.map(observe).unwrap_or_default());
+        }
+        let (failed_tests, misses) = (observed.tally().affected, Vec::from_iter(observed.misses(MissKind::Failed)));
+        let outcome = match failed_tests {
+            0 => TrialOutcome::Survived,
+            _ if misses.is_empty() => TrialOutcome::Caught,
+            _ => TrialOutcome::Missed,
+        };
+        Ok(Trial { outcome, failed_tests, misses, ..trial })
+    }
+}

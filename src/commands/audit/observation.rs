@@ -1,0 +1,122 @@
+//! What evidence says of single tests, and the verdict on a selection that follows.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    formats::{
+        audit::{Audit, Miss, MissKind, Tally, Verdict},
+        execution::Status,
+        scope::{Held, Scope},
+        selection::SelectionManifest,
+    },
+    model::{
+        RepoPath,
+        test_result::{TestOutcome, TestResult},
+    },
+    run::Execution,
+};
+
+/// A project, if it is known, and a name in it.
+pub type TestId = (Option<RepoPath>, String);
+
+#[derive(Default)]
+pub struct Observations(BTreeMap<TestId, Observation>);
+
+struct Observation {
+    held: Held,
+    /// How the change affected the test, if it did.
+    effect: Option<String>,
+}
+
+impl Observations {
+    pub fn add(&mut self, project: Option<&RepoPath>, name: String, held: Held, effect: Option<String>) {
+        let known = self.0.entry((project.cloned(), name)).or_insert(Observation { held, effect: None });
+        known.effect = known.effect.take().or(effect);
+    }
+
+    /// `project` is where the row is known to come from.
+    pub fn add_row(&mut self, scope: &Scope, project: Option<&RepoPath>, row: &TestResult) {
+        let (project, held) = match project {
+            Some(project) => (Some(project), scope.holds(project, &row.class, &row.method)),
+            None => scope.find(&row.assembly, &row.class, &row.method),
+        };
+        if row.outcome != TestOutcome::Skipped {
+            let failure = (row.outcome == TestOutcome::Failed).then(|| gist(&row.message));
+            self.add(project, format!("{}.{}", row.class, row.method), held, failure);
+        }
+    }
+
+    pub fn of_execution(selection: &SelectionManifest, execution: &Execution) -> Self {
+        let (scope, mut found) = (Scope::of(selection), Self::default());
+        for fragment in execution.receipt.fragments() {
+            let rows = execution.results.get(&fragment.id).map_or(&[][..], Vec::as_slice);
+            rows.iter().for_each(|row| found.add_row(&scope, Some(&fragment.project_path), row));
+            let outcome = fragment.attempts.last().map(|attempt| attempt.outcome_reason);
+            if let Some(outcome) = outcome.filter(|it| it.status() == Status::Failed && !it.is_infrastructure())
+                && rows.iter().all(|row| row.outcome != TestOutcome::Failed)
+            {
+                let name = format!("{} ({})", fragment.project_path.file_stem(), fragment.target_framework);
+                found.add_failed_process(&scope, Some(&fragment.project_path), name, outcome.code());
+            }
+        }
+        found
+    }
+
+    /// A process that dies names no test, so only a whole project is sure to hold the one that killed it.
+    pub fn add_failed_process(&mut self, scope: &Scope, project: Option<&RepoPath>, name: String, cause: &str) {
+        let effect = format!("the process failed without naming a test: {cause}");
+        self.add(project, name, scope.holds_some_test_of(project), Some(effect));
+    }
+
+    /// Settles the failures that name no test by a run of the plan alone: if their project fails there too, it is held.
+    pub fn settle(&mut self, planned: &Self) {
+        let failing = BTreeSet::from_iter(planned.affected().map(|(project, _)| project));
+        for ((project, _), observed) in &mut self.0 {
+            if observed.held == Held::Unknown && failing.contains(project) {
+                observed.held = Held::Yes;
+            }
+        }
+    }
+
+    pub fn affected(&self) -> impl Iterator<Item = &TestId> {
+        self.0.iter().filter(|(_, observed)| observed.effect.is_some()).map(|(id, _)| id)
+    }
+
+    pub fn forget(&mut self, test: &TestId) {
+        self.0.remove(test);
+    }
+
+    pub fn tally(&self) -> Tally {
+        let left_out = self.0.values().filter(|observed| observed.held != Held::Yes).count();
+        Tally { tests: self.0.len(), affected: self.affected().count(), left_out }
+    }
+
+    pub fn misses(&self, kind: MissKind) -> impl Iterator<Item = Miss> {
+        self.0.iter().filter(|(_, observed)| observed.held != Held::Yes).filter_map(
+            move |((project, name), observed)| {
+                let kind = if observed.held == Held::No { kind } else { MissKind::Unidentified };
+                Some(Miss { test: name.clone(), project_path: project.clone(), kind, detail: observed.effect.clone()? })
+            },
+        )
+    }
+}
+
+/// The first line, and the next if the first only leads up to it, as MSTest's does.
+fn gist(message: &str) -> String {
+    let mut lines = message.lines().map(str::trim);
+    let first = lines.next().unwrap_or_default();
+    lines.next().filter(|_| first.ends_with(':')).map_or_else(|| first.to_owned(), |next| format!("{first} {next}"))
+}
+
+pub fn judge(selection: &SelectionManifest, run: Option<&Observations>, coverage: Option<&Observations>) -> Audit {
+    let failed = run.into_iter().flat_map(|run| run.misses(MissKind::Failed));
+    let misses = Vec::from_iter(failed.chain(coverage.into_iter().flat_map(|map| map.misses(MissKind::Covering))));
+    let (broad_run, coverage) = (run.map(Observations::tally), coverage.map(Observations::tally));
+    let verdict = match broad_run.iter().chain(&coverage).any(Tally::could_show_a_miss) {
+        _ if !misses.is_empty() => Verdict::Missed,
+        true => Verdict::Confirmed,
+        false => Verdict::Inconclusive,
+    };
+    let (base_commit, head_commit) = (selection.base_commit.clone(), selection.head_commit.clone());
+    Audit { base_commit, head_commit, verdict, broad_run, coverage, misses, ..Audit::default() }
+}

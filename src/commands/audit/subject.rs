@@ -1,0 +1,113 @@
+//! Reads what `etp report` shows: a plan, a run or an evaluation, told apart by their content.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::Deserialize;
+
+use crate::{
+    commands::{ci, test::SELECTION_FILE, workflow::results::Results},
+    formats::{
+        evaluation::{Evaluation, EvaluationSchema},
+        execution::{ExecutionReceipt, ExecutionSchema, RECEIPT_FILE},
+        partitions::PartitionManifest,
+        replay::Presence,
+        selection::{SelectionManifest, SelectionSchema},
+        workflow::{BuildStatus, Checked, WorkflowState, layout},
+    },
+    git::Repository,
+    pipeline::plan::replay::Replay,
+    report::html::Subject,
+    reuse::run_root::RunRoot,
+    run::{durations::files, last_run_folder},
+    sys::{self, Error, Result, ZipReader},
+};
+
+/// What ran, or was to run, in a run root.
+pub(super) struct Recorded {
+    pub selection: SelectionManifest,
+    pub partitions: PartitionManifest,
+    pub executions: Vec<ExecutionReceipt>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Labelled {
+    schema_version: String,
+}
+
+impl Recorded {
+    pub fn read(root: &RunRoot) -> Result<Self> {
+        let Some(build) = root.state.build.as_ref().filter(|build| build.status == BuildStatus::Succeeded) else {
+            let (selection, partitions) =
+                (root.read(layout::PLANNED_SELECTION)?, root.read(layout::PLANNED_PARTITIONS)?);
+            return Ok(Self { selection, partitions, executions: Vec::new() });
+        };
+        let partitions = root.read(layout::PARTITIONS)?;
+        let results = Results::gather(&root.path, &build.attempt_id, &partitions)?;
+        let executions = results.executions.into_iter().map(|(_, receipt)| receipt).collect();
+        Ok(Self { selection: root.read(layout::SELECTION)?, partitions, executions })
+    }
+}
+
+pub fn read(paths: &[Utf8PathBuf]) -> Result<Subject> {
+    let mut subject = Subject::default();
+    paths.iter().try_for_each(|path| add(&mut subject, path)).map(|()| subject)
+}
+
+/// That of `etp test`, in the repository around the current directory.
+pub fn last_run() -> Result<Subject> {
+    let folder = last_run_folder(Repository::open(None)?.workspace()).filter(|it| it.join(SELECTION_FILE).is_file());
+    let folder =
+        folder.ok_or_else(|| Error::usage("no test has run here since the last build; run `etp test` first"))?;
+    let receipts = files(std::slice::from_ref(&folder))?.into_iter().filter(|it| it.file_name() == Some(RECEIPT_FILE));
+    read(&Vec::from_iter(receipts.chain([folder.join(SELECTION_FILE)])))
+}
+
+fn add(subject: &mut Subject, path: &Utf8Path) -> Result<()> {
+    if path.is_dir() {
+        return add_run_root(subject, path);
+    }
+    if ZipReader::is_zip(path) {
+        return add_replay(subject, path);
+    }
+    match sys::read_document::<Labelled>(path)?.schema_version {
+        label if label == ExecutionSchema::Current.code() => subject.executions.push(sys::read_document(path)?),
+        label if label == EvaluationSchema::Current.code() => {
+            set_once::<Evaluation>(&mut subject.evaluation, sys::read_document(path)?, path)?
+        }
+        label if label == SelectionSchema::Current.code() => {
+            set_once(&mut subject.selection, sys::read_document(path)?, path)?
+        }
+        label => {
+            let kinds = "a selection manifest, execution receipts, a run root or an evaluation";
+            return Err(Error::file(path, format!("is {label:?}, which has no page; name {kinds}")));
+        }
+    }
+    Ok(())
+}
+
+fn add_replay(subject: &mut Subject, file: &Utf8Path) -> Result<()> {
+    let (found, mut replay) = (ci::replay::inspect(file)?, Replay::open(file)?);
+    set_once(&mut subject.selection, replay.selection()?, file)?;
+    subject.executions.extend(replay.executions(found.attempt_id.as_deref()));
+    subject.receipt = replay.read(layout::RECEIPT).filter(|_| found.receipt_status == Presence::Valid).transpose()?;
+    let state = replay.read::<Checked<WorkflowState>>(layout::STATE).and_then(|state| state.ok()?.intact());
+    subject.build_steps = state.and_then(|state| state.build).map(|build| build.steps).unwrap_or_default();
+    Ok(())
+}
+
+fn add_run_root(subject: &mut Subject, folder: &Utf8Path) -> Result<()> {
+    let root = RunRoot::open_state(folder)?;
+    let recorded = Recorded::read(&root)?;
+    set_once(&mut subject.selection, recorded.selection, folder)?;
+    subject.executions.extend(recorded.executions);
+    subject.receipt = root.state.receipt_sha256.map(|_| root.receipt()).transpose()?;
+    subject.build_steps = root.state.build.map(|build| build.steps).unwrap_or_default();
+    Ok(())
+}
+
+fn set_once<T>(place: &mut Option<T>, value: T, path: &Utf8Path) -> Result<()> {
+    match place.replace(value) {
+        Some(_) => Err(Error::file(path, "is the second of its kind, and a page shows one; make a page of each")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,30 @@
+//! The steps of CI, each usable alone. `workflow` chains them through a run root.
+
+pub mod baseline;
+pub mod build;
+mod economics;
+mod fingerprint;
+pub mod inventory;
+pub mod lanes;
+pub mod phases;
+pub mod plan;
+pub mod replay;
+
+pub use economics::Economics;
+pub use fingerprint::graph_fingerprint;
+
+use crate::{
+    git::Repository,
+    sys::{Error, Result},
+};
+
+/// What is built or tested counts only for the commit that was planned.
+pub fn require_head(repository: &Repository, planned: &str) -> Result<()> {
+    let head = repository.commit("HEAD")?;
+    if head.as_str() == planned {
+        return Ok(());
+    }
+    Err(Error::usage(format!(
+        "the plan is for commit {planned:.12}, but {head:.12} is checked out; check out the planned commit, or plan again"
+    )))
+}

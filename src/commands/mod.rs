@@ -1,0 +1,6 @@
+//! What each command does, as a short composition of the stages in `pipeline`.
+
+pub mod audit;
+pub mod ci;
+pub mod test;
+pub mod workflow;

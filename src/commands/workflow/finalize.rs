@@ -1,0 +1,231 @@
+//! The last stage: decides whether the results certify the commit, and writes the receipt and the summary.
+
+use std::collections::BTreeSet;
+
+use camino::Utf8Path;
+use jiff::Timestamp;
+
+use super::{Run, Site, duration_store::age_in_days, local::Lease, results::Results, savings};
+use crate::{
+    formats::{
+        durations::Durations,
+        execution::{ExecutionReceipt, Status, TestCounts},
+        partitions::PartitionManifest,
+        savings::{Savings, SavingsGap},
+        selection::{SelectionKind, SelectionManifest},
+        trust::Refusal,
+        workflow::{BuildRecord, BuildStep, RunIdentity, layout},
+        workflow_receipt::{Coverage, ExecutionMetrics, RunStatus, Uncertified, WorkflowReceipt},
+    },
+    report,
+    reuse::green_tree::native::{self, Reuse},
+    run::durations::{self, Export},
+    sys::{self, ArtifactTable, Digest, Encoding, Error, Result},
+};
+
+pub struct Finalized {
+    pub run: Run,
+    pub receipt: WorkflowReceipt,
+    /// Markdown.
+    pub summary: String,
+}
+
+/// A run with its verified files.
+struct Evidence<'a> {
+    run: &'a Run,
+    build: BuildRecord,
+    /// What was to run.
+    selection: SelectionManifest,
+    partitions: PartitionManifest,
+    history: Option<Durations>,
+    results: Results,
+    /// Set if a green-tree preparation was offered in place of tests that never started.
+    reuse: Option<Result<Reuse, Refusal>>,
+}
+
+/// Closes the build attempt. A run that failed is no error; one whose files cannot be trusted is.
+pub fn finalize(
+    site: &Site,
+    upstream_failure: Option<&str>,
+    preparation: Option<&Utf8Path>,
+    lease: &Lease,
+) -> Result<Finalized> {
+    let _lock = site.lock()?;
+    let mut run = Run::resume(site)?;
+    lease.hold(&run)?;
+    run.reopen()?;
+    let evidence = Evidence::read(&run, preparation)?;
+    let mut receipt = evidence.receipt()?;
+    let is_blamed = |step: &&str| !step.is_empty() && receipt.reason_codes.contains(&Uncertified::TestsNotStarted);
+    receipt.upstream_failure = upstream_failure.map(str::trim).filter(is_blamed).map(str::to_owned);
+    let summary = report::workflow::run_summary(&receipt, &evidence.selection);
+    let bytes = sys::encode_document(Encoding::Json, &receipt);
+    sys::write_atomic(&run.path(layout::SUMMARY), summary.as_bytes())?;
+    // The receipt comes last: whoever finds one may rely on all the rest.
+    run.root.state.receipt_sha256 = Some(Digest::of(&bytes));
+    run.save()?;
+    sys::write_atomic(&run.path(layout::RECEIPT), &bytes)?;
+    Ok(Finalized { run, receipt, summary })
+}
+
+impl<'a> Evidence<'a> {
+    fn read(run: &'a Run, preparation: Option<&Utf8Path>) -> Result<Self> {
+        let root = &run.root;
+        root.verify_build()?;
+        let (selection, partitions) = match run.finished_build() {
+            Some(_) => (root.read(layout::SELECTION)?, root.read(layout::PARTITIONS)?),
+            None => (root.read(layout::PLANNED_SELECTION)?, root.read(layout::PLANNED_PARTITIONS)?),
+        };
+        let results = run.finished_build().map(|build| Results::gather(&root.path, &build.attempt_id, &partitions));
+        let (results, history) = (results.transpose()?.unwrap_or_default(), root.read_optional(layout::HISTORY)?);
+        let lacks_tests = !results.has_started && partitions.fragments().next().is_some();
+        let reuse = preparation.filter(|_| lacks_tests).map(|file| native::reuse(root, file, Timestamp::now()));
+        let reuse = reuse.map(|reuse| reuse.inspect_err(|refusal| eprintln!("Nothing is reused: {refusal}")));
+        let build = root.state.build.clone().unwrap_or_default();
+        Ok(Self { run, build, selection, partitions, history, results, reuse })
+    }
+
+    fn reused(&self) -> Option<&Reuse> {
+        self.reuse.as_ref()?.as_ref().ok()
+    }
+
+    fn receipt(&self) -> Result<WorkflowReceipt> {
+        let state = &self.run.root.state;
+        let coverage = self.reused().map_or_else(|| self.results.coverage(&self.partitions), |it| it.coverage.clone());
+        let changed_files = BTreeSet::from_iter(self.build.changed_files.iter().chain(&self.results.changed_files));
+        let run = RunIdentity { dirty: state.run.dirty || !changed_files.is_empty(), ..state.run.clone() };
+        let reason_codes = self.reasons(&coverage, &run);
+        let is_green = !reason_codes.iter().any(|reason| reason.fails_the_run());
+        let artifacts = self.artifacts(is_green && !run.local)?;
+        Ok(WorkflowReceipt {
+            status: if is_green { RunStatus::Succeeded } else { RunStatus::Failed },
+            certified: reason_codes.is_empty(),
+            reason_codes,
+            run,
+            attempt_id: state.build.as_ref().map(|build| build.attempt_id.clone()),
+            planned_selection_count: state.plan.selection_count,
+            selection_count: self.selection.selections.len(),
+            partition_count: self.partitions.github_matrix.include.len(),
+            completed_partitions: coverage.succeeded.len(),
+            partition_coverage: coverage,
+            tests: self.test_counts(),
+            reused: self.reused().map(|reuse| reuse.result.clone()),
+            failures: self.results.failures(),
+            changed_files: changed_files.into_iter().cloned().collect(),
+            execution_metrics: self.run.finished_build().map(|_| self.metrics()),
+            effective_plan_inputs: state.plan.effective_plan_inputs.clone(),
+            savings: self.savings(is_green)?,
+            artifacts,
+            ..self.timings()?
+        })
+    }
+
+    fn reasons(&self, coverage: &Coverage, run: &RunIdentity) -> BTreeSet<Uncertified> {
+        let is_built = self.run.finished_build().is_some() || self.run.needs_no_build();
+        let (has_gaps, never_started) = (!coverage.missing.is_empty(), is_built && !self.results.has_started);
+        let found = [
+            (Uncertified::BuildIncomplete, !is_built),
+            (Uncertified::TestsNotStarted, has_gaps && never_started),
+            (Uncertified::CoverageIncomplete, has_gaps && !never_started),
+            (Uncertified::PartitionFailed, self.results.receipts().any(has_failed_partition)),
+            (Uncertified::PartitionDuplicated, !coverage.duplicated.is_empty()),
+            (Uncertified::ReuseRejected, matches!(self.reuse, Some(Err(_)))),
+            (Uncertified::Dirty, run.dirty),
+            (Uncertified::Local, run.local),
+            (Uncertified::LocalBaseline, run.local_baseline.is_some()),
+        ];
+        found.into_iter().filter_map(|(reason, holds)| holds.then_some(reason)).collect()
+    }
+
+    /// A receipt with only its times filled in.
+    fn timings(&self) -> Result<WorkflowReceipt> {
+        let (state, now) = (&self.run.root.state, Timestamp::now());
+        let elapsed = u64::try_from(now.duration_since(state.run.started_at_utc).as_millis());
+        let backwards = |_| Error::usage("this machine's clock is behind that of the planning one; set both right");
+        let build_milliseconds = self.build.steps.iter().map(BuildStep::milliseconds).sum();
+        let test_milliseconds = self.results.receipts().map(|it| it.window.elapsed_milliseconds).max().unwrap_or(0);
+        Ok(WorkflowReceipt {
+            completed_at_utc: now,
+            elapsed_milliseconds: elapsed.map_err(backwards)?,
+            planning_milliseconds: state.plan.elapsed_milliseconds,
+            build_milliseconds,
+            test_milliseconds,
+            recorded_stage_milliseconds: state.plan.elapsed_milliseconds + build_milliseconds + test_milliseconds,
+            build_phase_elapsed_milliseconds: self.build.elapsed_milliseconds,
+            build_steps: self.build.steps.clone(),
+            plan_phase_timings: state.plan.phase_timings.clone(),
+            build_phase_timings: self.build.phase_timings.clone(),
+            ..WorkflowReceipt::default()
+        })
+    }
+
+    fn test_counts(&self) -> TestCounts {
+        self.results.receipts().map(ExecutionReceipt::test_counts).fold(TestCounts::default(), |sum, more| TestCounts {
+            passed: sum.passed + more.passed,
+            failed: sum.failed + more.failed,
+            skipped: sum.skipped + more.skipped,
+        })
+    }
+
+    fn metrics(&self) -> ExecutionMetrics {
+        let scopes = |kind| self.selection.selections.iter().filter(|selected| selected.kind == kind).count();
+        let attempts = || self.results.receipts().flat_map(ExecutionReceipt::fragments).flat_map(|it| &it.attempts);
+        ExecutionMetrics {
+            method_scopes: scopes(SelectionKind::Method),
+            class_scopes: scopes(SelectionKind::Class),
+            project_scopes: scopes(SelectionKind::Project),
+            whole_project_commands: self.partitions.fragments().filter(|it| it.kind == SelectionKind::Project).count(),
+            execution_attempts: attempts().count(),
+            attempts_with_command: attempts().filter(|attempt| !attempt.command.is_empty()).count(),
+            maximum_observed_concurrency: self
+                .results
+                .receipts()
+                .map(|it| it.scheduling.peak_concurrent_fragments)
+                .max(),
+            weight_accounting: self.partitions.accounting.clone(),
+        }
+    }
+
+    fn savings(&self, is_green: bool) -> Result<Savings> {
+        if !is_green {
+            return Ok(Savings { reason_codes: [SavingsGap::RunFailed].into(), ..Savings::default() });
+        }
+        let fragments = self.results.receipts().flat_map(ExecutionReceipt::fragments);
+        let processes =
+            Vec::from_iter(fragments.map(|fragment| (&fragment.project_path, fragment.elapsed_milliseconds)));
+        let graph = self.run.root.read(layout::GRAPH)?;
+        Ok(Savings {
+            duration_baseline_age_days: self.run.root.state.plan.duration_baseline_created_at_utc.map(age_in_days),
+            ..savings::measure(&graph, self.history.as_ref(), &self.build.steps, &processes)
+        })
+    }
+
+    fn artifacts(&self, with_durations: bool) -> Result<ArtifactTable> {
+        if with_durations && !self.results.executions.is_empty() {
+            self.write_durations()?;
+        }
+        let durations = ArtifactTable::scan(&self.run.root.path, &[layout::DURATIONS])?;
+        let root = &self.run.root;
+        let sealed = self.reused().map(|reuse| reuse.keep_in(&root.path)).transpose()?.unwrap_or_default();
+        let tables = [&*root.state.plan.artifacts, &self.build.artifacts, &self.results.artifacts, &durations, &sealed];
+        Ok(tables.concat().into_iter().collect())
+    }
+
+    /// The baseline that the run started from, with what it measured blended in.
+    fn write_durations(&self) -> Result<()> {
+        let folders = self.results.executions.iter().map(|(folder, _)| self.run.path(folder));
+        let baseline = durations::export(Export {
+            results: &Vec::from_iter(folders.chain([self.run.path(layout::BUILD)])),
+            partitions: Some(&self.partitions),
+            selection: Some(&self.selection),
+            baseline: self.history.clone().unwrap_or_default(),
+            alpha: durations::DEFAULT_ALPHA,
+            calibrate: true,
+        })?;
+        sys::write_document(&self.run.path(layout::DURATIONS), &baseline)
+    }
+}
+
+fn has_failed_partition(receipt: &ExecutionReceipt) -> bool {
+    receipt.partitions.iter().any(|partition| partition.status == Status::Failed)
+}

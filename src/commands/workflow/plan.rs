@@ -1,0 +1,259 @@
+//! The first stage: selects and partitions, and makes the run root.
+
+use std::collections::BTreeMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use jiff::Timestamp;
+
+use super::{
+    Run,
+    baseline::{self, Baseline},
+    duration_store::{DurationStore, age_in_days},
+    roots::{self, RootKind},
+    run::{self, VERSION},
+    work_tree::{self, Uncommitted},
+};
+use crate::{
+    build::carriers::Root,
+    commands::ci::{
+        phases::{Notes, Phases},
+        plan::{Planned, Request},
+    },
+    formats::{
+        Reason,
+        build_outputs::CANDIDATES,
+        durations::Durations,
+        inputs::InputReason,
+        workflow::{EffectivePlanInputs, Phase, PlanRecord, RunIdentity, WorkflowState, layout},
+    },
+    git::Repository,
+    pipeline::plan::{Plan, tests_may_leave_output},
+    report,
+    reuse::run_root::RunRoot,
+    run::settings::Found,
+    sys::{self, ArtifactTable, Digest, Error, Result},
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub request: Request,
+    /// A new folder in the work root, if none.
+    pub run_root: Option<Utf8PathBuf>,
+    pub work_root: Option<Utf8PathBuf>,
+    pub local: bool,
+    pub baseline: baseline::Options,
+    pub duration_store: Option<DurationStore>,
+    pub duration_max_age_days: u64,
+}
+
+/// What the later stages need besides the checkout. It is copied into the run root.
+pub struct Inputs {
+    pub settings: Found,
+    pub history: Option<Durations>,
+    pub history_created: Option<Timestamp>,
+    pub base_carriers: Option<Root>,
+}
+
+pub fn plan(options: &Options) -> Result<(Run, Planned)> {
+    let (phases, started_at_utc) = (Phases::start("affected-tests-plan"), Timestamp::now());
+    let run_id = new_id()?;
+    let (repository, path, uncommitted) = phases.time(Phase::RefResolution, |_| options.resolve(&run_id))?;
+    let mut inputs = phases.time(Phase::InputCapture, |notes| options.capture(repository.workspace(), notes))?;
+    let mut request = options.request.clone();
+    let mut baseline = Baseline::find(options, &repository, &mut request, &mut inputs, &phases)?;
+    let mut plan = request.select(&phases)?;
+    require_unchanged(&plan, &uncommitted)?;
+    inputs.base_carriers = baseline.bind(&plan.manifest, &plan.graph, &uncommitted)?;
+    let mode = baseline.narrow(&options.baseline, &phases, &mut plan)?;
+    let history = inputs.history.clone().unwrap_or_default();
+    let planned = request.conclude(&phases, plan, mode, &inputs.settings, &history)?;
+
+    let run = RunIdentity {
+        run_id,
+        started_at_utc,
+        local_baseline: baseline.imported_zip(),
+        ..options.identity(&planned.plan)?
+    };
+    let effective_plan_inputs = options.effective_inputs(&run, &planned, &inputs, &uncommitted);
+    RootKind::Run.claim(&path)?;
+    let _lock = run::lock(&path)?;
+    let artifacts = phases
+        .time(Phase::PlanPublication, |_| publish(&path, &planned, &inputs, &baseline, &effective_plan_inputs))?;
+    let plan = PlanRecord {
+        selection_count: planned.receipt.selected_test_count,
+        partitions: planned.receipt.github_matrix.include.iter().map(|row| row.partition).collect(),
+        build_roots: planned.receipt.build_roots.clone(),
+        tests_may_leave_output: tests_may_leave_output(&planned.plan),
+        effective_plan_inputs,
+        duration_baseline_created_at_utc: inputs.history_created,
+        phase_timings: phases.timings(),
+        elapsed_milliseconds: phases.milliseconds(),
+        artifacts,
+    };
+    let build_properties = options.request.planning.properties.clone();
+    let state = WorkflowState { run, build_properties, uncommitted, plan, ..WorkflowState::default() };
+    let run = Run { root: RunRoot { path, state }, repository };
+    run.save()?;
+    baseline.tell(&phases, &planned);
+    tell_end(&phases, &run.root.state, &planned);
+    Ok((run, planned))
+}
+
+/// Sorts by time, and is unique.
+pub(super) fn new_id() -> Result<String> {
+    let random = getrandom::u32().map_err(|error| Error::program("the system's random source", error))?;
+    Ok(format!("{}-{random:08x}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ")))
+}
+
+impl Options {
+    fn resolve(&self, run_id: &str) -> Result<(Repository, Utf8PathBuf, Uncommitted)> {
+        let planning = &self.request.planning;
+        let repository = Repository::open(planning.workspace.as_deref())?;
+        let head_ref = planning.range.head_ref.as_deref().unwrap_or("HEAD");
+        if repository.commit(head_ref)? != repository.commit("HEAD")? {
+            return Err(Error::usage(format!(
+                "tests run on the checkout, and {head_ref} is not checked out; check it out"
+            )));
+        }
+        let path = match &self.run_root {
+            Some(path) => sys::future_path(path)?,
+            None => roots::work_root(self.work_root.as_deref(), repository.workspace())?.join(roots::RUNS).join(run_id),
+        };
+        // An earlier run's files must not count as changes.
+        if path.exists() {
+            RootKind::Run.claim(&path)?;
+        }
+        let uncommitted = work_tree::uncommitted(&repository)?;
+        Ok((repository, path, uncommitted))
+    }
+
+    fn capture(&self, workspace: &Utf8Path, notes: &mut Notes) -> Result<Inputs> {
+        let mut settings = self.request.settings(workspace)?;
+        settings.settings = settings.settings.without_command_limits();
+        let (stored, history_created) = self.stored_history(notes).unzip();
+        Ok(Inputs {
+            settings,
+            history: stored.or_else(|| self.request.history()),
+            history_created,
+            base_carriers: None,
+        })
+    }
+
+    fn stored_history(&self, notes: &mut Notes) -> Option<(Durations, Timestamp)> {
+        let latest = self.duration_store.as_ref()?.latest();
+        let latest = latest.inspect_err(|error| notes.add("durationStore", format!("unavailable: {error}"))).ok()?;
+        let is_fresh = age_in_days(latest.1) < self.duration_max_age_days;
+        notes.add("durationStore", if is_fresh { "verified" } else { "stale" });
+        is_fresh.then_some(latest)
+    }
+
+    fn identity(&self, Plan { manifest, diff, .. }: &Plan) -> Result<RunIdentity> {
+        Ok(RunIdentity {
+            tool_version: VERSION.to_owned(),
+            base_ref: manifest.base_ref.clone(),
+            base_commit: manifest.base_commit.clone(),
+            head_commit: manifest.head_commit.clone(),
+            head_tree: diff.repository.tree_id(&diff.head_commit)?.to_string(),
+            dirty: manifest.dirty,
+            local: self.local,
+            analysis_depth: manifest.analysis_depth,
+            graph_fingerprint: manifest.graph_fingerprint,
+            build_properties_fingerprint: Digest::of_value(&self.request.planning.properties),
+            input_policy_sha256: manifest.inputs.input_policy.as_ref().map(|policy| policy.sha256),
+            ..RunIdentity::default()
+        })
+    }
+
+    fn effective_inputs(
+        &self,
+        run: &RunIdentity,
+        Planned { plan, receipt, .. }: &Planned,
+        captured: &Inputs,
+        uncommitted: &Uncommitted,
+    ) -> EffectivePlanInputs {
+        let optional = |digest: Option<Digest>| digest.map_or("none".to_owned(), |digest| digest.to_string());
+        let scope = plan.workspace.strip_prefix(plan.diff.repository.root()).unwrap_or(".".into());
+        let inputs = [
+            ("toolVersion", run.tool_version.clone()),
+            ("baseCommit", run.base_commit.clone()),
+            ("headCommit", run.head_commit.clone()),
+            ("headTree", run.head_tree.clone()),
+            ("scope", format!("./{}", scope.as_str().replace('\\', "/"))),
+            ("uncommitted", optional(run.dirty.then(|| Digest::of_value(uncommitted)))),
+            ("request", receipt.schema_hash.to_string()),
+            ("budgets", Digest::of(format!("{:?}", self.request.planning.inputs.budgets)).to_string()),
+            ("graph", run.graph_fingerprint.to_string()),
+            ("inputPolicy", optional(run.input_policy_sha256)),
+            ("durations", optional(captured.history.as_ref().map(Digest::of_value))),
+            ("baseline", optional(captured.base_carriers.as_ref().map(|root| Digest::of_value(&root.index)))),
+        ];
+        let inputs = BTreeMap::from_iter(inputs.map(|(name, value)| (name.to_owned(), value)));
+        let cache_state = if plan.cache.is_on() { plan.profile.status.code() } else { "disabled" }.to_owned();
+        let is_budget = |reason: &&Reason| {
+            matches!(reason, Reason::Input(InputReason::SelectionBudget | InputReason::ProjectBudget))
+        };
+        let budget_outcome =
+            receipt.reason_codes.iter().find(is_budget).map_or("within-budget".into(), Reason::to_string);
+        let ids =
+            Vec::from_iter(plan.manifest.selections.iter().map(|selected| (&selected.project_path, &selected.id)));
+        EffectivePlanInputs {
+            inputs_sha256: Digest::of_value(&inputs),
+            effective_inputs_sha256: Digest::of_value(&(&inputs, &cache_state, &budget_outcome)),
+            selection_sha256: Digest::of_value(&ids),
+            inputs,
+            cache_state,
+            budget_outcome,
+        }
+    }
+}
+
+fn require_unchanged(plan: &Plan, uncommitted: &Uncommitted) -> Result<()> {
+    if !plan.diff.head_is_checked_out() {
+        return Err(Error::usage("tests would run on uncommitted work that --changes leaves out; commit or stash it"));
+    }
+    match work_tree::changed_since(&plan.diff.repository, uncommitted, &plan.graph)?.first() {
+        Some(file) => Err(Error::usage(format!("{file} changed while etp was planning; plan again"))),
+        None => Ok(()),
+    }
+}
+
+/// Replaces whatever run the root held. The state goes first, so that nothing of a mixture counts.
+fn publish(
+    root: &Utf8Path,
+    planned: &Planned,
+    inputs: &Inputs,
+    baseline: &Baseline,
+    identity: &EffectivePlanInputs,
+) -> Result<ArtifactTable> {
+    use layout::*;
+    for name in [RECEIPT, STATE, SUMMARY, DURATIONS, REUSED, TEST, BUILD, OUTPUTS, CANDIDATES, PLAN, INPUTS] {
+        roots::remove(&root.join(name))?;
+    }
+    sys::write_document(&root.join(SETTINGS), &inputs.settings.settings)?;
+    inputs.history.iter().try_for_each(|history| sys::write_document(&root.join(HISTORY), history))?;
+    inputs.base_carriers.iter().try_for_each(|carriers| carriers.write_to(&root.join(BASE_CARRIERS)))?;
+    sys::write_document(&root.join(GRAPH), &planned.plan.graph)?;
+    sys::write_document(&root.join(PLANNED_SELECTION), &planned.plan.manifest)?;
+    sys::write_document(&root.join(PLANNED_PARTITIONS), &planned.partitions)?;
+    sys::write_document(&root.join(CI_PLAN), &planned.receipt)?;
+    let summary = report::workflow::plan_summary(&planned.plan.manifest, identity) + &baseline.write(root)?;
+    sys::write_atomic(&root.join(PLAN_SUMMARY), summary.as_bytes())?;
+    ArtifactTable::scan(root, &[INPUTS, PLAN])
+}
+
+fn tell_end(phases: &Phases, WorkflowState { run, plan, .. }: &WorkflowState, planned: &Planned) {
+    let inputs = &plan.effective_plan_inputs;
+    phases.tell(
+        "plan-end",
+        &[
+            ("elapsedMilliseconds", &plan.elapsed_milliseconds),
+            ("selectedTests", &plan.selection_count),
+            ("partitions", &plan.partitions.len()),
+            ("impactMode", &planned.receipt.cost_evidence.impact_evidence_mode),
+            ("analysisDepth", &run.analysis_depth),
+            ("inputsSha256", &inputs.inputs_sha256),
+            ("effectiveInputsSha256", &inputs.effective_inputs_sha256),
+            ("selectionSha256", &inputs.selection_sha256),
+        ],
+    );
+}

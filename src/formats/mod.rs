@@ -1,0 +1,47 @@
+//! The documents that etp reads and writes, each with its version label, and their reason codes.
+
+pub mod audit;
+pub mod baseline;
+pub mod benchmark;
+pub mod build_outputs;
+pub mod carrier;
+pub mod carrier_index;
+pub mod certification;
+pub mod checkpoint;
+pub mod ci;
+pub mod ci_evaluation;
+pub mod coverage_map;
+pub mod delta;
+pub mod diagnosis;
+pub mod durations;
+pub mod evaluation;
+pub mod exceptions;
+pub mod execution;
+mod glob;
+pub mod green_tree;
+pub mod hotspots;
+pub mod index;
+pub mod inputs;
+pub mod lanes;
+pub mod partition_settings;
+pub mod partitions;
+pub mod policy;
+pub mod prepare;
+pub mod publication;
+mod reason;
+pub mod records;
+pub mod refinement;
+pub mod replay;
+pub mod savings;
+mod schema;
+pub mod scope;
+pub mod selection;
+pub mod snapshot;
+pub mod trust;
+pub mod validation;
+pub mod workflow;
+pub mod workflow_receipt;
+
+pub use glob::Glob;
+pub use reason::{CodeReason, Reason};
+pub(crate) use schema::schema;

@@ -1,0 +1,212 @@
+//! `etp.test-selection.v1`: which tests a change can break, and why.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Reason, inputs::InputReport, schema};
+use crate::{
+    model::{FileChange, RepoPath, codes, project::Target},
+    sys::Digest,
+};
+
+schema!(pub SelectionSchema = "etp.test-selection.v1");
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct SelectionManifest {
+    pub schema_version: SelectionSchema,
+    pub base_ref: String,
+    pub head_ref: String,
+    /// The merge base, which the changes are measured from.
+    pub base_commit: String,
+    pub head_commit: String,
+    /// Whether any of the changes is uncommitted.
+    pub dirty: bool,
+    pub analysis_depth: AnalysisDepth,
+    pub graph_fingerprint: Digest,
+    pub changed_files: Vec<FileChange>,
+    #[serde(flatten)]
+    pub inputs: InputReport,
+    /// The projects that hold a change, and their dependants.
+    pub affected_projects: Vec<RepoPath>,
+    /// Projects whose compilation the change can break. They are built even if none of their tests is selected.
+    pub build_projects: Vec<RepoPath>,
+    /// Projects with a changed build input that MSBuild's up-to-date check may not notice.
+    pub recompile_projects: Vec<RepoPath>,
+    /// Every test project of the workspace.
+    pub test_projects: Vec<TestProject>,
+    /// Sorted by project, class and method. None lies within another.
+    pub selections: Vec<Selection>,
+    pub widenings: Vec<Widening>,
+    pub changed_symbols: Vec<ChangedSymbol>,
+    pub symbol_impact_graph: Vec<WitnessStep>,
+}
+
+codes! {
+    #[derive(Default, clap::ValueEnum)]
+    pub enum AnalysisDepth {
+        /// Stop at projects
+        FastProject = "fast-project",
+        /// Follow the code graph to test methods
+        #[default]
+        Balanced = "balanced",
+        /// The same as balanced
+        Semantic = "semantic",
+        /// Take the widest reading of every rule
+        Deep = "deep",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Selection {
+    pub id: String,
+    pub kind: SelectionKind,
+    pub project_path: RepoPath,
+    /// The CLR name of the class that runs the test.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class_name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub method_name: Option<String>,
+    pub reasons: Vec<Reason>,
+    /// The first step, in `SymbolImpactGraph`, of a shortest chain from the test to a change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub witness: Option<u32>,
+    /// Whether edits inside bodies are the only cause. Compiled evidence with no base may drop no other selection.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub body_edits_only: bool,
+}
+
+codes! {
+    pub enum SelectionKind {
+        Project = "project",
+        Class = "class",
+        Method = "method",
+    }
+}
+
+/// A test project, with its tests if the plan had cause to list them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct TestProject {
+    pub path: RepoPath,
+    pub targets: Vec<Target>,
+    /// Whether `classes` holds every test.
+    pub inventory_complete: bool,
+    pub classes: Vec<TestClass>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct TestClass {
+    pub name: String,
+    /// Whether it shares a collection, and so state, with other classes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shares_collection: bool,
+    pub methods: Vec<String>,
+    /// Those of `methods` that a full run does not start.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub explicit: Vec<String>,
+    /// Those of `methods` that stand under `#if`, and so may be missing from a build.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditional: Vec<String>,
+    /// For each trait, as `Name=Value`, those of `methods` that have it. Sorted.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub traits: BTreeMap<String, Vec<String>>,
+}
+
+/// A change that selects more than the methods that can be shown to reach it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Widening {
+    pub file: RepoPath,
+    pub reason: Reason,
+    pub detail: String,
+    /// The test projects that it selects whole.
+    pub test_projects: Vec<RepoPath>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct ChangedSymbol {
+    pub label: String,
+    pub project_path: RepoPath,
+    pub file: RepoPath,
+    /// Lines count from 1: at the head, or for a removed symbol at the base.
+    pub line: u32,
+    pub end_line: u32,
+    pub change: SymbolChange,
+    /// Whether any test reaches it.
+    pub reached: bool,
+}
+
+codes! {
+    pub enum SymbolChange {
+        Body = "body",
+        Declaration = "declaration",
+        Added = "added",
+        Removed = "removed",
+    }
+}
+
+/// One step of a chain from a test to a change. Chains share their tails.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct WitnessStep {
+    pub label: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<RepoPath>,
+    pub line: u32,
+    /// How the step before leads here.
+    pub via: EdgeKind,
+    /// The next step towards the change; none at the change itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<u32>,
+}
+
+codes! {
+    pub enum EdgeKind {
+        Test = "test",
+        Calls = "calls",
+        Creates = "creates",
+        Uses = "uses",
+        Reflects = "reflects on",
+        Scans = "scans",
+        Reads = "reads",
+    }
+}
+
+impl Selection {
+    pub fn project(project: RepoPath, reasons: Vec<Reason>) -> Self {
+        Self {
+            id: format!("project:{project}"),
+            kind: SelectionKind::Project,
+            project_path: project,
+            class_name: None,
+            method_name: None,
+            reasons,
+            witness: None,
+            body_edits_only: false,
+        }
+    }
+
+    pub fn class(project: RepoPath, class: &str, reasons: Vec<Reason>) -> Self {
+        let (id, class_name) = (format!("class:{class}"), Some(class.to_owned()));
+        Self { id, kind: SelectionKind::Class, class_name, ..Self::project(project, reasons) }
+    }
+
+    pub fn method(project: RepoPath, class: &str, method: &str, reasons: Vec<Reason>) -> Self {
+        let (id, method_name) = (format!("method:{class}.{method}()"), Some(method.to_owned()));
+        Self { id, kind: SelectionKind::Method, method_name, ..Self::class(project, class, reasons) }
+    }
+}
+
+impl SelectionManifest {
+    /// The chain from a selection's test to the change.
+    pub fn witness(&self, selection: &Selection) -> impl Iterator<Item = &WitnessStep> {
+        let step = |index: Option<u32>| self.symbol_impact_graph.get(index? as usize);
+        // The bound ends a cycle in a file that was edited by hand.
+        std::iter::successors(step(selection.witness), move |last| step(last.next)).take(self.symbol_impact_graph.len())
+    }
+}

@@ -1,0 +1,3 @@
+//! The stages from a diff to a verdict.
+
+pub mod plan;

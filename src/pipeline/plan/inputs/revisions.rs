@@ -1,0 +1,59 @@
+//! Answers ownership's questions from git and MSBuild.
+
+use camino::Utf8Path;
+
+use super::in_workspace;
+use crate::{
+    git::{FileKind, Tree, TreeFile},
+    model::{RepoPath, project::Project},
+    ownership::{Link, Revisions, Side},
+    pipeline::plan::Survey,
+    sys::Result,
+};
+
+impl Survey {
+    fn tree(&self, side: Side) -> &Tree {
+        if side == Side::Base { &self.diff.base } else { &self.diff.head }
+    }
+
+    fn link(&self, side: Side, file: &TreeFile) -> Result<Link> {
+        let written = self.diff.link_target(self.tree(side), file)?;
+        let target = match Utf8Path::new(&written) {
+            target if target.is_absolute() => in_workspace(target, self.diff.repository.workspace())?,
+            _ => RepoPath::new(&format!("{}/{written}", file.path.folder())),
+        };
+        Ok(Link { path: file.path.clone(), target })
+    }
+}
+
+impl Revisions for Survey {
+    fn read(&self, side: Side, path: &RepoPath) -> Result<Option<Vec<u8>>> {
+        if side == Side::Base { self.diff.read_base(path) } else { self.diff.read_head(path) }
+    }
+
+    fn has_folder(&self, side: Side, folder: &str) -> bool {
+        let (files, start) = (&self.tree(side).files, format!("{folder}/"));
+        let first = files.get(files.partition_point(|file| file.path.as_str() < start.as_str()));
+        first.is_some_and(|file| file.path.starts_with(&start))
+    }
+
+    fn is_unlisted_submodule(&self, path: &str) -> bool {
+        [&self.diff.base, &self.diff.head]
+            .iter()
+            .filter_map(|tree| tree.get(path))
+            .any(|file| file.kind == FileKind::Submodule)
+    }
+
+    fn files(&self) -> Vec<RepoPath> {
+        self.diff.head.files.iter().map(|file| file.path.clone()).collect()
+    }
+
+    fn links(&self, side: Side) -> Result<Vec<Link>> {
+        let links = self.tree(side).files.iter().filter(|file| file.kind == FileKind::Link);
+        links.map(|file| self.link(side, file)).collect()
+    }
+
+    fn evaluate_base(&self, projects: &[RepoPath]) -> Result<Vec<Project>> {
+        self.evaluator.base(&self.diff, projects)
+    }
+}

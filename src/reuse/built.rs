@@ -1,0 +1,135 @@
+//! The carriers of one clean commit, held against its checkout: what snapshots and checkpoints are made of.
+
+use std::collections::BTreeSet;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{judge::Stop, run_root::RunRoot};
+use crate::{
+    build::carriers::{Checkout, Requirements, Root},
+    formats::{
+        baseline::{self, BaselineReason as Reason, BaselineRecord, BaselineSource, Grounds},
+        workflow::layout,
+        workflow_receipt::{RunStatus, WorkflowReceipt},
+    },
+    git::Repository,
+    model::project::ProjectGraph,
+    pipeline::plan::{self, Survey},
+    sys::{self, Cache, Error, Result},
+};
+
+pub type Halt = Stop<Grounds>;
+
+pub struct Built {
+    pub repository: Repository,
+    pub graph: ProjectGraph,
+    pub commit: String,
+    /// Only evidence that describes the checkout.
+    pub root: Root,
+}
+
+/// A finalized run that certifies the commit which is checked out.
+pub struct GreenRun {
+    pub files: RunRoot,
+    pub receipt: WorkflowReceipt,
+    pub baseline: BaselineRecord,
+    pub built: Built,
+}
+
+impl GreenRun {
+    pub fn open(run_root: &Utf8Path, workspace: Option<&Utf8Path>) -> Result<Self, Halt> {
+        let invalid = |error: Error| Reason::RunInvalid.because(error);
+        RunRoot::open_state(run_root)?;
+        let files = RunRoot::open(run_root).map_err(invalid)?;
+        let receipt = files.verdict().map_err(invalid)?;
+        let baseline: BaselineRecord = files.read(baseline::layout::RECORD).map_err(invalid)?;
+        Reason::RunLocalBaseline.unless(baseline.local_baseline.is_none(), "the run used an imported baseline")?;
+        Reason::RunLocal.unless(!receipt.run.local, "the run was local")?;
+        Reason::RunDirty.unless(!receipt.run.dirty, "the run tested uncommitted work")?;
+        Reason::RunNotGreen.unless(receipt.certified && receipt.status == RunStatus::Succeeded, "the run failed")?;
+
+        let base =
+            files.carriers(layout::BASE_CARRIERS)?.filter(|_| baseline.source != BaselineSource::PartialSnapshot);
+        let roots = base.into_iter().chain(files.carriers(layout::CARRIERS)?);
+        let (repository, graph) = (Repository::open(workspace)?, files.read(layout::GRAPH)?);
+        let built = Built::new(repository, graph, &receipt.run.head_commit, roots)?;
+        Ok(Self { files, receipt, baseline, built })
+    }
+}
+
+impl Built {
+    /// From carrier roots, oldest first. The newest must have been built from the commit that is checked out.
+    pub fn of_roots(planning: &plan::Options, earlier: Vec<Root>, folders: &[Utf8PathBuf]) -> Result<Self, Halt> {
+        let Survey { diff, graph, .. } = Survey::of_head(planning)?;
+        let (mut roots, mut seen) = (earlier, BTreeSet::new());
+        for folder in folders {
+            let root = Root::open(folder)?;
+            if !seen.insert(sys::real_path(folder)?) {
+                return Err(Error::file(folder, "is given twice; name each root once").into());
+            }
+            let detail = format_args!("{folder} was built from uncommitted work");
+            Reason::SourceCommitMismatch.unless(root.index.commit.is_some(), detail)?;
+            roots.push(root);
+        }
+        let head = diff.head_commit.as_str();
+        let is_current = roots.last().is_some_and(|newest| newest.index.commit.as_deref() == Some(head));
+        Reason::SourceCommitMismatch.unless(is_current, format_args!("the newest root was not built from {head}"))?;
+        Self::new(diff.repository.clone(), graph, head, roots)
+    }
+
+    fn new(
+        repository: Repository,
+        graph: ProjectGraph,
+        commit: &str,
+        roots: impl IntoIterator<Item = Root>,
+    ) -> Result<Self, Halt> {
+        let head = repository.commit("HEAD")?;
+        Reason::CheckoutDiffers.unless(head.as_str() == commit, format_args!("{head} is checked out, not {commit}"))?;
+        // An untracked file that a project takes in shows below, as evidence that no longer fits.
+        let edits = repository.git(&["status", "--porcelain", "--untracked-files=no"])?;
+        Reason::CheckoutDiffers.unless(edits.is_empty(), "the checkout has uncommitted changes")?;
+        let mut built = Self { repository, graph, commit: commit.to_owned(), root: Root::default() };
+        built.root = built.usable(Root::compose(roots));
+        Ok(built)
+    }
+
+    /// The part of a root that describes this checkout.
+    pub fn usable(&self, root: Root) -> Root {
+        let cache = Cache::default();
+        let mut root =
+            root.checked(Checkout { workspace: self.repository.workspace(), graph: &self.graph, cache: &cache });
+        root.index.projects.retain(|_, evidence| evidence.problem.is_none());
+        root.index.commit = Some(self.commit.clone());
+        root
+    }
+
+    /// Whether a usable root also covers every test project.
+    pub fn require(&self, root: &Root, requirements: &Requirements) -> Result<bool, Grounds> {
+        let inspection = root.inspect(&self.graph, requirements);
+        match inspection.accepted {
+            true => Ok(inspection.complete_workspace),
+            false => Err(Grounds { reason_codes: vec![Reason::CoverageIncomplete], details: inspection.reasons }),
+        }
+    }
+}
+
+/// Turns a rejection into the receipt that says so.
+pub fn settle<T>(outcome: Result<T, Halt>, rejection: impl FnOnce(Grounds) -> T) -> Result<T> {
+    outcome.or_else(|halt| match halt {
+        Halt::Refused(grounds) => Ok(rejection(grounds)),
+        Halt::Failed(error) => Err(error),
+    })
+}
+
+impl From<Grounds> for Halt {
+    fn from(grounds: Grounds) -> Self {
+        Self::Refused(grounds)
+    }
+}
+
+/// For a command that has no receipt to reject with.
+impl From<Grounds> for Error {
+    fn from(grounds: Grounds) -> Self {
+        Halt::from(grounds).into()
+    }
+}

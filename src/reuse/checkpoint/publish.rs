@@ -1,0 +1,207 @@
+//! Decides whether a checkpoint takes the place of the current one, and stages it or adds it to a store.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{PullRequest, certify, object_key, pointer_key, read_pointer, resolve::Object, standing};
+use crate::{
+    formats::{
+        baseline::{BaselineReason as Reason, Grounds, PublicationDecision as Decision},
+        checkpoint::{CheckpointPointer, CheckpointPublication, Fingerprints, Lineage, Position},
+    },
+    git::Repository,
+    reuse::{
+        archive::{self, Files},
+        built::{GreenRun, Halt, settle},
+        history,
+        stamp::stamped,
+        store::{Put, Store, put_folder},
+    },
+    sys::{self, Digest, Error, Result},
+};
+
+/// Asks for the checkpoint of a finalized run.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub run_root: Utf8PathBuf,
+    pub workspace: Option<Utf8PathBuf>,
+    pub pull_request: PullRequest,
+    /// The merge base, or the target branch. The default branch, if none.
+    pub fallback_target: Option<String>,
+    /// The checkout's, as just computed.
+    pub fingerprints: Fingerprints,
+    /// What the caller takes these for. A difference is a rejection.
+    pub head: Option<String>,
+    pub graph_fingerprint: Option<Digest>,
+    /// The head itself asks for a seed.
+    pub base_snapshot: Option<String>,
+}
+
+struct Candidate {
+    repository: Repository,
+    pointer: CheckpointPointer,
+    files: Files,
+}
+
+/// What a store has for a lineage.
+#[derive(Default)]
+struct Current {
+    /// None also if it, or its object, is damaged.
+    pointer: Option<CheckpointPointer>,
+    sha256: Option<Digest>,
+}
+
+/// Writes the object and its pointer for a host's own transport, if the decision is `publish`. The store is only read.
+/// A rejection is a receipt, and no error.
+pub fn prepare(
+    request: &Request,
+    store: Option<&Store>,
+    candidate_root: &Utf8Path,
+    pointer_output: &Utf8Path,
+) -> Result<CheckpointPublication> {
+    let stage = |candidate: Candidate| {
+        let mut receipt = match store {
+            Some(store) => candidate.judge(&Current::in_store(store, candidate.lineage())?)?,
+            None => candidate.receipt(Decision::Publish, Grounds::default()),
+        };
+        if receipt.decision == Decision::Publish {
+            if put_folder(candidate_root, &candidate.files)? == Put::Different {
+                return Err(archive::not_ours(candidate_root));
+            }
+            sys::write_atomic(pointer_output, &candidate.pointer_bytes())?;
+            (receipt.object_root, receipt.pointer_path) = (Some(candidate_root.into()), Some(pointer_output.into()));
+        }
+        Ok(receipt)
+    };
+    settle(Candidate::new(request, store).and_then(|candidate| Ok(stage(candidate)?)), refusal)
+}
+
+/// Adds the object, and then moves the pointer, all under the pointer's lock. A rejection is a receipt, and no error.
+pub fn publish(request: &Request, store: &Store) -> Result<CheckpointPublication> {
+    let commit = |candidate: Candidate| {
+        let (lineage, fingerprint) = (candidate.lineage(), candidate.pointer.checkpoint_fingerprint);
+        let (object, pointer) = (object_key(lineage, fingerprint), pointer_key(lineage));
+        store.update(&pointer, |_| {
+            let mut receipt = candidate.judge(&Current::in_store(store, lineage)?)?;
+            if receipt.decision != Decision::Publish {
+                return Ok((None, receipt));
+            }
+            if store.put(&object, &candidate.files)? == Put::Different {
+                return Err(Error::file(store.path(&object)?, "this checkpoint is damaged; delete the folder"));
+            }
+            (receipt.object_root, receipt.pointer_path) = (Some(store.path(&object)?), Some(store.path(&pointer)?));
+            Ok((Some(candidate.pointer_bytes()), CheckpointPublication { decision: Decision::Published, ..receipt }))
+        })
+    };
+    settle(Candidate::new(request, Some(store)).and_then(|candidate| Ok(commit(candidate)?)), refusal)
+}
+
+/// Whether a candidate, which must be the checkpoint of `now`, may replace the existing one.
+pub fn decide(
+    repository: &Repository,
+    candidate: &Object,
+    existing: Option<&Object>,
+    now: &Position,
+) -> Result<CheckpointPublication> {
+    let attempt = || -> Result<CheckpointPublication, Halt> {
+        let pointer = candidate.open()?.document.pointer();
+        Reason::HeadNotCurrent.unless(pointer.head() == now.head_sha, "the pull request has moved on")?;
+        let doubts = standing(repository, &pointer.claim.position, now)?;
+        if !doubts.reason_codes.is_empty() {
+            return Err(doubts.into());
+        }
+        let existing = existing.and_then(|object| object.open().ok()).map(|existing| existing.document.pointer());
+        let candidate = Candidate { repository: repository.clone(), pointer, files: Files::new() };
+        Ok(candidate.judge(&Current { pointer: existing, sha256: None })?)
+    };
+    settle(attempt(), refusal)
+}
+
+fn refusal(grounds: Grounds) -> CheckpointPublication {
+    let is_harmless = matches!(grounds.reason_codes[..], [Reason::NothingExecuted | Reason::ExistingIdentical]);
+    CheckpointPublication::new(if is_harmless { Decision::NoOp } else { Decision::Reject }, grounds, None)
+}
+
+impl Current {
+    fn in_store(store: &Store, lineage: &Lineage) -> Result<Self> {
+        let Some(file) = store.find(&pointer_key(lineage))? else { return Ok(Self::default()) };
+        let sha256 = Some(Digest::of_file(&file)?);
+        let Ok(pointer) = read_pointer(&file) else { return Ok(Self { pointer: None, sha256 }) };
+        let object = Object::in_folder(&store.path(&object_key(lineage, pointer.checkpoint_fingerprint))?);
+        Ok(Self { pointer: object.open_as(&pointer).is_ok().then_some(pointer), sha256 })
+    }
+}
+
+impl Candidate {
+    fn new(request: &Request, store: Option<&Store>) -> Result<Self, Halt> {
+        let run = GreenRun::open(&request.run_root, request.workspace.as_deref())?;
+        let (repository, head) = (&run.built.repository, &run.built.commit);
+        let is_head = |name: &String| repository.commit(name).map(|commit| commit.as_str() == head);
+        let detail = format_args!("the run tested {head}");
+        Reason::HeadNotCurrent.unless(request.head.as_ref().map_or(Ok(true), is_head)?, detail)?;
+        let graph = request.fingerprints.graph_fingerprint;
+        let detail = format_args!("the checkout's graph fingerprint is {graph}");
+        Reason::GraphMismatch.unless(request.graph_fingerprint.is_none_or(|given| given == graph), detail)?;
+        Reason::NothingExecuted.unless(run.receipt.completed_partitions > 0, "the run had no test to run")?;
+
+        let position =
+            request.pull_request.at(repository, request.fallback_target.as_deref(), head, request.fingerprints)?;
+        let current = store.map(|store| Current::in_store(store, &position.lineage)).transpose()?.unwrap_or_default();
+        // A rerun finds its own checkpoint there, and no longer the parent.
+        let is_done = |it: &CheckpointPointer| {
+            it.claim.position == position && it.claim.started_at_utc == Some(run.receipt.run.started_at_utc)
+        };
+        Reason::ExistingIdentical.unless(!current.pointer.as_ref().is_some_and(is_done), "it is already published")?;
+        let as_seed = request.base_snapshot.as_ref().map_or(Ok(false), is_head)?;
+        let (pointer, files) = certify::of_run(&run, position, as_seed, current.pointer.as_ref())?;
+        let is_based =
+            as_seed || request.base_snapshot.as_ref().is_none_or(|it| *it == pointer.claim.base_snapshot_sha);
+        Reason::SnapshotMismatch.unless(is_based, "the run did not start from that snapshot")?;
+        Ok(Self { repository: repository.clone(), pointer, files })
+    }
+
+    fn lineage(&self) -> &Lineage {
+        &self.pointer.claim.position.lineage
+    }
+
+    fn pointer_bytes(&self) -> Vec<u8> {
+        stamped(&self.pointer)
+    }
+
+    fn judge(&self, current: &Current) -> Result<CheckpointPublication> {
+        let existing = current.pointer.as_ref().filter(|existing| existing.claim.position.lineage == *self.lineage());
+        let (new, parent) = (&self.pointer.claim, self.pointer.claim.parent_checkpoint_fingerprint);
+        let (decision, reason) = match existing {
+            Some(old) if *old == self.pointer => (Decision::NoOp, Some(Reason::ExistingIdentical)),
+            Some(CheckpointPointer { claim: old, .. })
+                if old.position == new.position && old.settings_fingerprint == new.settings_fingerprint =>
+            {
+                (Decision::NoOp, Some(Reason::HeadAlreadyCertified))
+            }
+            Some(old) if self.is_later(old)? => (Decision::Reject, Some(Reason::Superseded)),
+            _ if parent.is_some() && parent != existing.map(|old| old.checkpoint_fingerprint) => {
+                (Decision::Reject, Some(Reason::ParentMismatch))
+            }
+            _ => (Decision::Publish, None),
+        };
+        let receipt = self.receipt(decision, reason.map(Grounds::from).unwrap_or_default());
+        Ok(CheckpointPublication { existing_pointer_sha256: current.sha256, ..receipt })
+    }
+
+    /// A late run's clone lacks the newer head, just as a clone after a force-push lacks the older. Time tells which.
+    fn is_later(&self, existing: &CheckpointPointer) -> Result<bool> {
+        if history::precedes(&self.repository, existing.head(), self.pointer.head())? {
+            return Ok(false);
+        }
+        let starts = existing.claim.started_at_utc.zip(self.pointer.claim.started_at_utc);
+        Ok(starts.is_some_and(|(existing, own)| existing > own)
+            || history::precedes(&self.repository, self.pointer.head(), existing.head())?)
+    }
+
+    fn receipt(&self, decision: Decision, grounds: Grounds) -> CheckpointPublication {
+        CheckpointPublication {
+            object_key: Some(object_key(self.lineage(), self.pointer.checkpoint_fingerprint)),
+            pointer_key: Some(pointer_key(self.lineage())),
+            ..CheckpointPublication::new(decision, grounds, Some(self.pointer.clone()))
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Makes a snapshot, and either stages it for a host's own transport or adds it to a store.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{Keys, Snapshot, promotion::Promotion};
+use crate::{
+    build::carriers::Requirements,
+    formats::{
+        baseline::{BaselineReason as Reason, Grounds, PublicationDecision as Decision},
+        snapshot::{GreenPointer, SnapshotKey, SnapshotMetadata, SnapshotPublication},
+    },
+    model::project::Project,
+    pipeline::plan,
+    reuse::{
+        archive::{self, Files},
+        built::{Built, GreenRun, Halt, settle},
+        history,
+        stamp::{read_checked, stamped},
+        store::{Put, Store, put_folder},
+    },
+    sys::{self, Digest, Error, Result},
+};
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub source: Source,
+    /// Its commit must be checked out.
+    pub key: SnapshotKey,
+    pub require_complete: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    Run {
+        run_root: Utf8PathBuf,
+        workspace: Option<Utf8PathBuf>,
+    },
+    /// Carrier roots, oldest first. The caller vouches that the tests passed.
+    Roots {
+        folders: Vec<Utf8PathBuf>,
+        planning: Box<plan::Options>,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Staging {
+    pub candidate_root: Utf8PathBuf,
+    pub pointer_output: Option<Utf8PathBuf>,
+    pub existing_object: Option<Utf8PathBuf>,
+    pub existing_pointer: Option<Utf8PathBuf>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Publishing {
+    /// Keep a valid snapshot that the store has for this key, though its bytes differ.
+    pub reuse_existing: bool,
+    /// Move `latest.txt`.
+    pub update_pointer: bool,
+    pub promotion: Option<Promotion>,
+}
+
+struct Candidate {
+    built: Built,
+    metadata: SnapshotMetadata,
+    files: Files,
+}
+
+/// A rejection is a receipt, and no error.
+pub fn prepare(request: &Request, staging: &Staging) -> Result<SnapshotPublication> {
+    settle(Candidate::new(request).and_then(|candidate| candidate.stage(staging)), rejection)
+}
+
+/// A rejection is a receipt, and no error. The object comes first and the pointers last, so a rerun ends what a
+/// killed publisher began.
+pub fn publish(request: &Request, store: &Store, options: &Publishing) -> Result<SnapshotPublication> {
+    if options.promotion.is_some() && !(request.require_complete && matches!(request.source, Source::Run { .. })) {
+        return Err(Error::usage("a green branch takes --affected-tests-run-root and --require-complete-workspace"));
+    }
+    settle(Candidate::new(request).and_then(|candidate| candidate.publish(store, options)), rejection)
+}
+
+fn rejection(grounds: Grounds) -> SnapshotPublication {
+    SnapshotPublication::new(Decision::Reject, grounds, None)
+}
+
+/// A commit that is compared with itself passes whatever its tests would do, and a later run would start from it.
+fn require_tested(GreenRun { receipt, baseline, built, .. }: &GreenRun) -> Result<(), Grounds> {
+    let is_tested = receipt.run.base_commit != built.commit
+        || receipt.completed_partitions > 0
+        || baseline.commit.as_ref() == Some(&built.commit)
+        || baseline.parent.is_some()
+        || !built.graph.projects.iter().any(Project::is_test);
+    Reason::RunUntested
+        .unless(is_tested, "the run compared the commit with itself; give it --store-root or --force-full")
+}
+
+impl Candidate {
+    fn new(Request { source, key, require_complete }: &Request) -> Result<Self, Halt> {
+        let (settings, built) = match source {
+            Source::Run { run_root, workspace } => {
+                let run = GreenRun::open(run_root, workspace.as_deref())?;
+                require_tested(&run)?;
+                (Some(run.baseline.settings_fingerprint), run.built)
+            }
+            Source::Roots { folders, planning } => (None, Built::of_roots(planning, Vec::new(), folders)?),
+        };
+        let detail = format_args!("{} is checked out, not {}", built.commit, key.commit);
+        Reason::CheckoutDiffers.unless(built.commit == key.commit, detail)?;
+        let requirements = Requirements { complete_workspace: *require_complete, ..Requirements::default() };
+        let is_complete = built.require(&built.root, &requirements)?;
+        let (metadata, files) = super::encode(key.clone(), &built.root, settings, is_complete)?;
+        Ok(Self { built, metadata, files })
+    }
+
+    fn stage(self, staging: &Staging) -> Result<SnapshotPublication, Halt> {
+        let (decision, grounds, folder) = match staging.existing_object.as_ref().filter(|folder| folder.exists()) {
+            Some(folder) => (Decision::NoOp, self.keep(folder, false)?, folder),
+            None if put_folder(&staging.candidate_root, &self.files)? == Put::Different => {
+                return Err(archive::not_ours(&staging.candidate_root).into());
+            }
+            None => (Decision::Create, Grounds::default(), &staging.candidate_root),
+        };
+        let pointer_path = staging.pointer_output.clone().filter(|_| self.metadata.complete_workspace);
+        pointer_path.iter().try_for_each(|file| sys::write_atomic(file, &self.latest_bytes()))?;
+        let existing_pointer = staging.existing_pointer.as_deref().filter(|file| file.exists());
+        Ok(SnapshotPublication {
+            object_root: Some(sys::absolute(folder)?),
+            pointer_path,
+            existing_pointer_sha256: existing_pointer.map(Digest::of_file).transpose()?,
+            ..SnapshotPublication::new(decision, grounds, Some(self.metadata))
+        })
+    }
+
+    fn publish(self, store: &Store, options: &Publishing) -> Result<SnapshotPublication, Halt> {
+        let (key, keys) = (&self.metadata.key, Keys::of(&self.metadata.key));
+        let promotion = options.promotion.as_ref().map(|asked| self.prove(asked).map(|run_id| (asked, run_id)));
+        let promotion = promotion.transpose()?;
+        let (object, folder) = (keys.object(&key.commit), store.path(&keys.object(&key.commit))?);
+        let (decision, grounds) = match store.put(&object, &self.files)? {
+            Put::Created => (Decision::Published, Grounds::default()),
+            _ => (Decision::AlreadyPublished, self.keep(&folder, options.reuse_existing)?),
+        };
+        let snapshot = Snapshot::open_as(&folder, key)?;
+        let mut receipt = SnapshotPublication::new(decision, grounds, Some(snapshot.metadata.clone()));
+        if let Some((asked, run_id)) = promotion {
+            let pointer = GreenPointer {
+                schema_version: Default::default(),
+                key: key.clone(),
+                branch: asked.branch.clone(),
+                metadata_sha256: snapshot.metadata_sha256,
+                provider: asked.provider,
+                run_id,
+            };
+            self.promote(store, &pointer, &mut receipt)?;
+        }
+        if options.update_pointer && receipt.pointer_eligible && receipt.decision != Decision::Reject {
+            receipt.pointer_path = self.advance_latest(store, &keys.latest())?;
+        }
+        Ok(SnapshotPublication { object_root: Some(folder), ..receipt })
+    }
+
+    fn prove(&self, promotion: &Promotion) -> Result<String, Halt> {
+        let detail = format_args!("the checkout's graph fingerprint is {}", promotion.graph_fingerprint);
+        Reason::GraphMismatch.unless(promotion.graph_fingerprint == self.metadata.key.input_fingerprint, detail)?;
+        promotion.verify(&self.built.repository, &self.metadata.key)
+    }
+
+    /// Why an object that is already there may stand for this one.
+    fn keep(&self, folder: &Utf8Path, may_differ: bool) -> Result<Grounds, Halt> {
+        let damaged = |error| Reason::SnapshotDamaged.because(error);
+        let existing = Snapshot::open_as(folder, &self.metadata.key).map_err(damaged)?;
+        let root = existing.root().map_err(damaged)?;
+        if existing.metadata == self.metadata {
+            return Ok(Reason::ExistingIdentical.into());
+        }
+        Reason::ExistingDiffers.unless(may_differ, "another snapshot of this commit is there, and stays")?;
+        let complete = Requirements { complete_workspace: true, ..Requirements::default() };
+        self.built.require(&self.built.usable(root), &complete)?;
+        Ok(Reason::ExistingValidated.into())
+    }
+
+    fn latest_bytes(&self) -> Vec<u8> {
+        format!("{}\n", self.built.commit).into_bytes()
+    }
+
+    fn advance_latest(&self, store: &Store, key: &str) -> Result<Option<Utf8PathBuf>> {
+        let has_moved = store.update(key, |current| {
+            let follows =
+                |bytes| history::precedes(&self.built.repository, sys::decode_text(bytes).trim(), &self.built.commit);
+            let is_newer = current.map_or(Ok(true), follows)?;
+            Ok((is_newer.then(|| self.latest_bytes()), is_newer))
+        })?;
+        has_moved.then(|| store.path(key)).transpose()
+    }
+
+    fn promote(&self, store: &Store, pointer: &GreenPointer, receipt: &mut SnapshotPublication) -> Result<()> {
+        let key = Keys::of(&pointer.key).green_pointer(&pointer.branch);
+        let (repository, commit, file) = (&self.built.repository, &self.built.commit, store.path(&key)?);
+        let obstacle = store.update(&key, |current| {
+            let current = current.map(|_| read_green_pointer(&file)).transpose()?.map(|current| current.key.commit);
+            let obstacle = match &current {
+                None => None,
+                Some(current) if history::was_tip(repository, current, commit)? => None,
+                Some(current) if history::was_tip(repository, commit, current)? => Some(Reason::GreenPointerNewer),
+                Some(_) => Some(Reason::GreenLineageUnrelated),
+            };
+            Ok((obstacle.is_none().then(|| stamped(pointer)), obstacle))
+        })?;
+        match obstacle {
+            None => receipt.green_pointer_path = Some(file),
+            Some(reason @ Reason::GreenPointerNewer) => receipt.grounds.add(reason.into()),
+            Some(reason) => {
+                receipt.decision = Decision::Reject;
+                receipt.grounds.add(reason.because(format_args!("if the branch was rewritten, delete {file}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn read_green_pointer(file: &Utf8Path) -> Result<GreenPointer> {
+    read_checked(file, "delete it, and publish the branch again")
+}

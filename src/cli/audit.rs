@@ -193,7 +193,7 @@ impl EvaluateCommand {
         let evaluation = match (&self.corpus, self.last, self.mutate) {
             (Some(corpus), ..) => evaluate::corpus(&planning, corpus),
             (_, Some(last), _) => evaluate::history(&planning, self.head_ref.as_deref().unwrap_or("HEAD"), last.get()),
-            (.., methods) => mutate::mutate(&mutate::Request {
+            (.., methods) => mutate::mutate(&mutate::MutationOptions {
                 planning: &planning,
                 running: &run::Options { local: true, ..self.execution.options(self.settings.lookup())? },
                 methods: methods.map_or(0, NonZero::get),
@@ -241,7 +241,7 @@ impl CiEvaluateCommand {
             (_, Some(file)) => Baseline::of_report(file)?,
             _ => Baseline::default(),
         };
-        let evaluation = ci::evaluate(&ci::Request {
+        let evaluation = ci::evaluate(&ci::ReplayInputs {
             corpus: &self.corpus,
             records: &self.records,
             baseline,

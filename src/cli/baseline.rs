@@ -5,22 +5,20 @@ use clap::{Args, ValueEnum, value_parser};
 
 use super::{Exit, checkout::commit_id, output::write};
 use crate::{
-    build::carriers::Root,
     commands::workflow::{
         baseline::{Lookup, Options},
         roots,
     },
-    formats::{baseline::RepositoryName, delta::Overlay, selection::SelectionManifest},
+    formats::baseline::RepositoryName,
     git::Repository,
-    msbuild::Properties,
     report,
     reuse::{
         local_baseline,
-        overlay::{Bundled, Layers},
+        overlay::OverlayOptions,
         snapshot::{DEFAULT_SCOPE, restore::MAX_DISTANCE},
         store::Store,
     },
-    sys::{Digest, Error, Result},
+    sys::{Error, Result},
 };
 
 const HEADING: &str = "Snapshots and checkpoints";
@@ -100,17 +98,11 @@ pub struct ImportCommand {
 }
 
 impl OverlayArgs {
-    /// The overlay over `base`, if one was given.
-    pub fn layers(
-        &self,
-        base: Option<&Root>,
-        plan: &SelectionManifest,
-        properties: &Properties,
-    ) -> Result<Option<Layers>> {
-        let Some(file) = &self.build_impact_overlay else { return Ok(None) };
-        let prepared = self.build_impact_prepare_manifest.as_deref();
-        let overlay = Bundled::<Overlay>::read_for(file, &plan.head_commit, Digest::of_value(properties), prepared)?;
-        Ok(Some(overlay.layers(base)?))
+    pub fn options(&self) -> OverlayOptions {
+        OverlayOptions {
+            overlay: self.build_impact_overlay.clone(),
+            prepare_manifest: self.build_impact_prepare_manifest.clone(),
+        }
     }
 }
 

@@ -8,10 +8,10 @@ use super::{
 };
 use crate::{
     build::carriers::{self, Checkout, Requirements, Root},
-    formats::prepare::PrepareManifest,
     model::RepoPath,
     pipeline::plan::Survey,
-    sys::{self, Error, Result},
+    reuse::overlay::check_prepared,
+    sys::{self, Result},
 };
 
 #[derive(clap::Subcommand)]
@@ -105,14 +105,4 @@ fn project_path(workspace: &Utf8Path, path: &Utf8Path) -> RepoPath {
         Ok(real) if path.is_absolute() => RepoPath::between(workspace, &real),
         _ => RepoPath::new(path.as_str()),
     }
-}
-
-pub fn check_prepared(file: Option<&Utf8Path>, base: Option<&str>, head: &str) -> Result<()> {
-    let Some(file) = file else { return Ok(()) };
-    let prepared: PrepareManifest = sys::read_document(file)?;
-    if prepared.head_commit != head || base.is_some_and(|base| prepared.base_commit != base) {
-        let range = format!("{:.12}..{:.12}", prepared.base_commit, prepared.head_commit);
-        return Err(Error::file(file, format!("was prepared for other commits ({range}); run `etp prepare` again")));
-    }
-    Ok(())
 }

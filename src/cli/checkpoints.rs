@@ -361,9 +361,9 @@ impl ObjectArgs {
 }
 
 impl RunArgs {
-    fn request(&self) -> Result<publish::Request> {
+    fn request(&self) -> Result<publish::CheckpointRequest> {
         let (_, pull_request, fingerprints) = self.pull_request.open()?;
-        Ok(publish::Request {
+        Ok(publish::CheckpointRequest {
             run_root: self.affected_tests_run_root.clone(),
             workspace: self.pull_request.checkout.workspace.clone(),
             pull_request,

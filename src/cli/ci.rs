@@ -7,7 +7,7 @@ use super::{
     Exit,
     audit::CiEvaluateCommand,
     baseline::OverlayArgs,
-    carriers::check_prepared,
+    budgets::BudgetArgs,
     output::deliver,
     plan::{PlanArgs, WorkspaceArgs, property, warn},
     refine::RefineArgs,
@@ -29,9 +29,9 @@ use crate::{
     git::Repository,
     model::RepoPath,
     msbuild::Dotnet,
-    ownership::Budgets,
     pipeline::plan::{self, Survey},
     report::{self, github, run_events, summary},
+    reuse::overlay::check_prepared,
     sys::{self, Result},
 };
 
@@ -69,7 +69,7 @@ pub struct SelectArgs {
     #[command(flatten)]
     pub plan: PlanArgs,
     #[command(flatten)]
-    budgets: Budgets,
+    budgets: BudgetArgs,
 }
 
 #[derive(Args, Clone, Debug)]
@@ -239,7 +239,7 @@ impl Command {
 impl SelectArgs {
     pub fn request(&self, partitions: Option<&PartitioningArgs>) -> Result<Request> {
         let mut planning = self.plan.options()?;
-        planning.inputs.budgets = self.budgets.clone();
+        planning.inputs.budgets = self.budgets.budgets();
         let partitioning = Partitioning {
             count: partitions.map_or(1, |flags| flags.partition_count.get()),
             settings: self.settings.lookup(),
@@ -261,14 +261,15 @@ impl PlanCommand {
         warn(&plan.graph, &plan.cache);
         self.test_inventory.iter().try_for_each(|file| ci::inventory::check(file, &plan.manifest))?;
         let root = self.build_impact_root.as_deref().map(Root::open).transpose()?;
-        let mode = match (self.overlay.layers(root.as_ref(), &plan.manifest, &request.planning.properties)?, root) {
-            (Some(layers), _) => {
-                ci::plan::refine_from(&phases, &mut plan, layers.newest, Some(&layers.green))?;
-                ImpactMode::SnapshotOverlay
-            }
-            (None, Some(root)) => ci::plan::refine_from(&phases, &mut plan, root, None)?,
-            (None, None) => ImpactMode::PlannerOnly,
-        };
+        let mode =
+            match (self.overlay.options().layers(root.as_ref(), &plan.manifest, &request.planning.properties)?, root) {
+                (Some(layers), _) => {
+                    ci::plan::refine_from(&phases, &mut plan, layers.newest, Some(&layers.green))?;
+                    ImpactMode::SnapshotOverlay
+                }
+                (None, Some(root)) => ci::plan::refine_from(&phases, &mut plan, root, None)?,
+                (None, None) => ImpactMode::PlannerOnly,
+            };
         let (settings, history) = (request.settings(&plan.workspace)?, request.history().unwrap_or_default());
         self.deliver(&request.conclude(&phases, plan, mode, &settings, &history)?)
     }

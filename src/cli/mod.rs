@@ -2,6 +2,7 @@
 
 mod audit;
 mod baseline;
+mod budgets;
 mod carriers;
 mod checkout;
 mod checkpoints;
@@ -22,6 +23,7 @@ mod server;
 mod setup;
 mod snapshots;
 mod trust;
+mod values;
 mod workflow;
 
 use std::{ffi::OsString, process::ExitCode};

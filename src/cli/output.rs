@@ -4,24 +4,17 @@ use camino::Utf8Path;
 use serde::Serialize;
 
 use super::Exit;
+pub use crate::commands::output::{print, write};
 use crate::{
+    commands::output,
     formats::baseline::{Grounds, PublicationDecision},
-    report,
-    sys::{self, Encoding, Result},
+    sys::Result,
 };
-
-pub fn print(document: &impl Serialize) -> Result<()> {
-    report::print(sys::encode_document(Encoding::Json, document))
-}
-
-/// To the file, if one is named.
-pub fn write(file: Option<&Utf8Path>, document: &impl Serialize) -> Result<()> {
-    file.map_or(Ok(()), |file| sys::write_document(file, document))
-}
 
 /// To the file, else to standard output.
 pub fn deliver(file: Option<&Utf8Path>, document: &impl Serialize) -> Result<Exit> {
-    file.map_or_else(|| print(document), |file| sys::write_document(file, document)).map(|()| Exit::Done)
+    output::deliver(file, document)?;
+    Ok(Exit::Done)
 }
 
 /// To standard output, and to the file too.

@@ -3,6 +3,7 @@ use clap::Args;
 
 use super::{
     Exit,
+    budgets::BudgetArgs,
     output::{print, write},
     ownership::{ListArgs, PolicyArgs},
 };
@@ -11,7 +12,6 @@ use crate::{
     git::{ChangeScope, Range},
     model::project::ProjectGraph,
     msbuild::Properties,
-    ownership::Budgets,
     pipeline::plan::{self, CacheOptions, Options, inputs},
     report::{self, count, explain, summary},
     sys::{self, Cache, Result},
@@ -91,7 +91,7 @@ pub struct PlanCommand {
     #[command(flatten)]
     list: ListArgs,
     #[command(flatten)]
-    budgets: Budgets,
+    budgets: BudgetArgs,
     #[command(flatten)]
     profile: ProfileArgs,
 }
@@ -198,7 +198,8 @@ impl Command {
 impl PlanCommand {
     fn run(self) -> Result<()> {
         let mut options = self.plan.options()?;
-        options.inputs = inputs::Options { assumed: self.assume_changed, budgets: self.budgets, ..options.inputs };
+        options.inputs =
+            inputs::Options { assumed: self.assume_changed, budgets: self.budgets.budgets(), ..options.inputs };
         let plan = plan::plan(&options)?;
         warn(&plan.graph, &plan.cache);
         write(self.profile.reference_index_profile.as_deref(), &plan.profile)?;

@@ -6,7 +6,6 @@ use clap::Args;
 use super::{
     Exit,
     baseline::OverlayArgs,
-    carriers::check_prepared,
     ownership::PolicyArgs,
     plan::{WorkspaceArgs, warn},
     run::SettingsArgs,
@@ -27,6 +26,7 @@ use crate::{
     partition,
     pipeline::plan::{self, Options, Plan},
     report::{self, run_events},
+    reuse::overlay::check_prepared,
     run::durations,
     sys::{self, Error, Result},
 };
@@ -127,7 +127,7 @@ impl RefineArgs {
     fn refine(&self, selection: &SelectionManifest, now: &Plan) -> Result<Refinement> {
         let mut earlier =
             self.build_impact_predecessor_root.iter().map(|folder| Root::open(folder)).collect::<Result<Vec<_>>>()?;
-        let layers = self.overlay.layers(earlier.first(), selection, &self.workspace.options().properties)?;
+        let layers = self.overlay.options().layers(earlier.first(), selection, &self.workspace.options().properties)?;
         let (green, newest) = layers.map(|layers| (layers.green, layers.newest)).unzip();
         earlier.extend(green);
         let base = earlier.iter().rfind(|root| root.index.commit.as_ref() == Some(&selection.base_commit)).cloned();

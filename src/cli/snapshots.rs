@@ -3,7 +3,6 @@ use clap::{Args, Subcommand, value_parser};
 
 use super::{
     Exit,
-    carriers::check_prepared,
     checkout::{CheckoutArgs, DotnetArgs, commit_id, digest},
     checkpoints,
     output::{answer, conclude},
@@ -17,6 +16,7 @@ use crate::{
     },
     git::Repository,
     report,
+    reuse::overlay::check_prepared,
     reuse::{
         snapshot::{
             DEFAULT_SCOPE,
@@ -191,7 +191,7 @@ impl RestoreCommand {
     fn run(self) -> Result<Exit> {
         let (repository, dotnet) = (&self.checkout.open()?, &self.checkout.dotnet);
         let fingerprinter = |commit: &str| ci::baseline::commit_fingerprint(repository, &dotnet.locate()?, commit);
-        let request = restore::Request {
+        let request = restore::SnapshotQuery {
             store: &Store::at(&self.store_root),
             repository,
             key: self.key.of(repository, dotnet, &self.expected_commit)?,
@@ -232,7 +232,7 @@ impl PublishCommand {
 }
 
 impl CandidateArgs {
-    fn request(&self) -> Result<(publish::Request, Repository)> {
+    fn request(&self) -> Result<(publish::SnapshotRequest, Repository)> {
         let workspace = self.workspace.workspace.clone();
         let repository = Repository::open(workspace.as_deref())?;
         let key = self.key.of(&repository, &self.dotnet, &self.commit)?;
@@ -244,7 +244,7 @@ impl CandidateArgs {
                 planning: Box::new(self.workspace.options()),
             },
         };
-        Ok((publish::Request { source, key, require_complete: self.require_complete_workspace }, repository))
+        Ok((publish::SnapshotRequest { source, key, require_complete: self.require_complete_workspace }, repository))
     }
 }
 

@@ -2,5 +2,6 @@
 
 pub mod audit;
 pub mod ci;
+pub mod output;
 pub mod test;
 pub mod workflow;

@@ -237,13 +237,12 @@ impl From<BaselineReason> for Grounds {
     }
 }
 
+impl std::error::Error for Grounds {}
+
 impl fmt::Display for Grounds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let codes = Vec::from_iter(self.reason_codes.iter().map(|reason| reason.code())).join(", ");
-        match self.details.is_empty() {
-            true => f.write_str(&codes),
-            false => write!(f, "{} [{codes}]", self.details.join("; ")),
-        }
+        if self.details.is_empty() { f.write_str(&codes) } else { write!(f, "{} [{codes}]", self.details.join("; ")) }
     }
 }
 

@@ -20,7 +20,7 @@ pub const MANIFEST: &str = "build/build-outputs.json";
 pub const CANDIDATES: &str = "reusable-outputs";
 
 codes! {
-    #[derive(Default, clap::ValueEnum)]
+    #[derive(Default)]
     pub enum ReuseMode {
         /// Compile everything, and use no store
         #[default]

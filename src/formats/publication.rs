@@ -65,7 +65,6 @@ pub struct Attempt {
 
 codes! {
     /// In the order in which they are published.
-    #[derive(clap::ValueEnum)]
     pub enum Item {
         GreenTree = "green-tree",
         Checkpoint = "checkpoint",

@@ -44,7 +44,7 @@ pub struct SelectionManifest {
 }
 
 codes! {
-    #[derive(Default, clap::ValueEnum)]
+    #[derive(Default)]
     pub enum AnalysisDepth {
         /// Stop at projects
         FastProject = "fast-project",

@@ -78,7 +78,7 @@ pub struct GreenPointer {
 }
 
 codes! {
-    #[derive(Default, clap::ValueEnum)]
+    #[derive(Default)]
     pub enum Provider {
         /// A push that GitHub Actions runs
         #[default]

@@ -208,7 +208,7 @@ codes! {
 
 codes! {
     /// How a job of CI ended.
-    #[derive(clap::ValueEnum, JsonSchema)]
+    #[derive(JsonSchema)]
     pub enum LaneOutcome {
         Success = "success",
         Failure = "failure",
@@ -315,6 +315,8 @@ impl Objection {
         self.unless(actual == expected, format_args!("the {what} is {actual}, and not {expected}"))
     }
 }
+
+impl std::error::Error for Refusal {}
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

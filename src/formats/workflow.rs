@@ -226,7 +226,7 @@ codes! {
 }
 
 codes! {
-    #[derive(Default, clap::ValueEnum)]
+    #[derive(Default)]
     pub enum BuildMode {
         /// Build from nothing, into the run root
         #[default]

@@ -21,7 +21,7 @@ pub struct Range {
 }
 
 codes! {
-    #[derive(Default, clap::ValueEnum)]
+    #[derive(Default)]
     pub enum ChangeScope {
         /// Commits, and staged, unstaged and untracked files too if the head is checked out
         #[default]

@@ -1,10 +1,10 @@
 /// Declares an enum whose variants are written, read and printed as fixed codes.
 macro_rules! codes {
-    ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $code:literal),+ $(,)? }) => {
+    ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$($attribute:tt)*])* $variant:ident = $code:literal),+ $(,)? }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         $vis enum $name {
-            $($(#[$variant_meta])* #[serde(rename = $code)] $variant),+
+            $($(#[$($attribute)*])* #[serde(rename = $code)] $variant),+
         }
 
         impl $name {
@@ -15,6 +15,13 @@ macro_rules! codes {
                     $(Self::$variant => $code),+
                 }
             }
+
+            /// The variant's doc comment, as one line. It is empty if there is none.
+            pub fn doc(self) -> &'static str {
+                match self {
+                    $(Self::$variant => concat!($($crate::model::codes!(@doc $($attribute)*)),*).trim()),+
+                }
+            }
         }
 
         impl std::fmt::Display for $name {
@@ -23,6 +30,8 @@ macro_rules! codes {
             }
         }
     };
+    (@doc doc = $line:literal) => { $line };
+    (@doc $($other_attribute:tt)*) => { "" };
 }
 
 pub(crate) use codes;

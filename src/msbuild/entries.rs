@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     evaluation::{Evaluated, sorted},
-    probe::{Probe, Site},
+    probe::{Probe, WorkspaceLocation},
 };
 use crate::{model::RepoPath, sys::quick_hash};
 
@@ -52,7 +52,7 @@ impl Entries {
     }
 
     /// The result for each project, where one still holds.
-    pub fn look_up(&self, site: &Site, projects: &[RepoPath]) -> Vec<Option<Evaluated>> {
+    pub fn look_up(&self, location: &WorkspaceLocation, projects: &[RepoPath]) -> Vec<Option<Evaluated>> {
         let environment = self.environment();
         let candidates = |path: &RepoPath| {
             let entries = self.by_project.get(path).into_iter().flatten();
@@ -61,7 +61,7 @@ impl Entries {
             })
         };
         let answers = answer_all(
-            site,
+            location,
             projects.iter().flat_map(candidates).flat_map(|entry| &entry.answers).map(|(probe, _)| probe),
         );
         let holds = |entry: &&Entry| entry.answers.iter().all(|(probe, answer)| answers[probe] == *answer);
@@ -70,15 +70,15 @@ impl Entries {
 
     pub fn add(
         &mut self,
-        site: &Site,
+        location: &WorkspaceLocation,
         start: SystemTime,
         variables: &BTreeSet<String>,
         results: &[(&Evaluated, Vec<Probe>)],
     ) {
         self.variables.extend(variables.iter().map(|name| name.to_ascii_uppercase()));
         let environment = self.environment();
-        let answers = answer_all(site, results.iter().flat_map(|(_, probes)| probes));
-        let unsettled: Vec<_> = answers.keys().filter(|probe| site.changed_since(probe, start)).collect();
+        let answers = answer_all(location, results.iter().flat_map(|(_, probes)| probes));
+        let unsettled: Vec<_> = answers.keys().filter(|probe| location.changed_since(probe, start)).collect();
         for (result, probes) in
             results.iter().filter(|(_, probes)| !probes.iter().any(|probe| unsettled.contains(&&probe)))
         {
@@ -94,7 +94,8 @@ impl Entries {
             entries.truncate(RESULTS_PER_PROJECT);
         }
         self.by_project.retain(|path, entries| {
-            entries.iter().any(|entry| !entry.is_older_than(ABSENT_PROJECT_LIFE)) || path.under(site.workspace).exists()
+            entries.iter().any(|entry| !entry.is_older_than(ABSENT_PROJECT_LIFE))
+                || path.under(location.workspace).exists()
         });
     }
 
@@ -104,8 +105,8 @@ impl Entries {
     }
 }
 
-fn answer_all<'a>(site: &Site, probes: impl Iterator<Item = &'a Probe>) -> FxHashMap<&'a Probe, u64> {
+fn answer_all<'a>(location: &WorkspaceLocation, probes: impl Iterator<Item = &'a Probe>) -> FxHashMap<&'a Probe, u64> {
     let mut answers: FxHashMap<_, _> = probes.map(|probe| (probe, 0)).collect();
-    answers.par_iter_mut().for_each(|(probe, answer)| *answer = site.answer(probe));
+    answers.par_iter_mut().for_each(|(probe, answer)| *answer = location.answer(probe));
     answers
 }

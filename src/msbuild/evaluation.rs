@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Properties, probe::Site, runners::TestSigns, symbols};
+use super::{Properties, probe::WorkspaceLocation, runners::TestSigns, symbols};
 use crate::model::{
     Pattern, RepoPath,
     project::{Item, ItemGlob, Mention, Package, Project, ProjectReference, Target, Using},
@@ -90,14 +90,14 @@ impl Report {
         !self.evaluations.iter().any(|evaluation| evaluation.reads_unnamed_files)
     }
 
-    pub fn merge(self, site: &Site, configuration_is_fixed: bool) -> Evaluated {
+    pub fn merge(self, location: &WorkspaceLocation, configuration_is_fixed: bool) -> Evaluated {
         let all = &self.evaluations;
         let defaults = || all.iter().filter(|evaluation| evaluation.is_default);
-        let imports = sorted(self.imports.iter().filter(|path| site.holds(path)).cloned());
+        let imports = sorted(self.imports.iter().filter(|path| location.holds(path)).cloned());
         let is_import =
             |probe: &Pattern| probe.literal().is_some_and(|path| *path == self.path || imports.contains(path));
         let probes =
-            sorted(self.probes.iter().filter(|probe| site.holds(probe.as_str()) && !is_import(probe)).cloned());
+            sorted(self.probes.iter().filter(|probe| location.holds(probe.as_str()) && !is_import(probe)).cloned());
         let derive_configuration = !configuration_is_fixed
             && sorted(all.iter().map(|evaluation| evaluation.property("Configuration"))).len() == 1;
         let late_sources = union(all, |evaluation| &evaluation.sources_in_targets);

@@ -12,7 +12,7 @@ use super::{
     entries::Entries,
     evaluation::{Evaluated, Report, sorted},
     host, listing,
-    probe::{Probe, Site},
+    probe::{Probe, WorkspaceLocation},
     runners,
 };
 use crate::{
@@ -75,25 +75,27 @@ impl Evaluator {
 
     /// Needs no list of files, so it can run while git makes one.
     pub fn recall(&self, repository: &Repository) -> Recalled {
-        let site = Site::new(repository.workspace(), repository.root());
-        let entries: Entries = self.cache.get(&cache_key(&site)).unwrap_or_default();
-        let cached = entries.look_up(&site, &entries.projects()).into_iter().flatten().collect();
-        Recalled(with_code_files(cached, &site).into_iter().map(|found| (found.project.path.clone(), found)).collect())
+        let location = WorkspaceLocation::new(repository.workspace(), repository.root());
+        let entries: Entries = self.cache.get(&cache_key(&location)).unwrap_or_default();
+        let cached = entries.look_up(&location, &entries.projects()).into_iter().flatten().collect();
+        Recalled(
+            with_code_files(cached, &location).into_iter().map(|found| (found.project.path.clone(), found)).collect(),
+        )
     }
 
     /// Every project of the workspace, and all that they reference.
     pub fn head(&self, diff: &Diff, recalled: Recalled) -> Result<ProjectGraph> {
-        let site = Site::new(diff.workspace(), diff.root());
+        let location = WorkspaceLocation::new(diff.workspace(), diff.root());
         let listed = diff.head.files.iter().map(|file| &file.path).filter(|path| is_project_file(path));
         let wanted = listed.filter(|path| !path.starts_with("../")).cloned().collect();
         let recalled = if diff.head_is_checked_out() { recalled } else { Recalled::default() };
-        let mut found = self.closure(&site, &diff.head, wanted, recalled)?;
-        self.add_variants(&site, &diff.head, &mut found)?;
+        let mut found = self.closure(&location, &diff.head, wanted, recalled)?;
+        self.add_variants(&location, &diff.head, &mut found)?;
         let (projects, signs): (_, Vec<_>) = found.into_values().map(|found| (found.project, found.test_signs)).unzip();
         let mut graph = ProjectGraph { projects };
         graph.projects.par_iter_mut().for_each(|project| {
             for paths in [&mut project.sources, &mut project.markup] {
-                *paths = sorted(paths.iter().map(|path| tracked_path(path, &diff.head, site.workspace)));
+                *paths = sorted(paths.iter().map(|path| tracked_path(path, &diff.head, location.workspace)));
             }
         });
         runners::assign(&mut graph, &signs);
@@ -103,7 +105,7 @@ impl Evaluator {
     /// These projects and all that they reference.
     pub(super) fn closure(
         &self,
-        site: &Site,
+        location: &WorkspaceLocation,
         tree: &Tree,
         mut wanted: Vec<RepoPath>,
         Recalled(mut recalled): Recalled,
@@ -113,9 +115,9 @@ impl Evaluator {
             let mut referenced = BTreeSet::new();
             let unknown = wanted.iter().filter(|path| !recalled.contains_key(*path)).cloned().collect();
             let known = wanted.iter().filter_map(|path| recalled.remove(path));
-            for mut evaluated in known.chain(with_code_files(self.evaluate(site, unknown)?, site)) {
+            for mut evaluated in known.chain(with_code_files(self.evaluate(location, unknown)?, location)) {
                 for reference in &mut evaluated.project.references {
-                    reference.path = tracked_path(&reference.path, tree, site.workspace);
+                    reference.path = tracked_path(&reference.path, tree, location.workspace);
                     referenced.insert(reference.path.clone());
                 }
                 found.insert(evaluated.project.path.clone(), evaluated);
@@ -131,26 +133,26 @@ impl Evaluator {
             return Ok(Vec::new());
         }
         let export = diff.repository.export(&diff.base_commit)?;
-        let evaluated = self.evaluate(&Site::new(export.workspace(), export.root()), projects.to_vec())?;
+        let evaluated = self.evaluate(&WorkspaceLocation::new(export.workspace(), export.root()), projects.to_vec())?;
         Ok(evaluated.into_iter().map(|evaluated| evaluated.project).collect())
     }
 
     /// Sorted by path. A project file that is not on disk, as in a sparse checkout, is left out.
-    fn evaluate(&self, site: &Site, mut projects: Vec<RepoPath>) -> Result<Vec<Evaluated>> {
-        projects.retain(|path| path.under(site.workspace).is_file());
+    fn evaluate(&self, location: &WorkspaceLocation, mut projects: Vec<RepoPath>) -> Result<Vec<Evaluated>> {
+        projects.retain(|path| path.under(location.workspace).is_file());
         if projects.is_empty() {
             return Ok(Vec::new());
         }
-        let key = cache_key(site);
+        let key = cache_key(location);
         let mut entries: Entries = self.cache.get(&key).unwrap_or_default();
-        let cached = entries.look_up(site, &projects);
+        let cached = entries.look_up(location, &projects);
         let stale: Vec<_> =
             iter::zip(projects, &cached).filter_map(|(path, found)| found.is_none().then_some(path)).collect();
         let mut results: Vec<_> = cached.into_iter().flatten().collect();
         if !stale.is_empty() {
             let progress = Progress::counting("Evaluating projects", stale.len());
-            for (sdk, batch) in self.batches(site, stale)? {
-                results.extend(self.run(site, &sdk, &batch, &mut entries, &progress)?);
+            for (sdk, batch) in self.batches(location, stale)? {
+                results.extend(self.run(location, &sdk, &batch, &mut entries, &progress)?);
             }
             self.cache.put(&key, &entries);
         }
@@ -158,15 +160,15 @@ impl Evaluator {
         Ok(results)
     }
 
-    fn batches(&self, site: &Site, projects: Vec<RepoPath>) -> Result<BTreeMap<Sdk, Batch>> {
+    fn batches(&self, location: &WorkspaceLocation, projects: Vec<RepoPath>) -> Result<BTreeMap<Sdk, Batch>> {
         let pinning_folder = |folder: &Utf8Path| {
             let pinned = folder.ancestors().find(|folder| folder.join("global.json").is_file());
-            pinned.unwrap_or(site.workspace).to_owned()
+            pinned.unwrap_or(location.workspace).to_owned()
         };
         let mut by_folder: BTreeMap<Utf8PathBuf, Vec<RepoPath>> = BTreeMap::new();
         for path in projects {
             by_folder
-                .entry(pinning_folder(&RepoPath::new(path.folder()).under(site.workspace)))
+                .entry(pinning_folder(&RepoPath::new(path.folder()).under(location.workspace)))
                 .or_default()
                 .push(path);
         }
@@ -175,8 +177,8 @@ impl Evaluator {
             let (sdk, failure) = match self.dotnet.sdk(&folder) {
                 Ok(sdk) => (sdk, None),
                 Err(error) => (
-                    self.dotnet.sdk(site.workspace)?,
-                    Some(error.to_string().replace(site.workspace.join("").as_str(), "")),
+                    self.dotnet.sdk(location.workspace)?,
+                    Some(error.to_string().replace(location.workspace.join("").as_str(), "")),
                 ),
             };
             let batch = batches.entry(sdk).or_default();
@@ -188,15 +190,15 @@ impl Evaluator {
 
     fn run(
         &self,
-        site: &Site,
+        location: &WorkspaceLocation,
         sdk: &Sdk,
         batch: &Batch,
         entries: &mut Entries,
         progress: &Progress,
     ) -> Result<Vec<Evaluated>> {
-        let request = host::Request {
-            workspace: site.workspace,
-            root: site.root,
+        let request = host::HostInput {
+            workspace: location.workspace,
+            root: location.root,
             dotnet_root: sdk.dotnet_root(),
             properties: &self.properties,
             projects: &batch.projects,
@@ -206,46 +208,46 @@ impl Evaluator {
         let configuration_is_fixed = self.properties.keys().any(|name| name.eq_ignore_ascii_case("Configuration"));
         let finish = |mut report: Report| {
             report.failure = batch.failures.get(&report.path).cloned().or(report.failure);
-            report.probes.extend(sdk_pins(&report.path, site));
-            let probes = report.is_cacheable().then(|| probes(&report, site, sdk));
-            (report.merge(site, configuration_is_fixed), probes)
+            report.probes.extend(sdk_pins(&report.path, location));
+            let probes = report.is_cacheable().then(|| probes(&report, location, sdk));
+            (report.merge(location, configuration_is_fixed), probes)
         };
         let (results, probes): (Vec<_>, Vec<_>) = answer.reports.into_par_iter().map(finish).unzip();
         if self.cache.is_on() {
             let cacheable = iter::zip(&results, probes).filter_map(|(result, probes)| Some((result, probes?)));
-            entries.add(site, start, &answer.variables, &cacheable.collect::<Vec<_>>());
+            entries.add(location, start, &answer.variables, &cacheable.collect::<Vec<_>>());
         }
         Ok(results)
     }
 }
 
-fn cache_key(site: &Site) -> RepoPath {
-    RepoPath::between(site.root, site.workspace)
+fn cache_key(location: &WorkspaceLocation) -> RepoPath {
+    RepoPath::between(location.root, location.workspace)
 }
 
-fn with_code_files(mut evaluated: Vec<Evaluated>, site: &Site) -> Vec<Evaluated> {
+fn with_code_files(mut evaluated: Vec<Evaluated>, location: &WorkspaceLocation) -> Vec<Evaluated> {
     evaluated.par_iter_mut().for_each(|Evaluated { project, .. }| {
-        (project.sources, project.markup) = listing::code_files(project, site.workspace);
+        (project.sources, project.markup) = listing::code_files(project, location.workspace);
     });
     evaluated
 }
 
 /// Each place that `dotnet` looks in for the project's global.json.
-fn sdk_pins(project: &RepoPath, site: &Site) -> Vec<Pattern> {
+fn sdk_pins(project: &RepoPath, location: &WorkspaceLocation) -> Vec<Pattern> {
     let (mut pins, mut folder) = (Vec::new(), project.folder().to_owned());
     loop {
         let pin = RepoPath::new(&format!("{folder}/global.json"));
         pins.push(Pattern::new(&pin));
-        if !site.holds(&pin) || pin.under(site.workspace).is_file() {
+        if !location.holds(&pin) || pin.under(location.workspace).is_file() {
             return pins;
         }
         folder.push_str("/..");
     }
 }
 
-fn probes(report: &Report, site: &Site, sdk: &Sdk) -> Vec<Probe> {
+fn probes(report: &Report, location: &WorkspaceLocation, sdk: &Sdk) -> Vec<Probe> {
     let files = report.imports.iter().chain([&report.path]).map(|path| Pattern::new(path));
-    let read = files.chain(report.probes.iter().cloned()).flat_map(|read| site.probes(&read));
+    let read = files.chain(report.probes.iter().cloned()).flat_map(|read| location.probes(&read));
     sorted(read.chain([Probe::Installed(sdk.dotnet_root().join("sdk").into())]))
 }
 

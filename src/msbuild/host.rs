@@ -52,7 +52,7 @@ const SHORT_LIVED: [(&str, &str); 3] =
 
 #[derive(Serialize)]
 #[serde(rename_all = "PascalCase")]
-pub struct Request<'a> {
+pub struct HostInput<'a> {
     pub workspace: &'a Utf8Path,
     pub root: &'a Utf8Path,
     pub dotnet_root: &'a Utf8Path,
@@ -73,7 +73,7 @@ enum Line {
     Variables(BTreeSet<String>),
 }
 
-pub fn evaluate(dotnet: &Dotnet, sdk: &Sdk, request: &Request, progress: &Progress) -> Result<Answer> {
+pub fn evaluate(dotnet: &Dotnet, sdk: &Sdk, request: &HostInput, progress: &Progress) -> Result<Answer> {
     let folder = TemporaryFolder::new()?;
     let log = folder.path().join("errors.txt");
     let mut command = command(dotnet, sdk, "evaluate", request, folder.path())?;
@@ -105,7 +105,7 @@ pub fn evaluate(dotnet: &Dotnet, sdk: &Sdk, request: &Request, progress: &Progre
 }
 
 /// Has the program do `job`. It and its request are put in `folder`.
-pub fn command(dotnet: &Dotnet, sdk: &Sdk, job: &str, request: &Request, folder: &Utf8Path) -> Result<Command> {
+pub fn command(dotnet: &Dotnet, sdk: &Sdk, job: &str, request: &HostInput, folder: &Utf8Path) -> Result<Command> {
     let [program, request_file] = ["evaluator.dll", "request.json"].map(|name| folder.join(name));
     provide_program(dotnet, sdk, folder, &program)?;
     fs::write(&request_file, sys::canonical_json(request)).doing("write", &request_file)?;

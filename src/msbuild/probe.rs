@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// A folder that holds a repository's files.
-pub struct Site<'a> {
+pub struct WorkspaceLocation<'a> {
     pub workspace: &'a Utf8Path,
     pub root: &'a Utf8Path,
     /// How many folders the root lies above the workspace.
@@ -37,7 +37,7 @@ fn steps_up(path: &str) -> usize {
     path.split('/').take_while(|step| *step == "..").count()
 }
 
-impl<'a> Site<'a> {
+impl<'a> WorkspaceLocation<'a> {
     pub fn new(workspace: &'a Utf8Path, root: &'a Utf8Path) -> Self {
         Self { workspace, root, depth: steps_up(&RepoPath::between(workspace, root)) }
     }

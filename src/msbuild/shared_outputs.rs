@@ -33,7 +33,7 @@ pub fn shared_outputs(
 ) -> Result<Option<Vec<SharedOutput>>> {
     let (sdk, folder) = (dotnet.sdk(workspace)?, TemporaryFolder::new()?);
     let request =
-        host::Request { workspace, root: workspace, dotnet_root: sdk.dotnet_root(), properties, projects: roots };
+        host::HostInput { workspace, root: workspace, dotnet_root: sdk.dotnet_root(), properties, projects: roots };
     let command = host::command(dotnet, &sdk, "shared-outputs", &request, folder.path())?;
     ProcessScope::new()?.finish("MSBuild", command, log)?;
     let answer = sys::decode_text(&sys::read(log)?).lines().find_map(|line| serde_json::from_str(line).ok());

@@ -6,7 +6,7 @@ use super::{
     Evaluator, Properties, Recalled,
     evaluation::sorted,
     graph::{Found, tracked_path},
-    probe::Site,
+    probe::WorkspaceLocation,
 };
 use crate::{
     git::Tree,
@@ -18,12 +18,12 @@ use crate::{
 const MOST_VARIANTS: usize = 32;
 
 impl Evaluator {
-    pub(super) fn add_variants(&self, site: &Site, tree: &Tree, found: &mut Found) -> Result<()> {
+    pub(super) fn add_variants(&self, location: &WorkspaceLocation, tree: &Tree, found: &mut Found) -> Result<()> {
         let mut variants = Vec::from_iter(passed_on(found, &self.properties, found));
         let mut done = 0;
         while let Some((properties, roots)) = variants.get(done).cloned() {
             done += 1;
-            let roots = roots.iter().map(|root| tracked_path(root, tree, site.workspace));
+            let roots = roots.iter().map(|root| tracked_path(root, tree, location.workspace));
             if done > MOST_VARIANTS {
                 for root in roots {
                     let failure = format!("references pass more than {MOST_VARIANTS} sets of properties");
@@ -32,7 +32,7 @@ impl Evaluator {
                 continue;
             }
             let evaluator = self.with_properties(properties);
-            let reached = evaluator.closure(site, tree, roots.collect(), Recalled::default())?;
+            let reached = evaluator.closure(location, tree, roots.collect(), Recalled::default())?;
             for nested in passed_on(&reached, &evaluator.properties, found) {
                 variants.extend((!variants.contains(&nested)).then_some(nested));
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Request, Side, build_files::BuildFiles, claims, kinds::lies_in, ledger::Claim};
+use super::{OwnershipQuery, Side, build_files::BuildFiles, claims, kinds::lies_in, ledger::Claim};
 use crate::{
     formats::inputs::InputReason,
     model::{ChangeKind, FileChange, Pattern, RepoPath},
@@ -11,7 +11,7 @@ use crate::{
 
 const CONVERSIONS: &[&str] = &["text", "eol", "crlf", "binary", "filter", "ident", "working-tree-encoding"];
 
-pub fn claims(request: &Request, files: &BuildFiles, path: &RepoPath) -> Result<Vec<Claim>> {
+pub fn claims(request: &OwnershipQuery, files: &BuildFiles, path: &RepoPath) -> Result<Vec<Claim>> {
     if path.file_name() != ".gitattributes" {
         return Ok(Vec::new());
     }
@@ -40,7 +40,7 @@ pub fn claims(request: &Request, files: &BuildFiles, path: &RepoPath) -> Result<
 }
 
 /// The lines that convert content: a pattern from the file's folder, and what it sets.
-fn conversions(request: &Request, side: Side, path: &RepoPath) -> Result<Vec<(Pattern, String)>> {
+fn conversions(request: &OwnershipQuery, side: Side, path: &RepoPath) -> Result<Vec<(Pattern, String)>> {
     let bytes = request.revisions.read(side, path)?.unwrap_or_default();
     let text = decode_text(&bytes);
     let macros = text.lines().filter_map(|line| line.strip_prefix("[attr]")?.split_whitespace().next());

@@ -14,61 +14,34 @@ use crate::{
 };
 
 /// The candidates are the affected test projects, and those that hold a selected test.
-#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
-#[command(about = None, long_about = None)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Budgets {
-    /// Run the candidate test projects whole if more methods are selected
-    #[arg(long = "max-selected-methods-before-fallback", value_name = "N", help_heading = BUDGETS)]
+    /// The most methods that may be selected before the candidates run whole.
     pub methods: Option<u32>,
-    /// The same, if more classes hold a selected test
-    #[arg(long = "max-selected-classes-before-fallback", value_name = "N", help_heading = BUDGETS)]
+    /// The most classes that may hold a selected test.
     pub classes: Option<u32>,
-    /// The same, if a larger share of their methods is selected
-    #[arg(long = "max-selected-method-coverage-before-fallback", value_name = "0..1", value_parser = share, help_heading = BUDGETS)]
+    /// The largest share of the candidates' methods that may be selected.
     pub method_coverage: Option<f64>,
-    /// The same, if a larger share of their classes holds a selected test
-    #[arg(long = "max-selected-class-coverage-before-fallback", value_name = "0..1", value_parser = share, help_heading = BUDGETS)]
+    /// The largest share of the candidates' classes that may hold a selected test.
     pub class_coverage: Option<f64>,
-    #[command(flatten)]
     pub guardrails: Guardrails,
 }
 
-const BUDGETS: &str = "Budgets";
-const GUARDRAILS: &str = "Guardrails (any one of these flags turns them all on)";
-
-#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+/// Limits on the size of a change. Each one that is passed gives a signal. Setting any turns them all on, the others
+/// at their defaults.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Guardrails {
-    /// Signal if more files changed [default: 150]
-    #[arg(long = "max-changed-files-before-project-fallback", value_name = "N", help_heading = GUARDRAILS)]
     pub changed_files: Option<u32>,
-    /// Signal if more inputs of projects changed [default: 60]
-    #[arg(long = "max-project-input-files-before-project-fallback", value_name = "N", help_heading = GUARDRAILS)]
     pub input_files: Option<u32>,
-    /// Signal if at least this share of the projects' inputs changed [default: 0.25]
-    #[arg(long = "max-project-input-file-ratio-before-project-fallback", value_name = "0..1", value_parser = share, help_heading = GUARDRAILS)]
     pub input_file_ratio: Option<f64>,
-    /// Signal if more projects are affected [default: 20]
-    #[arg(long = "max-affected-projects-before-project-fallback", value_name = "N", help_heading = GUARDRAILS)]
     pub affected_projects: Option<u32>,
-    /// Signal if there are more candidate test projects [default: 10]
-    #[arg(long = "max-candidate-test-projects-before-project-fallback", value_name = "N", help_heading = GUARDRAILS)]
     pub candidates: Option<u32>,
-    /// Signal if there are more pairs of an affected project and a candidate that depends on it [default: 16]
-    #[arg(long = "max-project-test-impact-edges-before-project-fallback", value_name = "N", help_heading = GUARDRAILS)]
+    /// An edge is a pair of an affected project and a candidate that depends on it.
     pub edges: Option<u32>,
-    /// Signal if those are at least this share of all such pairs in the workspace
-    #[arg(long = "max-project-test-impact-edge-ratio-before-project-fallback", value_name = "0..1", value_parser = share, help_heading = GUARDRAILS)]
     pub edge_ratio: Option<f64>,
-    /// Signal if more candidates depend on one affected project [default: 5]
-    #[arg(long = "max-tests-per-affected-project-before-project-fallback", value_name = "N", help_heading = GUARDRAILS)]
     pub tests_per_project: Option<u32>,
-    /// Run the candidate test projects whole at this many signals [default: 2]
-    #[arg(long = "project-impact-fallback-signal-threshold", value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = GUARDRAILS)]
+    /// At this many signals the candidates run whole.
     pub threshold: Option<u32>,
-}
-
-fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a number from 0 to 1, such as 0.6")
 }
 
 /// Only ever adds tests.

@@ -4,7 +4,7 @@ use std::{cell::RefCell, rc::Rc};
 
 use rustc_hash::FxHashMap;
 
-use super::{Request, Side, central_edit::PackageEdit, kinds, ledger::Entry, quoted::QuotedNames};
+use super::{OwnershipQuery, Side, central_edit::PackageEdit, kinds, ledger::Entry, quoted::QuotedNames};
 use crate::{
     formats::inputs::InputReason,
     model::{ChangeKind, RepoPath, project::ProjectId},
@@ -27,13 +27,13 @@ pub enum Edit {
 
 /// The head's MSBuild files, each read and parsed at most once.
 pub struct BuildFiles<'a> {
-    request: &'a Request<'a>,
+    request: &'a OwnershipQuery<'a>,
     parsed: RefCell<FxHashMap<RepoPath, Option<Rc<Element>>>>,
     pub quoted: QuotedNames,
 }
 
 impl<'a> BuildFiles<'a> {
-    pub fn new(request: &'a Request) -> Self {
+    pub fn new(request: &'a OwnershipQuery) -> Self {
         Self { request, parsed: RefCell::default(), quoted: QuotedNames::default() }
     }
 

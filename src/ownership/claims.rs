@@ -1,7 +1,7 @@
 //! Which projects read a path, by what their evaluation shows and by the conventions that it cannot show.
 
 use super::{
-    Request, Side,
+    OwnershipQuery, Side,
     build_files::BuildFiles,
     kinds::{self, lies_in},
     ledger::{Claim, Reading},
@@ -48,7 +48,7 @@ const INERT_NAMES: &[&str] = &[
     "LastGenOutput",
 ];
 
-pub fn of(request: &Request, files: &BuildFiles, change: &FileChange) -> Result<Vec<Claim>> {
+pub fn of(request: &OwnershipQuery, files: &BuildFiles, change: &FileChange) -> Result<Vec<Claim>> {
     let mut finder = Finder { request, files, change, kind: Kind::of(&change.path), claims: Vec::new() };
     let is_submodule = request.revisions.is_unlisted_submodule(&change.path);
     for id in request.graph.ids() {
@@ -99,7 +99,7 @@ impl Kind {
 }
 
 struct Finder<'a> {
-    request: &'a Request<'a>,
+    request: &'a OwnershipQuery<'a>,
     files: &'a BuildFiles<'a>,
     change: &'a FileChange,
     kind: Kind,

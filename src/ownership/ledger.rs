@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Ownership, Request, kinds};
+use super::{Ownership, OwnershipQuery, kinds};
 use crate::{
     formats::inputs::{
         DataImpact, Impact, InputOutcome, InputReason, InputReport, Outcome, ProjectImpact, SourceImpact,
@@ -93,7 +93,7 @@ impl Entry {
         }
     }
 
-    fn outcome(&self, request: &Request) -> InputOutcome {
+    fn outcome(&self, request: &OwnershipQuery) -> InputOutcome {
         let outcome = match self.claims.iter().map(|claim| claim.reason == InputReason::Source).min() {
             Some(false) => Outcome::Projects,
             Some(true) => Outcome::Code,
@@ -145,7 +145,7 @@ impl Entry {
 }
 
 /// `broken` holds the claims of the projects that do not evaluate, which belong to no changed path.
-pub fn close(request: &Request, entries: &[Entry], broken: Vec<Claim>, mut report: InputReport) -> Ownership {
+pub fn close(request: &OwnershipQuery, entries: &[Entry], broken: Vec<Claim>, mut report: InputReport) -> Ownership {
     let (mut impact, mut recompile) = (Impact::default(), BTreeSet::new());
     for entry in entries {
         entry.add_to(&mut impact, request.assumed);

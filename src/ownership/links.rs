@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Request, Side, build_files::BuildFiles, claims, kinds::lies_in, ledger::Claim};
+use super::{OwnershipQuery, Side, build_files::BuildFiles, claims, kinds::lies_in, ledger::Claim};
 use crate::{
     formats::inputs::InputReason,
     model::{ChangeKind, FileChange, RepoPath},
@@ -22,12 +22,12 @@ pub struct Link {
 }
 
 impl Links {
-    pub fn new(request: &Request) -> Result<Self> {
+    pub fn new(request: &OwnershipQuery) -> Result<Self> {
         Ok(Self { base: request.revisions.links(Side::Base)?, head: request.revisions.links(Side::Head)? })
     }
 
     /// Git holds a link's target and not its content, so such a project is affected as a whole.
-    pub fn claims(&self, request: &Request, files: &BuildFiles, change: &FileChange) -> Result<Vec<Claim>> {
+    pub fn claims(&self, request: &OwnershipQuery, files: &BuildFiles, change: &FileChange) -> Result<Vec<Claim>> {
         let mut seen = BTreeSet::new();
         let mut add = |path: &RepoPath, kind| {
             seen.extend(aliases(&self.head, path).into_iter().map(|path| FileChange { path, kind }));

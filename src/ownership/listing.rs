@@ -7,22 +7,23 @@ use serde::Serialize;
 use super::{kinds::lies_in, solution::Solution};
 use crate::{
     formats::selection::SelectionManifest,
-    model::{RepoPath, project::ProjectGraph},
+    model::{RepoPath, codes, project::ProjectGraph},
     sys::{Encoding, Error, Result, encode_document},
 };
 
 const TRAVERSAL_SDK: &str = "Microsoft.Build.Traversal/4.1.82";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum ListFormat {
-    /// One path a line
-    Text,
-    /// An array of objects
-    Json,
-    /// A solution filter
-    Slnf,
-    /// A project for the Microsoft.Build.Traversal SDK
-    Traversal,
+codes! {
+    pub enum ListFormat {
+        /// One path a line
+        Text = "text",
+        /// An array of objects
+        Json = "json",
+        /// A solution filter
+        Slnf = "slnf",
+        /// A project for the Microsoft.Build.Traversal SDK
+        Traversal = "traversal",
+    }
 }
 
 pub struct Listing<'a> {

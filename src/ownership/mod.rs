@@ -28,7 +28,7 @@ mod tests;
 mod tools;
 
 pub use assumed::assumed_changes;
-pub use budgets::{Budgets, apply_budgets};
+pub use budgets::{Budgets, Guardrails, apply_budgets};
 pub use links::Link;
 pub use listing::{ListFormat, Listing};
 pub use records::{Review, Verdicts, declare_readers};
@@ -84,7 +84,7 @@ pub trait Revisions {
 }
 
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct OwnershipQuery<'a> {
     pub graph: &'a ProjectGraph,
     pub changes: &'a [FileChange],
     /// Whether the changes are a what-if, in which anything in a file may have changed.
@@ -102,7 +102,7 @@ pub struct Ownership {
 }
 
 /// Gives every changed path its outcome. It fails only if `Revisions` does.
-pub fn resolve(request: &Request) -> Result<Ownership> {
+pub fn resolve(request: &OwnershipQuery) -> Result<Ownership> {
     let files = BuildFiles::new(request);
     let mut report = InputReport { changes_assumed: request.assumed, ..InputReport::default() };
     let scripts = Scripts::run_by_targets(request)?;
@@ -129,7 +129,12 @@ pub fn resolve(request: &Request) -> Result<Ownership> {
 }
 
 /// Each change with the projects that read the file, under its own path or through a link.
-fn claimed_entries(request: &Request, files: &BuildFiles, scripts: &Scripts, tools: &Consumers) -> Result<Vec<Entry>> {
+fn claimed_entries(
+    request: &OwnershipQuery,
+    files: &BuildFiles,
+    scripts: &Scripts,
+    tools: &Consumers,
+) -> Result<Vec<Entry>> {
     let links = Links::new(request)?;
     let mut named_sources = NamedFiles::new(request, files, scripts, Scope::Sources);
     let mut named_others = NamedFiles::new(request, files, scripts, Scope::Others(tools));
@@ -155,8 +160,8 @@ fn claimed_entries(request: &Request, files: &BuildFiles, scripts: &Scripts, too
 }
 
 /// A project that does not evaluate may read anything. It is left out only if nothing suggests that it is ever built.
-fn broken_projects(request: &Request, notes: &mut Vec<String>) -> Result<Vec<Claim>> {
-    let Request { graph, changes, revisions, .. } = *request;
+fn broken_projects(request: &OwnershipQuery, notes: &mut Vec<String>) -> Result<Vec<Claim>> {
+    let OwnershipQuery { graph, changes, revisions, .. } = *request;
     let broken: Vec<ProjectId> = graph.ids().filter(|&id| graph[id].failure.is_some()).collect();
     if broken.is_empty() || changes.is_empty() {
         return Ok(Vec::new());

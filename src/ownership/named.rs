@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::{
-    Request,
+    OwnershipQuery,
     build_files::BuildFiles,
     claims, kinds,
     ledger::{Claim, Reading},
@@ -28,7 +28,7 @@ pub enum Scope<'a> {
 
 pub struct NamedFiles<'a> {
     scope: Scope<'a>,
-    request: &'a Request<'a>,
+    request: &'a OwnershipQuery<'a>,
     files: &'a BuildFiles<'a>,
     scripts: &'a Scripts,
     /// For a word that may be a file's name, the files that spell it. Built on first use.
@@ -38,7 +38,7 @@ pub struct NamedFiles<'a> {
 }
 
 impl<'a> NamedFiles<'a> {
-    pub fn new(request: &'a Request, files: &'a BuildFiles, scripts: &'a Scripts, scope: Scope<'a>) -> Self {
+    pub fn new(request: &'a OwnershipQuery, files: &'a BuildFiles, scripts: &'a Scripts, scope: Scope<'a>) -> Self {
         Self { scope, request, files, scripts, spellers: None, tool_sources: FxHashMap::default() }
     }
 

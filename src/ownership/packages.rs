@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Request,
+    OwnershipQuery,
     build_files::{BuildFiles, is_late, properties_in, values},
     central_edit::{EntryEdit, PackageEdit, package_id},
     kinds,
@@ -38,7 +38,7 @@ const SDK_PROPERTIES: &[&str] = &[
 
 /// Replaces the claims of all who import an edited file by those of the packages' consumers.
 pub fn settle(
-    request: &Request,
+    request: &OwnershipQuery,
     files: &BuildFiles,
     edits: &[(usize, PackageEdit)],
     entries: &mut [Entry],
@@ -59,7 +59,7 @@ type Base<'a> = BTreeMap<ProjectId, &'a Project>;
 
 /// How far one edit can reach, by the text of the build files.
 struct Reach<'a> {
-    request: &'a Request<'a>,
+    request: &'a OwnershipQuery<'a>,
     edit: PackageEdit,
     importers: Vec<ProjectId>,
     /// Importers that use a changed property, or the list of versions, for something else.
@@ -80,7 +80,7 @@ struct Uses {
 impl<'a> Reach<'a> {
     /// `None` if a changed property is more than a version.
     fn of(
-        request: &'a Request,
+        request: &'a OwnershipQuery,
         files: &BuildFiles,
         edit: &PackageEdit,
         importers: Vec<ProjectId>,

@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::hash_map::Entry};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Request, Side, kinds::Names};
+use super::{OwnershipQuery, Side, kinds::Names};
 use crate::{
     model::project::ProjectId,
     sys::{Result, decode_text},
@@ -15,7 +15,7 @@ use crate::{
 pub struct QuotedNames(RefCell<FxHashMap<ProjectId, FxHashSet<String>>>);
 
 impl QuotedNames {
-    pub fn hold_any(&self, request: &Request, id: ProjectId, names: &[&str]) -> Result<bool> {
+    pub fn hold_any(&self, request: &OwnershipQuery, id: ProjectId, names: &[&str]) -> Result<bool> {
         let mut known = self.0.borrow_mut();
         let quoted = match known.entry(id) {
             Entry::Occupied(found) => found.into_mut(),
@@ -25,7 +25,7 @@ impl QuotedNames {
     }
 }
 
-fn read(request: &Request, id: ProjectId) -> Result<FxHashSet<String>> {
+fn read(request: &OwnershipQuery, id: ProjectId) -> Result<FxHashSet<String>> {
     let (project, mut settings) = (&request.graph[id], request.revisions.files());
     settings.retain(|file| file.folder() == project.path.folder() && Names(&["appsettings*.json"]).hold(file));
     let mut names = FxHashSet::default();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Request, Side,
+    OwnershipQuery, Side,
     kinds::{self, Names, lies_in},
     ledger::{Claim, Reading},
 };
@@ -23,7 +23,7 @@ const NODE_FILES: Names = Names(&["tsconfig*.json", "jsconfig*.json", "package.j
 pub struct GivenPaths(BTreeSet<(ProjectId, Pattern, String)>);
 
 impl GivenPaths {
-    pub fn new(request: &Request) -> Result<Self> {
+    pub fn new(request: &OwnershipQuery) -> Result<Self> {
         let (mut files, mut given) = (request.revisions.files(), BTreeSet::new());
         files.retain(|file| kinds::SETTINGS_FORMATS.hold(file));
         for id in request.graph.ids() {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::{Request, Side, kinds, tools};
+use super::{OwnershipQuery, Side, kinds, tools};
 use crate::{
     model::{RepoPath, project::ProjectGraph},
     sys::{Result, decode_text},
@@ -21,7 +21,7 @@ pub struct Scripts {
 }
 
 impl Scripts {
-    pub fn run_by_targets(request: &Request) -> Result<Self> {
+    pub fn run_by_targets(request: &OwnershipQuery) -> Result<Self> {
         let is_compiled = |file: &RepoPath| request.graph.projects.iter().any(|project| project.compiles(file));
         let is_script = |file: &RepoPath| {
             kinds::NAMING_FILES.hold(file)
@@ -33,7 +33,11 @@ impl Scripts {
     }
 
     /// Those among `files` that a build reads, or that the text of one of `readers` names.
-    pub fn descriptions(request: &Request, files: &[RepoPath], readers: &BTreeMap<RepoPath, String>) -> Result<Self> {
+    pub fn descriptions(
+        request: &OwnershipQuery,
+        files: &[RepoPath],
+        readers: &BTreeMap<RepoPath, String>,
+    ) -> Result<Self> {
         let is_description = |file: &RepoPath| kinds::DESCRIPTIONS.hold(file);
         let spelled: BTreeSet<_> = readers.values().flat_map(|text| words(text)).collect();
         let is_input = inputs(request.graph);
@@ -41,7 +45,11 @@ impl Scripts {
         Self::follow(request, files.iter().filter(is_read).cloned().collect(), is_description)
     }
 
-    fn follow(request: &Request, mut pending: Vec<RepoPath>, wanted: impl Fn(&RepoPath) -> bool) -> Result<Self> {
+    fn follow(
+        request: &OwnershipQuery,
+        mut pending: Vec<RepoPath>,
+        wanted: impl Fn(&RepoPath) -> bool,
+    ) -> Result<Self> {
         pending.retain(&wanted);
         let mut by_word: FxHashMap<String, Vec<RepoPath>> = FxHashMap::default();
         for file in if pending.is_empty() { Vec::new() } else { request.revisions.files() } {
@@ -92,7 +100,7 @@ fn inputs(graph: &ProjectGraph) -> impl Fn(&RepoPath) -> bool {
 }
 
 /// In lower case. A .resx and a description hold prose, which names no input.
-pub fn naming_text(request: &Request, file: &RepoPath) -> Result<String> {
+pub fn naming_text(request: &OwnershipQuery, file: &RepoPath) -> Result<String> {
     let bytes = request.revisions.read(Side::Head, file)?.unwrap_or_default();
     let text = decode_text(&bytes);
     Ok(if file.has_extension("resx") && !text.contains("ResXFileRef") {

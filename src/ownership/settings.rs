@@ -1,7 +1,7 @@
 //! The rules that a team writes: the input policy, the exceptions, and with them the settings of test runs.
 
 use super::{
-    Request,
+    OwnershipQuery,
     kinds::{self, lies_in},
     ledger::{Claim, Entry, Reading},
 };
@@ -101,7 +101,7 @@ impl Settings {
     }
 
     /// Names each glob that matches nothing, which is most often a slip of the pen.
-    pub(super) fn notes(&self, request: &Request) -> Vec<String> {
+    pub(super) fn notes(&self, request: &OwnershipQuery) -> Vec<String> {
         let policy = &self.policy;
         let mut lists = vec![
             ("controlPlanePaths", &policy.control_plane_paths),

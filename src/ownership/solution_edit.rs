@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Request, Side,
+    OwnershipQuery, Side,
     ledger::{Claim, Entry, Reading},
     solution::Solution,
 };
@@ -30,7 +30,7 @@ impl Finding {
     }
 }
 
-pub fn settle(request: &Request, entry: &mut Entry) -> Result<Vec<SolutionChange>> {
+pub fn settle(request: &OwnershipQuery, entry: &mut Entry) -> Result<Vec<SolutionChange>> {
     let (graph, solution) = (request.graph, entry.path().clone());
     let parse = |side| -> Result<_> {
         Ok(request.revisions.read(side, &solution)?.map(|bytes| Solution::parse(&solution, &bytes)).transpose())

@@ -130,6 +130,19 @@ impl From<Grounds> for Halt {
 /// For a command that has no receipt to reject with.
 impl From<Grounds> for Error {
     fn from(grounds: Grounds) -> Self {
-        Halt::from(grounds).into()
+        Self::refused(grounds)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rejection_keeps_its_reason_as_an_error() {
+        let grounds = Reason::RunLocal.because("the run was local");
+        let error = Error::from(Halt::from(grounds.clone()));
+        assert_eq!(error.reason::<Grounds>(), Some(&grounds));
+        assert_eq!(error.to_string(), grounds.to_string());
     }
 }

@@ -89,10 +89,10 @@ impl<R> From<Error> for Stop<R> {
 }
 
 /// For a caller that has no outcome between success and error.
-impl<R: ToString> From<Stop<R>> for Error {
+impl<R: std::error::Error + Send + Sync + 'static> From<Stop<R>> for Error {
     fn from(stop: Stop<R>) -> Self {
         match stop {
-            Stop::Refused(refusal) => Self::usage(refusal.to_string()),
+            Stop::Refused(refusal) => Self::refused(refusal),
             Stop::Failed(error) => error,
         }
     }

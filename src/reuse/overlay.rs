@@ -18,9 +18,11 @@ use crate::{
         checkpoint::ValidationRequest,
         delta::{Bundle, Delta, Overlay, OverlaySchema, Prepared},
         prepare::PrepareManifest,
+        selection::SelectionManifest,
         workflow::Checked,
     },
     git::Repository,
+    msbuild::Properties,
     sys::{self, Digest, Encoding, Error, Result},
 };
 
@@ -39,6 +41,14 @@ pub struct Layers {
     pub newest: Root,
 }
 
+/// The overlay that a command was given, if any.
+#[derive(Clone, Debug, Default)]
+pub struct OverlayOptions {
+    pub overlay: Option<Utf8PathBuf>,
+    /// The manifest of `etp prepare` that the overlay must have been made for.
+    pub prepare_manifest: Option<Utf8PathBuf>,
+}
+
 /// What `materialize-ephemeral` is given.
 pub struct Ephemeral {
     pub repository: RepositoryName,
@@ -49,6 +59,21 @@ pub struct Ephemeral {
     pub parent: Option<Utf8PathBuf>,
     /// Carrier roots, built from the head.
     pub fragments: Vec<Utf8PathBuf>,
+}
+
+impl OverlayOptions {
+    /// Lays the overlay over `base`, once it is known to fit the plan and the properties. None if there is no overlay.
+    pub fn layers(
+        &self,
+        base: Option<&Root>,
+        plan: &SelectionManifest,
+        properties: &Properties,
+    ) -> Result<Option<Layers>> {
+        let Some(file) = &self.overlay else { return Ok(None) };
+        let prepared = self.prepare_manifest.as_deref();
+        let overlay = Bundled::<Overlay>::read_for(file, &plan.head_commit, Digest::of_value(properties), prepared)?;
+        Ok(Some(overlay.layers(base)?))
+    }
 }
 
 impl<T: Serialize + DeserializeOwned> Bundled<T> {
@@ -187,6 +212,17 @@ impl Ephemeral {
         Reason::SourceCommitMismatch.unless(root.index.commit.as_ref() == Some(&self.head), detail)?;
         Ok(root)
     }
+}
+
+/// Fails if a manifest of `etp prepare` is given and was made for another head, or for another base where one is named.
+pub fn check_prepared(file: Option<&Utf8Path>, base: Option<&str>, head: &str) -> Result<()> {
+    let Some(file) = file else { return Ok(()) };
+    let prepared: PrepareManifest = sys::read_document(file)?;
+    if prepared.head_commit != head || base.is_some_and(|base| prepared.base_commit != base) {
+        let range = format!("{:.12}..{:.12}", prepared.base_commit, prepared.head_commit);
+        return Err(Error::file(file, format!("was prepared for other commits ({range}); run `etp prepare` again")));
+    }
+    Ok(())
 }
 
 fn read_prepared(file: &Utf8Path, head: &str) -> Result<Prepared> {

@@ -12,7 +12,7 @@ use std::{
 use super::{
     MODE, Session, block_on, fault, os,
     session::Descriptor,
-    wire::{Call, Reply, Request},
+    wire::{Call, ClientMessage, Reply},
 };
 use crate::{
     report,
@@ -86,7 +86,7 @@ async fn exchange(session: &Session, call: Option<Call>) -> Result<u8> {
     }
     let mut stream = os::connect(&endpoint).await.map_err(|_| session.is_gone("has died"))?;
     let died = |_| session.is_gone("died before the command ended");
-    protocol.send(&mut stream, &Request { token, call }).await.map_err(died)?;
+    protocol.send(&mut stream, &ClientMessage { token, call }).await.map_err(died)?;
     loop {
         match protocol.receive(&mut stream).await.map_err(died)? {
             Reply::Output(bytes) => report::print(bytes)?,

@@ -18,7 +18,7 @@ use tokio::{
 use super::{
     MODE, Session, block_on, fault, os,
     session::Descriptor,
-    wire::{Call, Protocol, Reply, Request},
+    wire::{Call, ClientMessage, Protocol, Reply},
 };
 use crate::{
     pipeline::plan,
@@ -79,7 +79,7 @@ fn describe(session: &Session, endpoint: String) -> Result<Descriptor> {
 
 /// Returns whether to go on serving.
 async fn answer(mut stream: impl AsyncRead + AsyncWrite + Unpin, own: &Descriptor, execute: Execute) -> bool {
-    let Ok(Ok(request)) = timeout(LONGEST_SILENCE, own.protocol.receive::<Request>(&mut stream)).await else {
+    let Ok(Ok(request)) = timeout(LONGEST_SILENCE, own.protocol.receive::<ClientMessage>(&mut stream)).await else {
         return true;
     };
     // Hashes, so that the time of the comparison tells nothing of the token.

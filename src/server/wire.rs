@@ -16,7 +16,7 @@ pub enum Protocol {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Request {
+pub struct ClientMessage {
     pub token: String,
     /// None asks the server to stop.
     pub call: Option<Call>,

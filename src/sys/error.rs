@@ -8,6 +8,10 @@ pub enum Error {
     /// Flags or surroundings that the user can mend. The text ends with the next step.
     #[error("{0}")]
     Usage(String),
+    /// A refusal whose reason is a type of the layer that refused. It prints as that value does, and a caller that
+    /// must tell refusals apart asks [`Error::reason`] and never looks at the text.
+    #[error("{0}")]
+    Refused(Box<dyn std::error::Error + Send + Sync>),
     /// A file whose content is at fault. The text ends with the next step.
     #[error("{path}: {problem}")]
     File { path: Utf8PathBuf, problem: String },
@@ -23,6 +27,18 @@ pub enum Error {
 impl Error {
     pub fn usage(message: impl Into<String>) -> Self {
         Self::Usage(message.into())
+    }
+
+    pub fn refused(reason: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::Refused(Box::new(reason))
+    }
+
+    /// The reason of a refusal, if it has this type.
+    pub fn reason<T: std::error::Error + 'static>(&self) -> Option<&T> {
+        match self {
+            Self::Refused(reason) => reason.downcast_ref(),
+            _ => None,
+        }
     }
 
     pub fn file(path: impl AsRef<Utf8Path>, problem: impl ToString) -> Self {

@@ -37,7 +37,7 @@ pub struct Options {
 }
 
 /// Where a build takes place.
-pub struct Site<'a> {
+pub struct BuildPlace<'a> {
     pub dotnet: &'a Dotnet,
     pub repository: &'a Repository,
     pub graph: &'a ProjectGraph,
@@ -69,14 +69,14 @@ const TARGETS: &str = "reuse.targets";
 const RECORDS: &str = "compilations";
 
 impl Session {
-    pub fn begin(options: &Options, site: &Site) -> Result<Self> {
+    pub fn begin(options: &Options, place: &BuildPlace) -> Result<Self> {
         let job = Job {
             options: Options { mode: options.mode, store: sys::absolute(&options.store)? },
-            dotnet: site.dotnet.real_path(),
-            workspace: site.repository.workspace().to_owned(),
-            run_root: site.run_root.to_owned(),
-            outputs: site.outputs.map(sys::absolute).transpose()?,
-            surroundings: surroundings(site.repository, site.graph)?,
+            dotnet: place.dotnet.real_path(),
+            workspace: place.repository.workspace().to_owned(),
+            run_root: place.run_root.to_owned(),
+            outputs: place.outputs.map(sys::absolute).transpose()?,
+            surroundings: surroundings(place.repository, place.graph)?,
         };
         let folder = TemporaryFolder::new()?;
         let program = std::env::current_exe().doing("find", "etp")?;

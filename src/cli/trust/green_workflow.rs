@@ -12,7 +12,7 @@ use crate::{
     },
     msbuild::Dotnet,
     reuse::{
-        green_tree::workflow::{self, Ending, Input, Request},
+        green_tree::workflow::{self, Ending, Input, PlannedRun},
         store::Store,
     },
     sys::{Error, Result},
@@ -150,7 +150,7 @@ impl PrepareArgs {
         };
         let sdk = Dotnet::locate().and_then(|dotnet| dotnet.sdk(".".as_ref()));
         self.external_input.push((Name::fixed("dotnetSdk"), sdk.map_or("none".to_owned(), |sdk| sdk.version)));
-        let request = Request {
+        let request = PlannedRun {
             repository: self.repository,
             tested_head: self.tested_head,
             tested_tree: self.tested_tree,

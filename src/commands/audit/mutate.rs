@@ -36,7 +36,7 @@ const LENIENT: [(&str, &str); 3] =
 /// A mutation can make a loop spin for ever. A test process gets this many times the longest of the first run, and a margin.
 const PATIENCE: (u32, Duration) = (5, Duration::from_secs(30));
 
-pub struct Request<'a> {
+pub struct MutationOptions<'a> {
     pub planning: &'a plan::Options,
     pub running: &'a run::Options,
     pub methods: usize,
@@ -59,7 +59,7 @@ struct Baseline {
     running: run::Options,
 }
 
-struct Site {
+struct MutationTarget {
     path: RepoPath,
     file: Utf8PathBuf,
     /// What the mutation was found in. Git may restore the file with other line endings.
@@ -67,7 +67,7 @@ struct Site {
     mutation: Mutation,
 }
 
-pub fn mutate(request: &Request) -> Result<Evaluation> {
+pub fn mutate(request: &MutationOptions) -> Result<Evaluation> {
     // Ctrl-C must wait until the copy is deleted.
     let _signals = ProcessScope::new()?;
     let lab = Lab::new(request)?;
@@ -91,7 +91,7 @@ pub fn mutate(request: &Request) -> Result<Evaluation> {
 }
 
 impl<'a> Lab<'a> {
-    fn new(request: &Request<'a>) -> Result<Self> {
+    fn new(request: &MutationOptions<'a>) -> Result<Self> {
         let sandbox = Sandbox::copy_of(&Repository::open(request.planning.workspace.as_deref())?)?;
         let mut planning = request.planning.clone();
         planning.workspace = Some(sandbox.repository.workspace().to_owned());
@@ -112,7 +112,7 @@ impl<'a> Lab<'a> {
     }
 
     /// The methods of the projects that tests reference.
-    fn sites(&self, graph: &ProjectGraph) -> Vec<Site> {
+    fn sites(&self, graph: &ProjectGraph) -> Vec<MutationTarget> {
         let tested = graph.closure(graph.ids().filter(|&id| graph[id].is_test())).into_iter().map(|id| &graph[id]);
         let files = BTreeMap::from_iter(tested.filter(|it| it.is_csharp() && !it.is_test()).flat_map(|project| {
             let symbols = project.symbol_sets.first().map_or(&[][..], Vec::as_slice);
@@ -123,10 +123,11 @@ impl<'a> Lab<'a> {
             let text = Arc::<str>::from(sys::decode_text(&fs::read(&file).ok()?));
             // Writing back a file in a legacy code page would change more than the one method.
             let found = (!text.contains(char::REPLACEMENT_CHARACTER)).then(|| mutations(&text, symbols))?;
-            let site = |mutation| Site { path: path.clone(), file: file.clone(), text: text.clone(), mutation };
+            let site =
+                |mutation| MutationTarget { path: path.clone(), file: file.clone(), text: text.clone(), mutation };
             Some(found.into_iter().map(site).collect())
         };
-        let sites: Vec<Vec<Site>> = files.into_par_iter().filter_map(of_file).collect();
+        let sites: Vec<Vec<MutationTarget>> = files.into_par_iter().filter_map(of_file).collect();
         sites.into_iter().flatten().collect()
     }
 
@@ -170,7 +171,11 @@ impl<'a> Lab<'a> {
         if sys::interrupted() { Err(Error::Interrupted) } else { self.sandbox.restore().map(|()| finished) }
     }
 
-    fn try_out(&self, Site { path, file, text, mutation }: &Site, baseline: &Baseline) -> Result<Trial> {
+    fn try_out(
+        &self,
+        MutationTarget { path, file, text, mutation }: &MutationTarget,
+        baseline: &Baseline,
+    ) -> Result<Trial> {
         let run = |tests| {
             fs::write(file, mutation.apply(text)).doing("write", file)?;
             self.run(&self.plan()?, &baseline.running, tests)

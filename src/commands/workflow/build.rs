@@ -84,7 +84,7 @@ pub fn build(site: &Site, options: &Options, lease: &Lease) -> Result<Run> {
     }
     let outputs = (!keeps_layout).then(|| run.place(&record).root.join(layout::OUTPUTS));
     let (repository, graph, run_root) = (&run.repository, &planned.graph, &run.root.path);
-    let place = reuse::Site { dotnet: &dotnet, repository, graph, run_root, outputs: outputs.as_deref() };
+    let place = reuse::BuildPlace { dotnet: &dotnet, repository, graph, run_root, outputs: outputs.as_deref() };
     let session = options.reuse.as_ref().map(|options| Session::begin(options, &place)).transpose()?;
     let mut properties = run.root.state.build_properties.clone();
     properties.extend(session.iter().map(Session::property));

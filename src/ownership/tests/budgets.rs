@@ -1,5 +1,3 @@
-use clap::Parser;
-
 use super::*;
 use crate::formats::selection::{Selection, SelectionManifest, TestClass, TestProject};
 
@@ -21,15 +19,9 @@ fn manifest() -> SelectionManifest {
     }
 }
 
-/// The reason for which the flags widen the selection, if they do.
-fn widened_by(flags: &str) -> Option<String> {
-    #[derive(Parser)]
-    struct Flags {
-        #[command(flatten)]
-        budgets: Budgets,
-    }
+/// The reason for which the budgets widen the selection, if they do.
+fn widened_by(budgets: Budgets) -> Option<String> {
     let mut widened = manifest();
-    let budgets = Flags::parse_from(format!("etp {flags}").split_whitespace()).budgets;
     apply_budgets(&budgets, &World::new().graph, &mut widened);
     let Some(widening) = widened.widenings.first() else {
         assert_eq!(widened, manifest());
@@ -41,33 +33,35 @@ fn widened_by(flags: &str) -> Option<String> {
 
 #[test]
 fn a_budget_widens_only_once_it_is_exceeded() {
-    assert_eq!(widened_by(""), None);
-    for (budget, enough, short) in [
-        ("methods", "2", "1"),
-        ("classes", "1", "0"),
-        ("method-coverage", "0.5", "0.4"),
-        ("class-coverage", "0.5", "0.4"),
+    let none = Budgets::default;
+    assert_eq!(widened_by(none()), None);
+    for (enough, short) in [
+        (Budgets { methods: Some(2), ..none() }, Budgets { methods: Some(1), ..none() }),
+        (Budgets { classes: Some(1), ..none() }, Budgets { classes: Some(0), ..none() }),
+        (Budgets { method_coverage: Some(0.5), ..none() }, Budgets { method_coverage: Some(0.4), ..none() }),
+        (Budgets { class_coverage: Some(0.5), ..none() }, Budgets { class_coverage: Some(0.4), ..none() }),
     ] {
-        let flag = format!("--max-selected-{budget}-before-fallback");
-        assert_eq!(widened_by(&format!("{flag} {enough}")), None);
-        assert_eq!(widened_by(&format!("{flag} {short}")).unwrap(), "semantic-fallback-candidate-scope");
+        assert_eq!(widened_by(enough), None);
+        assert_eq!(widened_by(short).unwrap(), "semantic-fallback-candidate-scope");
     }
 }
 
 #[test]
 fn guardrails_need_as_many_signals_as_the_threshold() {
-    for (signal, enough, short) in [
-        ("affected-projects", "2", "1"),
-        ("candidate-test-projects", "1", "0"),
-        ("project-test-impact-edges", "1", "0"),
-        ("project-test-impact-edge-ratio", "0.6", "0.5"),
-        ("tests-per-affected-project", "1", "0"),
+    let none = Guardrails::default;
+    let widened_at = |threshold, guardrails: &Guardrails| {
+        widened_by(Budgets { guardrails: Guardrails { threshold, ..guardrails.clone() }, ..Budgets::default() })
+    };
+    for (enough, short) in [
+        (Guardrails { affected_projects: Some(2), ..none() }, Guardrails { affected_projects: Some(1), ..none() }),
+        (Guardrails { candidates: Some(1), ..none() }, Guardrails { candidates: Some(0), ..none() }),
+        (Guardrails { edges: Some(1), ..none() }, Guardrails { edges: Some(0), ..none() }),
+        (Guardrails { edge_ratio: Some(0.6), ..none() }, Guardrails { edge_ratio: Some(0.5), ..none() }),
+        (Guardrails { tests_per_project: Some(1), ..none() }, Guardrails { tests_per_project: Some(0), ..none() }),
     ] {
-        let flag = format!("--max-{signal}-before-project-fallback");
-        let alone = format!("--project-impact-fallback-signal-threshold 1 {flag}");
-        assert_eq!(widened_by(&format!("{flag} {short}")), None);
-        assert_eq!(widened_by(&format!("{alone} {enough}")), None);
-        assert_eq!(widened_by(&format!("{alone} {short}")).unwrap(), "project-impact-budget-fallback-candidate-scope");
+        assert_eq!(widened_at(None, &short), None);
+        assert_eq!(widened_at(Some(1), &enough), None);
+        assert_eq!(widened_at(Some(1), &short).unwrap(), "project-impact-budget-fallback-candidate-scope");
     }
 }
 

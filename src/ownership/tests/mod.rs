@@ -106,7 +106,7 @@ impl World {
 
     fn resolve(&self) -> Ownership {
         let (graph, changes, settings) = (&self.graph, &self.changes(), &self.settings);
-        resolve(&Request { graph, changes, assumed: false, revisions: self, settings }).unwrap()
+        resolve(&OwnershipQuery { graph, changes, assumed: false, revisions: self, settings }).unwrap()
     }
 
     /// Each project that is affected as a whole, with the reason.

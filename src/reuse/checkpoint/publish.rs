@@ -21,7 +21,7 @@ use crate::{
 
 /// Asks for the checkpoint of a finalized run.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct CheckpointRequest {
     pub run_root: Utf8PathBuf,
     pub workspace: Option<Utf8PathBuf>,
     pub pull_request: PullRequest,
@@ -53,7 +53,7 @@ struct Current {
 /// Writes the object and its pointer for a host's own transport, if the decision is `publish`. The store is only read.
 /// A rejection is a receipt, and no error.
 pub fn prepare(
-    request: &Request,
+    request: &CheckpointRequest,
     store: Option<&Store>,
     candidate_root: &Utf8Path,
     pointer_output: &Utf8Path,
@@ -76,7 +76,7 @@ pub fn prepare(
 }
 
 /// Adds the object, and then moves the pointer, all under the pointer's lock. A rejection is a receipt, and no error.
-pub fn publish(request: &Request, store: &Store) -> Result<CheckpointPublication> {
+pub fn publish(request: &CheckpointRequest, store: &Store) -> Result<CheckpointPublication> {
     let commit = |candidate: Candidate| {
         let (lineage, fingerprint) = (candidate.lineage(), candidate.pointer.checkpoint_fingerprint);
         let (object, pointer) = (object_key(lineage, fingerprint), pointer_key(lineage));
@@ -132,7 +132,7 @@ impl Current {
 }
 
 impl Candidate {
-    fn new(request: &Request, store: Option<&Store>) -> Result<Self, Halt> {
+    fn new(request: &CheckpointRequest, store: Option<&Store>) -> Result<Self, Halt> {
         let run = GreenRun::open(&request.run_root, request.workspace.as_deref())?;
         let (repository, head) = (&run.built.repository, &run.built.commit);
         let is_head = |name: &String| repository.commit(name).map(|commit| commit.as_str() == head);

@@ -35,7 +35,7 @@ const BUILD: &str = "build";
 const TESTS: &str = "tests";
 
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct PlannedRun {
     pub repository: Name,
     pub tested_head: GitId,
     pub tested_tree: GitId,
@@ -72,7 +72,7 @@ pub struct Ending {
 
 /// Freezes the obligation under the artifact root, and a copy of the trusted record that settles it, if there is one.
 /// `home` is the folder in which the preparation will be kept.
-pub fn prepare(request: &Request, home: &Utf8Path, now: Timestamp) -> Judged<Preparation> {
+pub fn prepare(request: &PlannedRun, home: &Utf8Path, now: Timestamp) -> Judged<Preparation> {
     let root = sys::absolute(&request.artifact_root)?;
     let (obligation, native_plan_sha256) = request.freeze()?;
     let found = records::find(&request.trusted_store, &obligation.identity, now);
@@ -128,7 +128,7 @@ fn withdraw_seal(root: &Utf8Path) -> sys::Result<()> {
     if is_ours { fs::remove_file(&file).doing("delete", &file) } else { Ok(()) }
 }
 
-impl Request {
+impl PlannedRun {
     fn freeze(&self) -> Judged<(Obligation, Option<Digest>)> {
         let mut inputs = BTreeMap::from(
             [

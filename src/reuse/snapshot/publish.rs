@@ -22,7 +22,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct SnapshotRequest {
     pub source: Source,
     /// Its commit must be checked out.
     pub key: SnapshotKey,
@@ -66,13 +66,13 @@ struct Candidate {
 }
 
 /// A rejection is a receipt, and no error.
-pub fn prepare(request: &Request, staging: &Staging) -> Result<SnapshotPublication> {
+pub fn prepare(request: &SnapshotRequest, staging: &Staging) -> Result<SnapshotPublication> {
     settle(Candidate::new(request).and_then(|candidate| candidate.stage(staging)), rejection)
 }
 
 /// A rejection is a receipt, and no error. The object comes first and the pointers last, so a rerun ends what a
 /// killed publisher began.
-pub fn publish(request: &Request, store: &Store, options: &Publishing) -> Result<SnapshotPublication> {
+pub fn publish(request: &SnapshotRequest, store: &Store, options: &Publishing) -> Result<SnapshotPublication> {
     if options.promotion.is_some() && !(request.require_complete && matches!(request.source, Source::Run { .. })) {
         return Err(Error::usage("a green branch takes --affected-tests-run-root and --require-complete-workspace"));
     }
@@ -95,7 +95,7 @@ fn require_tested(GreenRun { receipt, baseline, built, .. }: &GreenRun) -> Resul
 }
 
 impl Candidate {
-    fn new(Request { source, key, require_complete }: &Request) -> Result<Self, Halt> {
+    fn new(SnapshotRequest { source, key, require_complete }: &SnapshotRequest) -> Result<Self, Halt> {
         let (settings, built) = match source {
             Source::Run { run_root, workspace } => {
                 let run = GreenRun::open(run_root, workspace.as_deref())?;

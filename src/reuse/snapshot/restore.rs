@@ -31,7 +31,7 @@ const MOST_PARTIAL_VALIDATIONS: usize = 3;
 /// Gives the graph fingerprint of a commit's own tree.
 pub type Fingerprinter<'a> = &'a dyn Fn(&str) -> Result<Digest>;
 
-pub struct Request<'a> {
+pub struct SnapshotQuery<'a> {
     pub store: &'a Store,
     pub repository: &'a Repository,
     pub key: SnapshotKey,
@@ -44,11 +44,11 @@ pub struct Request<'a> {
 }
 
 /// Writes the snapshot, if there is one, into a folder that is new or empty.
-pub fn restore(request: &Request, output: &Utf8Path) -> Result<RestoreReceipt> {
+pub fn restore(query: &SnapshotQuery, output: &Utf8Path) -> Result<RestoreReceipt> {
     if output.is_file() || sys::has_entries(output) {
         return Err(archive::not_ours(output));
     }
-    let (mut receipt, root) = find(request)?;
+    let (mut receipt, root) = find(query)?;
     if let Some(root) = root {
         if put_folder(output, &archive::files_of(&root, index_name(&receipt))?)? == Put::Different {
             return Err(archive::not_ours(output));
@@ -71,11 +71,11 @@ fn index_name(receipt: &RestoreReceipt) -> &'static str {
     if receipt.graph_reuse == Some(GraphReuse::Partial) { files::PARTIAL_INDEX } else { Root::INDEX_FILE }
 }
 
-pub fn find(request: &Request) -> Result<(RestoreReceipt, Option<Root>)> {
+pub fn find(query: &SnapshotQuery) -> Result<(RestoreReceipt, Option<Root>)> {
     let start = Instant::now();
-    let mut search = Search::new(request)?;
+    let mut search = Search::new(query)?;
     let found = match search.same_graph()? {
-        None => request.partial.map_or(Ok(None), |fingerprinter| search.other_graph(fingerprinter))?,
+        None => query.partial.map_or(Ok(None), |fingerprinter| search.other_graph(fingerprinter))?,
         found => found,
     };
     let root = found.as_ref().map(Snapshot::root).transpose()?;
@@ -84,7 +84,7 @@ pub fn find(request: &Request) -> Result<(RestoreReceipt, Option<Root>)> {
 }
 
 struct Search<'a> {
-    request: &'a Request<'a>,
+    query: &'a SnapshotQuery<'a>,
     /// Nearest first.
     commits: Vec<String>,
     /// Whether this clone shows all the ancestors that were asked for.
@@ -96,24 +96,24 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(request: &'a Request<'a>) -> Result<Self> {
-        let Request { repository, key, max_distance, .. } = request;
+    fn new(query: &'a SnapshotQuery<'a>) -> Result<Self> {
+        let SnapshotQuery { repository, key, max_distance, .. } = query;
         let commits = history::first_parents(repository, &key.commit, *max_distance)?;
         let has_lineage = commits.len() > *max_distance as usize
             || history::known(repository, &key.commit)?.is_some()
                 && repository.git(&["rev-parse", "--is-shallow-repository"])? == "false";
-        let folders = request.store.list(&Keys::of(key).repository)?;
+        let folders = query.store.list(&Keys::of(key).repository)?;
         let stored = folders.iter().filter_map(|name| unspell_step(name.strip_prefix(VERSION_PREFIX)?));
         let mut others = Vec::from_iter(stored.filter(|version| *version != key.etp_version));
         others.sort_by_key(|it| Reverse(Vec::from_iter(it.split(['.', '-']).map(|part| part.parse::<u64>().ok()))));
         let has_more_versions = others.len() > MOST_OTHER_VERSIONS;
         let versions = [key.etp_version.clone()].into_iter().chain(others).take(MOST_OTHER_VERSIONS + 1).collect();
         let receipt = RestoreReceipt { requested_commit: key.commit.clone(), ..RestoreReceipt::default() };
-        Ok(Self { request, commits, has_lineage, versions, has_more_versions, receipt })
+        Ok(Self { query, commits, has_lineage, versions, has_more_versions, receipt })
     }
 
     fn same_graph(&mut self) -> Result<Option<Snapshot>> {
-        let shelves = Vec::from_iter(self.shelves_of(self.request.key.input_fingerprint));
+        let shelves = Vec::from_iter(self.shelves_of(self.query.key.input_fingerprint));
         for key in self.candidates(&shelves)? {
             if let Some(snapshot) = self.open(&key)? {
                 return Ok(Some(snapshot));
@@ -122,7 +122,7 @@ impl<'a> Search<'a> {
         self.note(Reason::SnapshotNotFound, true);
         self.note(Reason::CompatibilityUnproven, self.receipt.incompatible_evidence_objects > 0);
         self.note(Reason::VersionScanTruncated, self.has_more_versions);
-        if self.request.max_distance > 0 {
+        if self.query.max_distance > 0 {
             self.note(Reason::AncestorNotFound, self.has_lineage);
             self.note(Reason::AncestorLineageUnavailable, !self.has_lineage);
             let under_other_graph = self.candidates(&self.other_shelves()?.0)?;
@@ -143,7 +143,7 @@ impl<'a> Search<'a> {
         }
         let candidates = self.candidates(&shelves)?;
         self.receipt.partial_candidate_objects = candidates.len();
-        let own = self.request.key.input_fingerprint;
+        let own = self.query.key.input_fingerprint;
         if !candidates.is_empty() && self.fingerprint(fingerprinter, "HEAD")? != Some(own) {
             self.note(Reason::PartialWorkspaceUnproven, true);
             return Ok(None);
@@ -175,15 +175,15 @@ impl<'a> Search<'a> {
 
     /// A shelf is a key whose commit does not matter.
     fn shelves_of(&self, input_fingerprint: Digest) -> impl Iterator<Item = SnapshotKey> {
-        let key = SnapshotKey { input_fingerprint, ..self.request.key.clone() };
+        let key = SnapshotKey { input_fingerprint, ..self.query.key.clone() };
         self.versions.iter().map(move |version| SnapshotKey { etp_version: version.clone(), ..key.clone() })
     }
 
     /// The shelves of other graphs, and whether a version had too many to look at.
     fn other_shelves(&self) -> Result<(Vec<SnapshotKey>, bool)> {
         let (mut shelves, mut is_truncated) = (Vec::new(), false);
-        for own in self.shelves_of(self.request.key.input_fingerprint) {
-            let folders = self.request.store.list(&Keys::of(&own).version)?;
+        for own in self.shelves_of(self.query.key.input_fingerprint) {
+            let folders = self.query.store.list(&Keys::of(&own).version)?;
             let fingerprints = Vec::from_iter(folders.iter().filter_map(|name| name.parse::<Digest>().ok()));
             if fingerprints.len() > MOST_FINGERPRINTS {
                 is_truncated = true;
@@ -196,7 +196,7 @@ impl<'a> Search<'a> {
     }
 
     fn green_shelf(&self) -> Result<Option<SnapshotKey>> {
-        let Request { store, key, green_branch: Some(branch), .. } = self.request else { return Ok(None) };
+        let SnapshotQuery { store, key, green_branch: Some(branch), .. } = self.query else { return Ok(None) };
         let Some(file) = store.find(&Keys::of(key).green_pointer(branch))? else { return Ok(None) };
         let pointer = read_green_pointer(&file)?;
         let shelf = SnapshotKey { input_fingerprint: pointer.key.input_fingerprint, ..key.clone() };
@@ -210,7 +210,7 @@ impl<'a> Search<'a> {
 
     /// The objects on these shelves, nearest commit first.
     fn candidates(&self, shelves: &[SnapshotKey]) -> Result<Vec<SnapshotKey>> {
-        let list = |shelf| self.request.store.list(&Keys::of(shelf).commits()).map(BTreeSet::from_iter);
+        let list = |shelf| self.query.store.list(&Keys::of(shelf).commits()).map(BTreeSet::from_iter);
         let listings = shelves.iter().map(list).collect::<Result<Vec<_>>>()?;
         let mut found = Vec::new();
         for commit in &self.commits {
@@ -227,18 +227,17 @@ impl<'a> Search<'a> {
             return Ok(None);
         }
         self.receipt.compatibility_metadata_checks += 1;
-        let snapshot = Snapshot::open_as(&self.request.store.path(&Keys::of(key).object(&key.commit))?, key)?;
+        let snapshot = Snapshot::open_as(&self.query.store.path(&Keys::of(key).object(&key.commit))?, key)?;
         let is_compatible = snapshot.metadata.evidence_compatibility_version == EvidenceVersion::CURRENT;
         self.receipt.incompatible_evidence_objects += usize::from(!is_compatible);
         self.note(Reason::SnapshotIncomplete, !snapshot.metadata.complete_workspace);
-        let is_comparable =
-            self.request.settings.zip(snapshot.metadata.settings_fingerprint).is_none_or(|(a, b)| a == b);
+        let is_comparable = self.query.settings.zip(snapshot.metadata.settings_fingerprint).is_none_or(|(a, b)| a == b);
         self.note(Reason::SnapshotSettingsMismatch, !is_comparable);
         Ok((is_compatible && is_comparable && snapshot.metadata.complete_workspace).then_some(snapshot))
     }
 
     fn accept(&mut self, Snapshot { metadata, .. }: &Snapshot) {
-        let (found, asked) = (&metadata.key, &self.request.key);
+        let (found, asked) = (&metadata.key, &self.query.key);
         let is_partial = found.input_fingerprint != asked.input_fingerprint;
         self.note(Reason::SnapshotNotFound, found.commit != asked.commit);
         self.note(Reason::AncestorRestored, found.commit != asked.commit);

@@ -153,8 +153,15 @@ fn no_flipped_byte_changes_what_is_restored() {
     let world = World::new();
     let object = world.land().1.object_root.unwrap();
     let (store, repository, key) = (&world.store, &world.git, world.key());
-    let request =
-        restore::Request { store, repository, key, max_distance: 0, partial: None, green_branch: None, settings: None };
+    let request = restore::SnapshotQuery {
+        store,
+        repository,
+        key,
+        max_distance: 0,
+        partial: None,
+        green_branch: None,
+        settings: None,
+    };
     flip_bytes(&object, 3, |place| assert!(restore::find(&request).is_err(), "{place}"));
     assert!(restore::find(&request).unwrap().1.is_some());
 

@@ -121,7 +121,7 @@ impl World {
     pub fn land(&self) -> (Run, SnapshotPublication) {
         let run = self.run(&Job { complete: true, ..Job::default() });
         let source = Source::Run { run_root: run.root.clone(), workspace: Some(self.repo.path().into()) };
-        let request = publish::Request { source, key: self.key(), require_complete: true };
+        let request = publish::SnapshotRequest { source, key: self.key(), require_complete: true };
         let options = Publishing { update_pointer: true, ..Publishing::default() };
         (run, publish::publish(&request, &self.store, &options).unwrap())
     }
@@ -141,7 +141,7 @@ impl World {
     }
 
     pub fn publish_checkpoint(&self, run: &Run, number: u64) -> CheckpointPublication {
-        let request = checkpoint::publish::Request {
+        let request = checkpoint::publish::CheckpointRequest {
             run_root: run.root.clone(),
             workspace: Some(self.repo.path().into()),
             pull_request: pull_request(number),

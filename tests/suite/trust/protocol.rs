@@ -13,7 +13,7 @@ use etp::{
     reuse::{
         green_tree::{
             self, records,
-            workflow::{self, Ending, Input, Request},
+            workflow::{self, Ending, Input, PlannedRun},
         },
         judge::{Stop, read_stamped},
         stamp::stamped,
@@ -154,10 +154,10 @@ impl Ci {
         Store::at(self.0.path().join("store"))
     }
 
-    fn prepare(&self, head: &str, change: impl Fn(&mut Request, &mut SelectionManifest)) -> Result<Job, Stop> {
+    fn prepare(&self, head: &str, change: impl Fn(&mut PlannedRun, &mut SelectionManifest)) -> Result<Job, Stop> {
         let root = self.0.path().join(format!("job-{}", self.0.path().read_dir().unwrap().count()));
         let (selection_file, partitions_file) = (root.join("selection.json"), root.join("partitions.mpack"));
-        let mut request = Request {
+        let mut request = PlannedRun {
             repository: Name::fixed("acme/shop"),
             tested_head: id(head),
             tested_tree: id("d"),
@@ -190,7 +190,7 @@ impl Ci {
         Ok(Job { root, preparation })
     }
 
-    fn decision(&self, head: &str, change: impl Fn(&mut Request, &mut SelectionManifest)) -> Verdict {
+    fn decision(&self, head: &str, change: impl Fn(&mut PlannedRun, &mut SelectionManifest)) -> Verdict {
         self.prepare(head, change).unwrap().preparation.decision
     }
 
@@ -211,7 +211,7 @@ impl Job {
 #[test]
 fn another_commit_reuses_only_the_same_obligation_and_only_if_both_opt_in() {
     let ci = Ci::new();
-    let exact = |request: &mut Request, _: &mut SelectionManifest| request.policy.allow_tree_equivalence = false;
+    let exact = |request: &mut PlannedRun, _: &mut SelectionManifest| request.policy.allow_tree_equivalence = false;
     assert!(ci.seal(&ci.prepare("1", exact).unwrap()));
     assert_eq!(ci.decision("1", exact), Verdict::Reuse);
     assert_eq!([ci.decision("2", exact), ci.decision("2", |_, _| ())], [Verdict::Execute; 2]);
@@ -219,7 +219,7 @@ fn another_commit_reuses_only_the_same_obligation_and_only_if_both_opt_in() {
     let (first, rival) = (ci.prepare("1", |_, _| ()).unwrap(), ci.prepare("3", |_, _| ()).unwrap());
     assert_eq!([ci.seal(&first), ci.seal(&rival)], [true, false]);
     assert_eq!(ci.decision("2", |_, _| ()), Verdict::Reuse);
-    let changes: [fn(&mut Request, &mut SelectionManifest); 7] = [
+    let changes: [fn(&mut PlannedRun, &mut SelectionManifest); 7] = [
         exact,
         |request, _| request.tested_tree = id("e"),
         |request, _| request.repository = Name::fixed("acme/other"),
@@ -233,7 +233,7 @@ fn another_commit_reuses_only_the_same_obligation_and_only_if_both_opt_in() {
 
 #[test]
 fn a_plan_of_anything_but_the_tested_commit_is_refused() {
-    let changes: [fn(&mut Request, &mut SelectionManifest); 5] = [
+    let changes: [fn(&mut PlannedRun, &mut SelectionManifest); 5] = [
         |_, selection| selection.dirty = true,
         |_, selection| selection.inputs.changes_assumed = true,
         |_, selection| selection.analysis_depth = AnalysisDepth::FastProject,

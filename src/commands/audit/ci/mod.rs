@@ -21,7 +21,7 @@ use crate::{
     sys::{self, Error, InnerPath, Result},
 };
 
-pub struct Request<'a> {
+pub struct ReplayInputs<'a> {
     pub corpus: &'a Utf8Path,
     /// Holds a run root for each case.
     pub records: &'a Utf8Path,
@@ -31,17 +31,17 @@ pub struct Request<'a> {
     pub references: &'a [(String, Utf8PathBuf)],
 }
 
-pub fn evaluate(request: &Request) -> Result<CiEvaluation> {
-    let corpus: ReplayCorpus = sys::read_settings(request.corpus)?;
-    check_ids(request.corpus, corpus.cases.iter().map(|case| case.id.as_str()))?;
-    let (folder, mut references) = (sys::real_path(request.records)?, read_references(request.references)?);
+pub fn evaluate(inputs: &ReplayInputs) -> Result<CiEvaluation> {
+    let corpus: ReplayCorpus = sys::read_settings(inputs.corpus)?;
+    check_ids(inputs.corpus, corpus.cases.iter().map(|case| case.id.as_str()))?;
+    let (folder, mut references) = (sys::real_path(inputs.records)?, read_references(inputs.references)?);
     let (mut records, mut missing_records) = (Vec::new(), Vec::new());
     for case in &corpus.cases {
-        InnerPath::new(&case.id).map_err(|fault| Error::file(request.corpus, format!("{fault}; rename the case")))?;
+        InnerPath::new(&case.id).map_err(|fault| Error::file(inputs.corpus, format!("{fault}; rename the case")))?;
         match folder.join(&case.id) {
             root if root.exists() => {
                 let record = read_record(case, &RunRoot::open_state(&root)?, references.remove(case.id.as_str()))?;
-                records.push(Record { baseline: request.baseline.times(&case.id), ..record });
+                records.push(Record { baseline: inputs.baseline.times(&case.id), ..record });
             }
             _ => missing_records.push(case.id.clone()),
         }
@@ -52,7 +52,7 @@ pub fn evaluate(request: &Request) -> Result<CiEvaluation> {
         )));
     }
     let mut audits: Vec<Audit> = Vec::new();
-    for file in request.audits {
+    for file in inputs.audits {
         let audit = sys::read_document(file)?;
         audits.extend((!audits.contains(&audit)).then_some(audit));
     }

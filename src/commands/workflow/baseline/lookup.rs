@@ -52,7 +52,7 @@ impl Baseline {
         if self.required_base.is_none() {
             let max_distance = lookup.max_distance.unwrap_or(if is_branch_tip { restore::MAX_DISTANCE } else { 0 });
             let fingerprinter = |commit: &str| ci::baseline::commit_fingerprint(repository, &dotnet, commit);
-            let found = restore::find(&restore::Request {
+            let found = restore::find(&restore::SnapshotQuery {
                 max_distance,
                 partial: Some(&fingerprinter),
                 // Any green build will do to compare with. To decide where a plan starts, it must be of the same kind.
@@ -95,7 +95,7 @@ impl Lookup {
         repository: &'a Repository,
         commit: &str,
         input_fingerprint: Digest,
-    ) -> restore::Request<'a> {
+    ) -> restore::SnapshotQuery<'a> {
         let key = SnapshotKey {
             repository: self.repository.clone(),
             etp_version: VERSION.to_owned(),
@@ -103,7 +103,7 @@ impl Lookup {
             input_fingerprint,
             commit: commit.to_owned(),
         };
-        restore::Request {
+        restore::SnapshotQuery {
             store: &self.store,
             repository,
             key,

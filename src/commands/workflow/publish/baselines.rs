@@ -58,7 +58,7 @@ impl Publisher<'_> {
         let files = [staging.join(PREPARATION), self.root.path.join(layout::CHECKPOINT)];
         let identity = Digest::of_value(&(repository, asked));
         self.once(Item::Checkpoint, identity, &files, || {
-            let request = checkpoint::publish::Request {
+            let request = checkpoint::publish::CheckpointRequest {
                 run_root: self.root.path.clone(),
                 workspace: self.options.workspace.clone(),
                 pull_request: PullRequest { repository: repository.clone(), number },
@@ -103,7 +103,7 @@ impl Publisher<'_> {
         self.once(Item::Snapshot, Digest::of_value(&(repository, asked)), &files, || {
             let (run_root, workspace) = (self.root.path.clone(), self.options.workspace.clone());
             let source = snapshot::publish::Source::Run { run_root, workspace };
-            let request = snapshot::publish::Request { source, key, require_complete: true };
+            let request = snapshot::publish::SnapshotRequest { source, key, require_complete: true };
             let publishing = snapshot::publish::Publishing {
                 reuse_existing: true,
                 update_pointer: asked.update_pointer,

@@ -11,7 +11,7 @@ use super::Survey;
 use crate::{
     formats::{exceptions::EXCEPTIONS_PATH, inputs::PolicyEvidence, policy::InputPolicy},
     model::{FileChange, RepoPath},
-    ownership::{self, Budgets, Ownership, Request, Revisions, Settings},
+    ownership::{self, Budgets, Ownership, OwnershipQuery, Revisions, Settings},
     sys::{self, Digest, Result},
 };
 
@@ -27,7 +27,7 @@ pub fn gather(survey: &Survey, options: &Options) -> Result<Ownership> {
     let policy = options.policy.as_deref().map(|file| read_policy(file, survey.diff.repository.workspace()));
     let (policy, evidence) = policy.transpose()?.unzip();
     let settings = Settings { policy: policy.unwrap_or_default(), exceptions: read_at_head(survey, EXCEPTIONS_PATH)? };
-    let mut found = ownership::resolve(&Request {
+    let mut found = ownership::resolve(&OwnershipQuery {
         graph: &survey.graph,
         changes: &survey.diff.changes,
         assumed: !options.assumed.is_empty(),

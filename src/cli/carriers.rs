@@ -62,7 +62,7 @@ impl BuildIndexCommand {
     fn run(self) -> Result<Exit> {
         let Survey { diff, graph, cache, .. } = Survey::of_head(&self.workspace.options())?;
         warn(&graph, &cache);
-        check_prepared(self.prepare_manifest.as_deref(), None, diff.head_commit.as_str())?;
+        check_prepared(self.prepare_manifest.as_deref(), None, &diff.head_commit)?;
         let checkout = Checkout { workspace: diff.workspace(), graph: &graph, cache: &cache };
         let root =
             if self.inspect_only { Root::open(&self.root)?.checked(checkout) } else { self.updated_root(checkout)? };

@@ -6,6 +6,7 @@ use clap::Args;
 use crate::{
     commands::ci,
     git::Repository,
+    model::CommitId,
     msbuild::Dotnet,
     sys::{self, Digest, Result},
 };
@@ -45,9 +46,9 @@ impl DotnetArgs {
 }
 
 /// A full id need not be in this clone.
-pub fn commit_id(repository: &Repository, name: &str) -> Result<String> {
+pub fn commit_id(repository: &Repository, name: &str) -> Result<CommitId> {
     let is_id = matches!(name.len(), 40 | 64) && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if is_id { Ok(name.to_ascii_lowercase()) } else { Ok(repository.commit(name)?.to_string()) }
+    if is_id { Ok(name.to_ascii_lowercase().into()) } else { repository.commit(name) }
 }
 
 pub fn digest(text: &str) -> Result<Digest, &'static str> {

@@ -289,7 +289,7 @@ impl InventoryCommand {
     fn run(self) -> Result<Exit> {
         let survey = Survey::of_head(&self.workspace.options())?;
         warn(&survey.graph, &survey.cache);
-        check_prepared(self.prepare_manifest.as_deref(), None, survey.diff.head_commit.as_str())?;
+        check_prepared(self.prepare_manifest.as_deref(), None, &survey.diff.head_commit)?;
         deliver(self.output.as_deref(), &ci::inventory::take(&survey)?)
     }
 }

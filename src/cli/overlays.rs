@@ -202,8 +202,8 @@ impl EphemeralCommand {
         let repository = Repository::open(self.place.workspace.as_deref())?;
         let ephemeral = Ephemeral {
             repository: self.repository,
-            merge_base: repository.commit(&self.base_or_merge_base)?.to_string(),
-            head: repository.commit(&self.current_head)?.to_string(),
+            merge_base: repository.commit(&self.base_or_merge_base)?,
+            head: repository.commit(&self.current_head)?,
             base_root: self.base_root,
             prepare_manifest: self.prepare_manifest,
             parent: self.parent_overlay,

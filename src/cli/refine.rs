@@ -108,7 +108,7 @@ impl RefineArgs {
 
     /// A commit pins the files, so code is read again only if some are not committed.
     fn plan_again(&self, selection: &SelectionManifest) -> Result<Plan> {
-        let base_ref = self.base_ref.clone().or(Some(selection.base_commit.clone()));
+        let base_ref = self.base_ref.clone().or(Some(selection.base_commit.to_string()));
         let plan = plan::plan(&Options {
             range: Range { base_ref, head_ref: self.head_ref.clone(), ..Range::default() },
             depth: if selection.dirty { selection.analysis_depth } else { AnalysisDepth::FastProject },

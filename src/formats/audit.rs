@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::schema;
-use crate::model::{RepoPath, codes};
+use crate::model::{CommitId, RepoPath, codes};
 
 schema!(pub AuditSchema = "etp.audit.v1");
 
@@ -12,8 +12,8 @@ schema!(pub AuditSchema = "etp.audit.v1");
 #[serde(rename_all = "PascalCase")]
 pub struct Audit {
     pub schema_version: AuditSchema,
-    pub base_commit: String,
-    pub head_commit: String,
+    pub base_commit: CommitId,
+    pub head_commit: CommitId,
     pub verdict: Verdict,
     pub broad_run: Option<Tally>,
     pub coverage: Option<Tally>,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{checkpoint::CheckpointPointer, schema};
 use crate::{
-    model::{RepoPath, codes},
+    model::{CommitId, RepoPath, codes},
     sys::{ArtifactTable, Digest},
 };
 
@@ -34,7 +34,7 @@ pub struct BaselineRecord {
     pub schema_version: BaselineSchema,
     pub source: BaselineSource,
     /// The commit that the base carriers were built from.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// The hash of their index.
     pub content_sha256: Option<Digest>,
     pub reason_codes: Vec<BaselineReason>,
@@ -86,7 +86,7 @@ pub struct ImportReceipt {
     pub schema_version: ImportSchema,
     pub tool_version: String,
     pub zip_sha256: Digest,
-    pub commit: String,
+    pub commit: CommitId,
     /// The hash of the carriers' index.
     pub input_fingerprint: Digest,
     pub carrier_count: usize,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{index::ProfileStatus, schema, selection::AnalysisDepth};
-use crate::model::codes;
+use crate::model::{CommitId, codes};
 
 schema!(pub BenchmarkSchema = "etp.benchmark.v1");
 
@@ -14,8 +14,8 @@ schema!(pub BenchmarkSchema = "etp.benchmark.v1");
 pub struct Benchmark {
     pub schema_version: BenchmarkSchema,
     pub tool_version: String,
-    pub base_commit: String,
-    pub head_commit: String,
+    pub base_commit: CommitId,
+    pub head_commit: CommitId,
     pub analysis_depth: AnalysisDepth,
     pub lanes: Vec<Lane>,
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::schema;
 use crate::{
-    model::{RepoPath, codes},
+    model::{CommitId, RepoPath, codes},
     sys::Digest,
 };
 
@@ -31,7 +31,7 @@ impl EvidenceVersion {
 pub struct CarrierIndex {
     pub schema_version: IndexSchema,
     /// The commit that was built, if the checkout had no uncommitted change.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     pub projects: BTreeMap<RepoPath, ProjectEvidence>,
 }
 

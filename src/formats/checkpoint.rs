@@ -13,7 +13,7 @@ use super::{
     schema,
 };
 use crate::{
-    model::{RepoPath, codes},
+    model::{CommitId, RepoPath, codes},
     sys::{Artifact, Digest},
 };
 
@@ -62,8 +62,8 @@ pub struct Fingerprints {
 pub struct Position {
     #[serde(flatten)]
     pub lineage: Lineage,
-    pub head_sha: String,
-    pub base_or_merge_base_sha: String,
+    pub head_sha: CommitId,
+    pub base_or_merge_base_sha: CommitId,
     #[serde(flatten)]
     pub fingerprints: Fingerprints,
 }
@@ -75,10 +75,10 @@ pub struct Claim {
     #[serde(flatten)]
     pub position: Position,
     /// The commit of the snapshot that the delta is laid over. A seed needs none, and names its own head.
-    pub base_snapshot_sha: String,
+    pub base_snapshot_sha: CommitId,
     /// The hash of that snapshot's index. None for a seed.
     pub base_content_sha256: Option<Digest>,
-    pub parent_certified_head_sha: Option<String>,
+    pub parent_certified_head_sha: Option<CommitId>,
     pub parent_checkpoint_fingerprint: Option<Digest>,
     /// These two are known for a run of etp's own workflow.
     pub settings_fingerprint: Option<Digest>,
@@ -122,7 +122,7 @@ pub struct ExternalExecution {
     #[schemars(with = "String")]
     pub schema_version: ExecutionSchema,
     pub kind: ExecutionKind,
-    pub head_sha: String,
+    pub head_sha: CommitId,
     pub exit_code: i32,
     #[schemars(with = "Option<String>")]
     pub native_workflow_sha256: Option<Digest>,
@@ -143,8 +143,8 @@ pub struct ComposeRequest {
     #[schemars(with = "String")]
     pub repository: RepositoryName,
     pub pull_request_number: u64,
-    pub head_sha: String,
-    pub base_or_merge_base_sha: String,
+    pub head_sha: CommitId,
+    pub base_or_merge_base_sha: CommitId,
     /// A restored snapshot, from the request's folder. Without one the checkpoint is a seed.
     #[schemars(with = "Option<String>")]
     pub base_snapshot_root: Option<Utf8PathBuf>,
@@ -168,9 +168,9 @@ pub struct Validation {
     pub accepted: bool,
     #[serde(flatten)]
     pub grounds: Grounds,
-    pub certified_head_sha: Option<String>,
+    pub certified_head_sha: Option<CommitId>,
     /// The commit to plan from if it is not accepted.
-    pub fallback_target_sha: String,
+    pub fallback_target_sha: CommitId,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -182,8 +182,8 @@ pub struct Resolution {
     pub grounds: Grounds,
     /// The commit to plan from.
     pub base_ref: String,
-    pub fallback_target_sha: String,
-    pub head_sha: String,
+    pub fallback_target_sha: CommitId,
+    pub head_sha: CommitId,
     pub baseline_usable: bool,
     /// None on a fallback.
     pub checkpoint: Option<CheckpointPointer>,
@@ -240,7 +240,7 @@ impl Checkpoint {
 }
 
 impl CheckpointPointer {
-    pub fn head(&self) -> &str {
+    pub fn head(&self) -> &CommitId {
         &self.claim.position.head_sha
     }
 }

@@ -12,7 +12,7 @@ use super::{
     workflow::{BuildStatus, BuildStep, PhaseTiming},
 };
 use crate::{
-    model::{RepoPath, codes, project::Target},
+    model::{CommitId, RepoPath, codes, project::Target},
     sys::{Artifact, Digest},
 };
 
@@ -29,8 +29,8 @@ pub struct CiPlan {
     /// Of the request: the commits, the depth, the properties, the policy and the flags that change the outcome.
     pub schema_hash: Digest,
     pub outcome: PlanOutcome,
-    pub base_commit: String,
-    pub head_commit: String,
+    pub base_commit: CommitId,
+    pub head_commit: CommitId,
     /// Each selected method, class and project counts once.
     pub selected_test_count: usize,
     /// Those with work.
@@ -107,7 +107,7 @@ impl Estimate {
 pub struct CiBuild {
     pub schema_version: CiBuildSchema,
     pub status: BuildStatus,
-    pub head_commit: String,
+    pub head_commit: CommitId,
     /// From before the roots were read.
     pub elapsed_milliseconds: u64,
     pub steps: Vec<BuildStep>,
@@ -117,7 +117,7 @@ pub struct CiBuild {
 #[serde(rename_all = "PascalCase")]
 pub struct TestInventory {
     pub schema_version: InventorySchema,
-    pub head_commit: String,
+    pub head_commit: CommitId,
     /// Always false: it names projects, and no methods.
     pub is_complete: bool,
     pub projects: Vec<InventoryProject>,
@@ -156,7 +156,7 @@ pub struct SdkContext {
 pub struct DurationPointer {
     pub schema_version: DurationPointerSchema,
     pub repository: String,
-    pub commit: String,
+    pub commit: CommitId,
     pub created_at_utc: Timestamp,
     /// From the pointer's folder.
     pub payload: Artifact,

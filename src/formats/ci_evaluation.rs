@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{audit::Miss, savings::SavingsStatus, schema, workflow_receipt::RunStatus};
-use crate::model::codes;
+use crate::model::{CommitId, codes};
 
 schema!(pub ReplayCorpusSchema = "etp.ci-replay-corpus.v1");
 schema!(pub CiEvaluationSchema = "etp.ci-evaluation.v1");
@@ -108,7 +108,7 @@ codes! {
 #[serde(rename_all = "PascalCase")]
 pub struct Record {
     pub case_id: String,
-    pub head_commit: String,
+    pub head_commit: CommitId,
     pub status: RunStatus,
     pub planning_milliseconds: u64,
     pub times: Times,

@@ -11,7 +11,7 @@ use super::{
     workflow::Checked,
 };
 use crate::{
-    model::{RepoPath, codes},
+    model::{CommitId, RepoPath, codes},
     sys::{Artifact, Digest},
 };
 
@@ -22,7 +22,7 @@ schema!(pub EnvelopeReceiptSchema = "etp.build-impact-delta-archive-receipt.v1")
 #[serde(rename_all = "camelCase")]
 pub struct Delta {
     /// The commit that the result was built from.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     pub upserts: BTreeMap<RepoPath, ProjectEvidence>,
     /// Projects of the base that the result lacks.
     pub tombstones: BTreeSet<RepoPath>,
@@ -42,7 +42,7 @@ pub struct Bundle<T> {
 pub struct Overlay {
     pub schema_version: OverlaySchema,
     pub repository: RepositoryName,
-    pub base_or_merge_base_sha: String,
+    pub base_or_merge_base_sha: CommitId,
     /// The hash of the index that it is laid over. None if it needs no base.
     pub base_content_sha256: Option<Digest>,
     /// The checkpoint that `certified` comes from.

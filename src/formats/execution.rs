@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{partition_settings::WatchdogPolicy, schema};
 use crate::{
-    model::{RepoPath, codes},
+    model::{CommitId, RepoPath, codes},
     sys::Digest,
 };
 
@@ -22,7 +22,7 @@ pub struct ExecutionReceipt {
     pub status: Status,
     pub reason_codes: Vec<ExecutionReason>,
     pub partition_manifest_fingerprint: Digest,
-    pub head_commit: String,
+    pub head_commit: CommitId,
     /// Whether the modules come from an incremental local build, which certifies nothing.
     pub local: bool,
     pub results_directory: Utf8PathBuf,

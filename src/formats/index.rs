@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{schema, selection::AnalysisDepth};
 use crate::{
-    model::{RepoPath, codes, project::ProjectGraph},
+    model::{CommitId, RepoPath, codes, project::ProjectGraph},
     sys::Digest,
 };
 
@@ -17,7 +17,7 @@ const SLOWEST_FILES: usize = 20;
 #[serde(rename_all = "PascalCase")]
 pub struct IndexManifest {
     pub schema_version: IndexSchema,
-    pub head_commit: String,
+    pub head_commit: CommitId,
     pub analysis_depth: AnalysisDepth,
     pub graph_fingerprint: Digest,
     pub projects: Vec<IndexedProject>,
@@ -69,7 +69,7 @@ pub struct ParsedFile {
 }
 
 impl IndexManifest {
-    pub fn new(head_commit: String, analysis_depth: AnalysisDepth, graph: &ProjectGraph) -> Self {
+    pub fn new(head_commit: CommitId, analysis_depth: AnalysisDepth, graph: &ProjectGraph) -> Self {
         let projects = graph.projects.iter().map(|project| {
             let is_read = project.is_csharp() && analysis_depth != AnalysisDepth::FastProject;
             let indexed_files = if is_read { project.sources.len() + project.markup.len() } else { 0 };

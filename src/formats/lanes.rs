@@ -11,7 +11,7 @@ use super::{
     schema,
 };
 use crate::{
-    model::{RepoPath, codes},
+    model::{CommitId, RepoPath, codes},
     sys::Digest,
 };
 
@@ -34,8 +34,8 @@ pub struct LaneManifest {
 #[serde(rename_all = "PascalCase")]
 pub struct LanePlan {
     pub schema_version: LanePlanSchema,
-    pub base_commit: String,
-    pub head_commit: String,
+    pub base_commit: CommitId,
+    pub head_commit: CommitId,
     pub input_policy: Option<PolicyEvidence>,
     pub lanes: Vec<Lane>,
     /// Projects whose compilation the change can break, and that no lane builds.
@@ -69,7 +69,7 @@ pub struct LaneReceipt {
     pub lane: String,
     pub decision: LaneDecision,
     pub status: Status,
-    pub head_commit: String,
+    pub head_commit: CommitId,
     pub elapsed_milliseconds: u64,
     pub tests: TestCounts,
     pub projects: Vec<RepoPath>,

@@ -11,7 +11,7 @@ use super::{
     selection::SelectionKind,
 };
 use crate::{
-    model::{RepoPath, codes, project::Runner},
+    model::{CommitId, RepoPath, codes, project::Runner},
     sys::Digest,
 };
 
@@ -21,8 +21,8 @@ schema!(pub PartitionSchema = "etp.partitions.v1");
 #[serde(rename_all = "PascalCase")]
 pub struct PartitionManifest {
     pub schema_version: PartitionSchema,
-    pub base_commit: String,
-    pub head_commit: String,
+    pub base_commit: CommitId,
+    pub head_commit: CommitId,
     /// The MSBuild configuration, if the settings chose one.
     pub configuration: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

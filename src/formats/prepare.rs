@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{inputs::InputReport, schema};
 use crate::{
     model::{
-        FileChange, RepoPath,
+        CommitId, FileChange, RepoPath,
         project::{Package, Project, ProjectReference, Target},
     },
     sys::Digest,
@@ -17,8 +17,8 @@ schema!(pub PrepareSchema = "etp.prepare.v2");
 #[serde(rename_all = "PascalCase")]
 pub struct PrepareManifest {
     pub schema_version: PrepareSchema,
-    pub base_commit: String,
-    pub head_commit: String,
+    pub base_commit: CommitId,
+    pub head_commit: CommitId,
     pub dirty: bool,
     /// Of the `--msbuild-property` pairs, whose values may be secret.
     pub build_properties_fingerprint: Digest,

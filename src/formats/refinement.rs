@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Reason, carrier_index::Problem, schema, selection::SelectionManifest};
-use crate::model::{RepoPath, codes};
+use crate::model::{CommitId, RepoPath, codes};
 
 schema!(pub RefinementSchema = "etp.ci-post-build-refinement.v1");
 
@@ -15,8 +15,8 @@ pub struct RefinementReceipt {
     pub schema_version: RefinementSchema,
     pub decision: Decision,
     pub reason_codes: BTreeSet<RefinementReason>,
-    pub base_commit: String,
-    pub head_commit: String,
+    pub base_commit: CommitId,
+    pub head_commit: CommitId,
     /// How many test methods were taken out.
     pub dropped_tests: usize,
     pub diagnostic_evidence: DiagnosticEvidence,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Reason, inputs::InputReport, schema};
 use crate::{
-    model::{FileChange, RepoPath, codes, project::Target},
+    model::{CommitId, FileChange, RepoPath, TestId, codes, project::Target},
     sys::Digest,
 };
 
@@ -19,8 +19,8 @@ pub struct SelectionManifest {
     pub base_ref: String,
     pub head_ref: String,
     /// The merge base, which the changes are measured from.
-    pub base_commit: String,
-    pub head_commit: String,
+    pub base_commit: CommitId,
+    pub head_commit: CommitId,
     /// Whether any of the changes is uncommitted.
     pub dirty: bool,
     pub analysis_depth: AnalysisDepth,
@@ -199,6 +199,23 @@ impl Selection {
     pub fn method(project: RepoPath, class: &str, method: &str, reasons: Vec<Reason>) -> Self {
         let (id, method_name) = (format!("method:{class}.{method}()"), Some(method.to_owned()));
         Self { id, kind: SelectionKind::Method, method_name, ..Self::class(project, class, reasons) }
+    }
+
+    /// The one test that a method selection names. A class or a project names none.
+    pub fn test(&self) -> Option<TestId> {
+        if self.kind != SelectionKind::Method {
+            return None;
+        }
+        Some(TestId::new(&self.project_path, self.class_name.as_ref()?, self.method_name.as_ref()?))
+    }
+}
+
+impl TestProject {
+    /// The tests that the plan listed, which are all of them only if `inventory_complete`.
+    pub fn tests(&self) -> impl Iterator<Item = TestId> {
+        self.classes
+            .iter()
+            .flat_map(|class| class.methods.iter().map(|method| TestId::new(&self.path, &class.name, method)))
     }
 }
 

@@ -9,7 +9,7 @@ use super::{
     schema,
 };
 use crate::{
-    model::codes,
+    model::{CommitId, codes},
     sys::{Artifact, Digest},
 };
 
@@ -36,7 +36,7 @@ pub struct SnapshotKey {
     pub etp_version: String,
     pub scope: String,
     pub input_fingerprint: Digest,
-    pub commit: String,
+    pub commit: CommitId,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,9 +95,9 @@ pub struct RestoreReceipt {
     pub status: RestoreStatus,
     #[serde(flatten)]
     pub grounds: Grounds,
-    pub requested_commit: String,
+    pub requested_commit: CommitId,
     /// The commit to plan from.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     pub ancestor_distance: Option<usize>,
     pub graph_reuse: Option<GraphReuse>,
     pub snapshot_etp_version: Option<String>,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{refinement::Decision, schema, selection::AnalysisDepth};
 use crate::{
-    model::{RepoPath, codes},
+    model::{CommitId, RepoPath, codes},
     sys::{ArtifactTable, Digest},
 };
 
@@ -101,8 +101,8 @@ pub struct RunIdentity {
     pub started_at_utc: Timestamp,
     pub base_ref: String,
     /// The merge base.
-    pub base_commit: String,
-    pub head_commit: String,
+    pub base_commit: CommitId,
+    pub head_commit: CommitId,
     pub head_tree: String,
     /// Whether the work tree held anything but the head commit.
     pub dirty: bool,

@@ -4,7 +4,7 @@ use camino::Utf8Path;
 
 use super::{Export, FileKind, ObjectId, Repository, Tree, TreeFile, program};
 use crate::{
-    model::{ChangeKind, FileChange, RepoPath, codes},
+    model::{ChangeKind, CommitId, FileChange, RepoPath, codes},
     sys::{IoContext, Result},
 };
 
@@ -36,8 +36,8 @@ pub struct Diff {
     pub base_ref: String,
     pub head_ref: String,
     /// The merge base.
-    pub base_commit: ObjectId,
-    pub head_commit: ObjectId,
+    pub base_commit: CommitId,
+    pub head_commit: CommitId,
     /// Whether the head includes uncommitted work.
     pub dirty: bool,
     /// Sorted by path.

@@ -2,9 +2,9 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{ObjectId, Repository, program};
+use super::{Repository, program};
 use crate::{
-    model::RepoPath,
+    model::{CommitId, RepoPath},
     sys::{IoContext, Result, TemporaryFolder},
 };
 
@@ -27,7 +27,7 @@ impl Export {
 
 impl Repository {
     /// Leaves the index, the work tree and the list of worktrees as they are.
-    pub fn export(&self, commit: &ObjectId) -> Result<Export> {
+    pub fn export(&self, commit: &CommitId) -> Result<Export> {
         let folder = TemporaryFolder::new()?;
         let root = folder.path().join("tree");
         self.write_files(commit, &root, &folder.path().join("index"))?;
@@ -36,7 +36,7 @@ impl Repository {
         Ok(Export { root, workspace, _folder: folder })
     }
 
-    fn write_files(&self, commit: &ObjectId, target: &Utf8Path, index: &Utf8Path) -> Result<()> {
+    fn write_files(&self, commit: &CommitId, target: &Utf8Path, index: &Utf8Path) -> Result<()> {
         let settings =
             ["core.sparseCheckout=false", "core.splitIndex=false", "core.fsmonitor=false", "index.sparse=false"];
         let git = |args: &[&str]| {

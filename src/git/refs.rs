@@ -3,7 +3,10 @@
 use std::env;
 
 use super::{ObjectId, Repository};
-use crate::sys::{Error, Result};
+use crate::{
+    model::CommitId,
+    sys::{Error, Result},
+};
 
 /// Where GitHub Actions, Azure Pipelines, GitLab, Bitbucket and Jenkins name a pull request's target branch.
 const TARGET_BRANCH_VARIABLES: [&str; 5] = [
@@ -16,33 +19,34 @@ const TARGET_BRANCH_VARIABLES: [&str; 5] = [
 
 impl Repository {
     /// The commit that a branch, tag, id or expression names.
-    pub fn resolve(&self, revision: &str) -> Result<Option<ObjectId>> {
-        self.object(&format!("{revision}^{{commit}}"))
+    pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
+        let found = self.object(&format!("{revision}^{{commit}}"))?;
+        Ok(found.map(|id| id.as_str().into()))
     }
 
     /// As [`Self::resolve`], but a branch may be on `origin` only, and a missing commit is an error.
-    pub fn commit(&self, revision: &str) -> Result<ObjectId> {
+    pub fn commit(&self, revision: &str) -> Result<CommitId> {
         self.find(revision)?.map(|(_, commit)| commit).ok_or_else(|| self.missing(revision))
     }
 
-    pub fn tree_id(&self, commit: &ObjectId) -> Result<ObjectId> {
+    pub fn tree_id(&self, commit: &CommitId) -> Result<ObjectId> {
         self.object(&format!("{commit}^{{tree}}"))?.ok_or_else(|| self.missing(commit.as_str()))
     }
 
-    pub fn merge_base(&self, one: &ObjectId, other: &ObjectId) -> Result<Option<ObjectId>> {
-        if let Some(base) = self.with_library(|library| library.merge_base(one.oid()?, other.oid()?)) {
-            return Ok(Some(base.into()));
+    pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        if let Some(base) = self.with_library(|library| library.merge_base(one.parse()?, other.parse()?)) {
+            return Ok(Some(base.to_string().into()));
         }
-        Ok(self.ask(&["merge-base", one.as_str(), other.as_str()])?.map(|id| ObjectId(id.into())))
+        Ok(self.ask(&["merge-base", one.as_str(), other.as_str()])?.map(CommitId::from))
     }
 
     /// A commit is its own ancestor.
-    pub fn is_ancestor(&self, ancestor: &ObjectId, descendant: &ObjectId) -> Result<bool> {
+    pub fn is_ancestor(&self, ancestor: &CommitId, descendant: &CommitId) -> Result<bool> {
         Ok(self.merge_base(ancestor, descendant)?.as_ref() == Some(ancestor))
     }
 
     /// The name that was used for the base, and its merge base with the head.
-    pub fn base(&self, base_ref: Option<&str>, head: &ObjectId) -> Result<(String, ObjectId)> {
+    pub fn base(&self, base_ref: Option<&str>, head: &CommitId) -> Result<(String, CommitId)> {
         let wanted = base_ref.map_or_else(|| self.default_branch(), |name| Ok(name.to_owned()))?;
         let (name, tip) = self.find(&wanted)?.ok_or_else(|| self.missing(&wanted))?;
         match self.merge_base(&tip, head)? {
@@ -75,7 +79,7 @@ impl Repository {
         )))
     }
 
-    fn find(&self, revision: &str) -> Result<Option<(String, ObjectId)>> {
+    fn find(&self, revision: &str) -> Result<Option<(String, CommitId)>> {
         let on_origin =
             (!is_from_head(revision)).then(|| format!("origin/{}", revision.trim_start_matches("refs/heads/")));
         for name in [revision.to_owned()].into_iter().chain(on_origin) {

@@ -12,7 +12,7 @@ use crate::{
     sys::{self, Cache, Error, Result},
 };
 
-/// The hexadecimal name of a commit, tree or blob.
+/// The hexadecimal name of a tree or a blob, or of what a submodule entry points at.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ObjectId(pub(super) Arc<str>);
 

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{ObjectId, Repository, program};
-use crate::{model::RepoPath, sys::Result};
+use crate::{model::CommitId, model::RepoPath, sys::Result};
 
 /// Each submodule is asked about its own files.
 const STATUS: [&str; 6] =
@@ -96,7 +96,7 @@ impl Tree {
 }
 
 impl Repository {
-    pub fn tree(&self, commit: &ObjectId) -> Result<Tree> {
+    pub fn tree(&self, commit: &CommitId) -> Result<Tree> {
         let key = (include_str!("tree.rs"), commit, RepoPath::between(self.root(), self.workspace()));
         let files = match self.cache.get(&key) {
             Some(files) => files,
@@ -108,7 +108,7 @@ impl Repository {
         })
     }
 
-    fn files_of(&self, commit: &ObjectId) -> Result<Vec<TreeFile>> {
+    fn files_of(&self, commit: &CommitId) -> Result<Vec<TreeFile>> {
         let mut files = match self.with_library(|library| self.walk(library, commit)) {
             Some(files) => files,
             None => {
@@ -186,9 +186,9 @@ impl Repository {
         Some(TreeFile::recorded(self.workspace_path(path), id, mode))
     }
 
-    fn walk(&self, library: &git2::Repository, commit: &ObjectId) -> Result<Vec<TreeFile>, git2::Error> {
+    fn walk(&self, library: &git2::Repository, commit: &CommitId) -> Result<Vec<TreeFile>, git2::Error> {
         let mut files = Vec::new();
-        let mut pending = vec![(String::new(), library.find_commit(commit.oid()?)?.tree_id())];
+        let mut pending = vec![(String::new(), library.find_commit(commit.parse()?)?.tree_id())];
         while let Some((folder, id)) = pending.pop() {
             for entry in &library.find_tree(id)? {
                 let path = folder.clone() + &String::from_utf8_lossy(entry.name_bytes());

@@ -2,12 +2,16 @@
 
 mod changes;
 mod codes;
+mod commit;
 mod path;
 mod pattern;
 pub mod project;
+mod test_id;
 pub mod test_result;
 
 pub use changes::{ChangeKind, FileChange};
 pub(crate) use codes::codes;
+pub use commit::CommitId;
 pub use path::RepoPath;
 pub use pattern::Pattern;
+pub use test_id::TestId;

@@ -13,8 +13,8 @@ pub type Outputs = Vec<(&'static str, String)>;
 
 pub fn of_plan(plan: &CiPlan) -> Outputs {
     let decision = [
-        ("base-commit", plan.base_commit.clone()),
-        ("head-commit", plan.head_commit.clone()),
+        ("base-commit", plan.base_commit.to_string()),
+        ("head-commit", plan.head_commit.to_string()),
         ("outcome", plan.outcome.to_string()),
         ("has-build", (!plan.build_roots.is_empty()).to_string()),
     ];

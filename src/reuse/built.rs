@@ -13,7 +13,7 @@ use crate::{
         workflow_receipt::{RunStatus, WorkflowReceipt},
     },
     git::Repository,
-    model::project::ProjectGraph,
+    model::{CommitId, project::ProjectGraph},
     pipeline::plan::{self, Survey},
     sys::{self, Cache, Error, Result},
 };
@@ -23,7 +23,7 @@ pub type Halt = Stop<Grounds>;
 pub struct Built {
     pub repository: Repository,
     pub graph: ProjectGraph,
-    pub commit: String,
+    pub commit: CommitId,
     /// Only evidence that describes the checkout.
     pub root: Root,
 }
@@ -71,8 +71,8 @@ impl Built {
             Reason::SourceCommitMismatch.unless(root.index.commit.is_some(), detail)?;
             roots.push(root);
         }
-        let head = diff.head_commit.as_str();
-        let is_current = roots.last().is_some_and(|newest| newest.index.commit.as_deref() == Some(head));
+        let head = &diff.head_commit;
+        let is_current = roots.last().is_some_and(|newest| newest.index.commit.as_ref() == Some(head));
         Reason::SourceCommitMismatch.unless(is_current, format_args!("the newest root was not built from {head}"))?;
         Self::new(diff.repository.clone(), graph, head, roots)
     }
@@ -80,15 +80,15 @@ impl Built {
     fn new(
         repository: Repository,
         graph: ProjectGraph,
-        commit: &str,
+        commit: &CommitId,
         roots: impl IntoIterator<Item = Root>,
     ) -> Result<Self, Halt> {
         let head = repository.commit("HEAD")?;
-        Reason::CheckoutDiffers.unless(head.as_str() == commit, format_args!("{head} is checked out, not {commit}"))?;
+        Reason::CheckoutDiffers.unless(head == *commit, format_args!("{head} is checked out, not {commit}"))?;
         // An untracked file that a project takes in shows below, as evidence that no longer fits.
         let edits = repository.git(&["status", "--porcelain", "--untracked-files=no"])?;
         Reason::CheckoutDiffers.unless(edits.is_empty(), "the checkout has uncommitted changes")?;
-        let mut built = Self { repository, graph, commit: commit.to_owned(), root: Root::default() };
+        let mut built = Self { repository, graph, commit: commit.clone(), root: Root::default() };
         built.root = built.usable(Root::compose(roots));
         Ok(built)
     }

@@ -22,6 +22,7 @@ use crate::{
         workflow::Checked,
     },
     git::Repository,
+    model::CommitId,
     msbuild::Properties,
     sys::{self, Digest, Encoding, Error, Result},
 };
@@ -52,8 +53,8 @@ pub struct OverlayOptions {
 /// What `materialize-ephemeral` is given.
 pub struct Ephemeral {
     pub repository: RepositoryName,
-    pub merge_base: String,
-    pub head: String,
+    pub merge_base: CommitId,
+    pub head: CommitId,
     pub base_root: Utf8PathBuf,
     pub prepare_manifest: Utf8PathBuf,
     pub parent: Option<Utf8PathBuf>,
@@ -127,12 +128,12 @@ impl Bundled<Overlay> {
     }
 
     /// Reads an overlay for a plan of this head and these build properties.
-    pub fn read_for(file: &Utf8Path, head: &str, properties: Digest, prepared: Option<&Utf8Path>) -> Result<Self> {
+    pub fn read_for(file: &Utf8Path, head: &CommitId, properties: Digest, prepared: Option<&Utf8Path>) -> Result<Self> {
         let overlay = Self::read(file)?;
         let (made_for, given) = (overlay.document.prepared, prepared.map(Digest::of_file).transpose()?);
         let problem = match &overlay.document.current {
             _ if given.is_some() && given != made_for.map(|it| it.sha256) => "another manifest of `etp prepare`",
-            Some(current) if current.commit.as_deref() != Some(head) => "another head",
+            Some(current) if current.commit.as_ref() != Some(head) => "another head",
             Some(_) if made_for.map(|it| it.build_properties_fingerprint) != Some(properties) => "other properties",
             _ => return Ok(overlay),
         };
@@ -197,7 +198,7 @@ impl Ephemeral {
         let parent = Bundled::<Overlay>::read(file)?;
         let overlay = &parent.document;
         let certified = overlay.certified.as_ref().filter(|_| overlay.current.is_none());
-        let head = certified.and_then(|delta| delta.commit.as_deref());
+        let head = certified.and_then(|delta| delta.commit.as_ref());
         let head = head.ok_or_else(|| Reason::ParentMismatch.because("the parent overlay is no checkpoint's"))?;
         let detail = "the parent overlay is of another pull request or history";
         Reason::RepositoryMismatch.unless(overlay.repository == self.repository, detail)?;
@@ -215,19 +216,19 @@ impl Ephemeral {
 }
 
 /// Fails if a manifest of `etp prepare` is given and was made for another head, or for another base where one is named.
-pub fn check_prepared(file: Option<&Utf8Path>, base: Option<&str>, head: &str) -> Result<()> {
+pub fn check_prepared(file: Option<&Utf8Path>, base: Option<&CommitId>, head: &CommitId) -> Result<()> {
     let Some(file) = file else { return Ok(()) };
     let prepared: PrepareManifest = sys::read_document(file)?;
-    if prepared.head_commit != head || base.is_some_and(|base| prepared.base_commit != base) {
+    if prepared.head_commit != *head || base.is_some_and(|base| prepared.base_commit != *base) {
         let range = format!("{:.12}..{:.12}", prepared.base_commit, prepared.head_commit);
         return Err(Error::file(file, format!("was prepared for other commits ({range}); run `etp prepare` again")));
     }
     Ok(())
 }
 
-fn read_prepared(file: &Utf8Path, head: &str) -> Result<Prepared> {
+fn read_prepared(file: &Utf8Path, head: &CommitId) -> Result<Prepared> {
     let manifest: PrepareManifest = sys::read_document(file)?;
-    if manifest.head_commit != head {
+    if manifest.head_commit != *head {
         return Err(Error::file(file, format!("was not prepared for {head}; run `etp prepare` again")));
     }
     Ok(Prepared { sha256: Digest::of_file(file)?, build_properties_fingerprint: manifest.build_properties_fingerprint })

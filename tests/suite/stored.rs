@@ -131,7 +131,7 @@ fn every_lone_snapshot_and_checkpoint_still_opens() {
         assert_eq!(pointer.claim.base_snapshot_sha, snapshot.metadata.key.commit);
 
         let root = checkpoint.root(Some(&snapshot.root().unwrap())).unwrap();
-        assert_eq!(root.index.commit.as_deref(), Some(pointer.head()));
+        assert_eq!(root.index.commit.as_ref(), Some(pointer.head()));
         assert_eq!(root.index.projects.len(), 4);
         let is_current = snapshot.metadata.evidence_compatibility_version == EvidenceVersion::CURRENT;
         for digest in root.index.carriers() {

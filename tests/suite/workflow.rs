@@ -135,7 +135,10 @@ fn a_matrix_in_separate_checkouts_certifies_its_commit_and_no_fault_does() {
 
     let receipt = RunRoot::open(&judge.root()).unwrap().receipt().unwrap();
     assert!(receipt.certified, "{receipt:#?}");
-    assert_eq!((&receipt.run.head_commit, &receipt.run.head_tree), (&head, &repo.git(&["rev-parse", "HEAD^{tree}"])));
+    assert_eq!(
+        (&receipt.run.head_commit, &receipt.run.head_tree),
+        (&head.as_str().into(), &repo.git(&["rev-parse", "HEAD^{tree}"]))
+    );
     assert_eq!((receipt.completed_partitions, receipt.tests.passed), (3, 3));
     assert_eq!(receipt.savings.status, SavingsStatus::Partial);
     assert!(receipt.artifacts.get(layout::DURATIONS).is_some());

@@ -92,7 +92,7 @@ pub fn read_build(checkout: Checkout, assemblies: &[Assembly]) -> Result<Root> {
             ProjectEvidence { evidence_version: EvidenceVersion::CURRENT, inputs: inputs[&id], problem, targets };
         (checkout.graph[id].path.clone(), evidence)
     });
-    let commit = if repository.is_dirty()? { None } else { repository.resolve("HEAD")?.map(|id| id.to_string()) };
+    let commit = if repository.is_dirty()? { None } else { repository.resolve("HEAD")? };
     let index = CarrierIndex { commit, projects: projects.collect(), ..CarrierIndex::default() };
     Ok(Root::in_memory(index, stored.into_values()))
 }

@@ -137,7 +137,7 @@ pub fn build(
     Ok(CiBuild {
         schema_version: Default::default(),
         status: if succeeded { BuildStatus::Succeeded } else { BuildStatus::Failed },
-        head_commit: repository.commit("HEAD")?.to_string(),
+        head_commit: repository.commit("HEAD")?,
         elapsed_milliseconds: phases.milliseconds(),
         steps: steps.done,
     })

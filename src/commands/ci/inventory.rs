@@ -34,7 +34,7 @@ pub fn take(Survey { diff, graph, .. }: &Survey) -> Result<TestInventory> {
             targets: project.targets.clone(),
         });
     }
-    let head_commit = diff.head_commit.to_string();
+    let head_commit = diff.head_commit.clone();
     Ok(TestInventory { schema_version: Default::default(), head_commit, is_complete: false, projects })
 }
 

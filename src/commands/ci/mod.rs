@@ -15,13 +15,14 @@ pub use fingerprint::graph_fingerprint;
 
 use crate::{
     git::Repository,
+    model::CommitId,
     sys::{Error, Result},
 };
 
 /// What is built or tested counts only for the commit that was planned.
-pub fn require_head(repository: &Repository, planned: &str) -> Result<()> {
+pub fn require_head(repository: &Repository, planned: &CommitId) -> Result<()> {
     let head = repository.commit("HEAD")?;
-    if head.as_str() == planned {
+    if head == *planned {
         return Ok(());
     }
     Err(Error::usage(format!(

@@ -175,8 +175,8 @@ impl Options {
         let scope = plan.workspace.strip_prefix(plan.diff.repository.root()).unwrap_or(".".into());
         let inputs = [
             ("toolVersion", run.tool_version.clone()),
-            ("baseCommit", run.base_commit.clone()),
-            ("headCommit", run.head_commit.clone()),
+            ("baseCommit", run.base_commit.to_string()),
+            ("headCommit", run.head_commit.to_string()),
             ("headTree", run.head_tree.clone()),
             ("scope", format!("./{}", scope.as_str().replace('\\', "/"))),
             ("uncommitted", optional(run.dirty.then(|| Digest::of_value(uncommitted)))),

@@ -113,8 +113,8 @@ pub fn trial(survey: Survey, options: &Options) -> Result<Plan> {
     let mut manifest = SelectionManifest {
         base_ref: diff.base_ref.clone(),
         head_ref: diff.head_ref.clone(),
-        base_commit: diff.base_commit.to_string(),
-        head_commit: diff.head_commit.to_string(),
+        base_commit: diff.base_commit.clone(),
+        head_commit: diff.head_commit.clone(),
         dirty: diff.dirty,
         analysis_depth: options.depth,
         graph_fingerprint: graph.fingerprint(),
@@ -167,6 +167,6 @@ pub fn index(options: &Options) -> Result<(IndexManifest, IndexProfile, Survey)>
         summaries.fill()?;
     }
     let profile = summaries.profile(options.depth);
-    let manifest = IndexManifest::new(survey.diff.head_commit.to_string(), options.depth, &survey.graph);
+    let manifest = IndexManifest::new(survey.diff.head_commit.clone(), options.depth, &survey.graph);
     Ok((manifest, profile, survey))
 }

@@ -26,8 +26,8 @@ pub fn manifest(survey: &Survey, options: &Options, impact: &Impact, inputs: Inp
         impact.projects.iter().map(|found| found.project).chain(impact.sources.iter().map(|found| found.project));
     Ok(PrepareManifest {
         schema_version: Default::default(),
-        base_commit: diff.base_commit.to_string(),
-        head_commit: diff.head_commit.to_string(),
+        base_commit: diff.base_commit.clone(),
+        head_commit: diff.head_commit.clone(),
         dirty: diff.dirty,
         build_properties_fingerprint: Digest::of_value(&options.properties),
         graph_fingerprint: graph.fingerprint(),

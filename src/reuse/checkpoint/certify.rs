@@ -17,7 +17,7 @@ use crate::{
         selection::SelectionManifest,
         workflow::layout,
     },
-    model::RepoPath,
+    model::{CommitId, RepoPath},
     pipeline::plan,
     reuse::{
         archive::{self, Files},
@@ -47,7 +47,7 @@ struct Draft<'a> {
     /// The checkpoint that the plan may have started from.
     parent: Option<CheckpointPointer>,
     /// A commit with a snapshot that the plan may have started from.
-    green_base: Option<String>,
+    green_base: Option<CommitId>,
 }
 
 /// The checkpoint, and the files of its object. `current` is the store's pointer, which the run may have planned from
@@ -167,9 +167,9 @@ impl Draft<'_> {
     }
 
     /// Rejects a plan that may have left out an earlier change of the pull request.
-    fn justify(&mut self, planned_from: &str) -> Result<(), Halt> {
+    fn justify(&mut self, planned_from: &CommitId) -> Result<(), Halt> {
         let (repository, merge_base) = (&self.built.repository, &self.claim.position.base_or_merge_base_sha);
-        let is_green = self.green_base.as_deref() == Some(planned_from);
+        let is_green = self.green_base.as_ref() == Some(planned_from);
         if planned_from == merge_base || is_green && history::precedes(repository, planned_from, merge_base)? {
             return Ok(());
         }
@@ -178,7 +178,7 @@ impl Draft<'_> {
             return Err(Reason::PlanBaseUnproven.because(detail).into());
         };
         standing(repository, &parent.claim.position, &self.claim.position)?;
-        self.claim.parent_certified_head_sha = Some(planned_from.to_owned());
+        self.claim.parent_certified_head_sha = Some(planned_from.clone());
         self.claim.parent_checkpoint_fingerprint = Some(parent.checkpoint_fingerprint);
         Ok(())
     }

@@ -29,7 +29,7 @@ use crate::{
         ci::PlanOutcome,
     },
     git::Repository,
-    model::RepoPath,
+    model::{CommitId, RepoPath},
     sys::{self, Artifact, Digest, Error, Result},
 };
 
@@ -44,8 +44,8 @@ pub struct PullRequest {
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct PlanReceipt {
-    base_commit: String,
-    head_commit: String,
+    base_commit: CommitId,
+    head_commit: CommitId,
     outcome: Option<PlanOutcome>,
     #[serde(default)]
     dirty: bool,
@@ -66,8 +66,8 @@ impl PullRequest {
         let workspace = RepoPath::between(clone.root(), clone.workspace());
         Ok(Position {
             lineage: Lineage { repository: self.repository.clone(), pull_request_number: self.number, workspace },
-            base_or_merge_base_sha: clone.base(target, &head)?.1.to_string(),
-            head_sha: head.to_string(),
+            base_or_merge_base_sha: clone.base(target, &head)?.1,
+            head_sha: head,
             fingerprints,
         })
     }
@@ -98,7 +98,7 @@ pub fn validate(repository: &Repository, object: &Object, now: &Position) -> Res
 }
 
 /// The receipt of a validation that gave this certified head, or none.
-pub fn validation(outcome: Result<String, Halt>, now: &Position) -> Result<Validation> {
+pub fn validation(outcome: Result<CommitId, Halt>, now: &Position) -> Result<Validation> {
     let receipt = Validation { fallback_target_sha: now.base_or_merge_base_sha.clone(), ..Validation::default() };
     let accepted = outcome.map(|head| Validation { accepted: true, certified_head_sha: Some(head), ..receipt.clone() });
     settle(accepted, |grounds| Validation { grounds, ..receipt })
@@ -109,7 +109,7 @@ pub fn validation(outcome: Result<String, Halt>, now: &Position) -> Result<Valid
 pub fn standing(repository: &Repository, then: &Position, now: &Position) -> Result<Grounds, Halt> {
     let (old, new) = (&then.fingerprints, &now.fingerprints);
     let precedes = |earlier, later| history::precedes(repository, earlier, later);
-    let (old_base, base) = (then.base_or_merge_base_sha.as_str(), now.base_or_merge_base_sha.as_str());
+    let (old_base, base) = (&then.base_or_merge_base_sha, &now.base_or_merge_base_sha);
     let failed = |checks: &[(Reason, bool)]| Grounds {
         reason_codes: checks.iter().filter(|(_, holds)| !holds).map(|(reason, _)| *reason).collect(),
         details: Vec::new(),
@@ -133,7 +133,7 @@ pub fn standing(repository: &Repository, then: &Position, now: &Position) -> Res
 
 fn check_receipts(
     receipts: &Receipts,
-    head: &str,
+    head: &CommitId,
     read: impl Fn(&Artifact) -> Result<Vec<u8>>,
 ) -> Result<PlanReceipt, Grounds> {
     let invalid = |error: Error| Reason::ReceiptInvalid.because(error);
@@ -143,13 +143,13 @@ fn check_receipts(
     for (receipt, kind) in [(&receipts.build, ExecutionKind::Build), (&receipts.test, ExecutionKind::Test)] {
         let found: ExternalExecution =
             sys::decode_settings((*receipt.path).as_ref(), &read(receipt)?).map_err(invalid)?;
-        let fits = found.kind == kind && found.head_sha == head && found.native_workflow_sha256 == native;
+        let fits = found.kind == kind && found.head_sha == *head && found.native_workflow_sha256 == native;
         Reason::ReceiptInvalid.unless(fits, format_args!("{} is not the {kind} receipt of {head}", &*receipt.path))?;
         Reason::ReceiptNotGreen.unless(found.exit_code == 0, format_args!("the {kind} failed"))?;
     }
     let plan = sys::decode_document((*receipts.plan.path).as_ref(), &read(&receipts.plan)?);
     let plan: PlanReceipt = plan.map_err(invalid)?;
-    let fits = plan.head_commit == head && !plan.dirty && !plan.changes_assumed;
+    let fits = plan.head_commit == *head && !plan.dirty && !plan.changes_assumed;
     Reason::ReceiptInvalid.unless(fits, format_args!("the plan is not that of {head} alone")).map(|()| plan)
 }
 

@@ -104,7 +104,7 @@ pub fn decide(
 ) -> Result<CheckpointPublication> {
     let attempt = || -> Result<CheckpointPublication, Halt> {
         let pointer = candidate.open()?.document.pointer();
-        Reason::HeadNotCurrent.unless(pointer.head() == now.head_sha, "the pull request has moved on")?;
+        Reason::HeadNotCurrent.unless(*pointer.head() == now.head_sha, "the pull request has moved on")?;
         let doubts = standing(repository, &pointer.claim.position, now)?;
         if !doubts.reason_codes.is_empty() {
             return Err(doubts.into());
@@ -135,7 +135,7 @@ impl Candidate {
     fn new(request: &CheckpointRequest, store: Option<&Store>) -> Result<Self, Halt> {
         let run = GreenRun::open(&request.run_root, request.workspace.as_deref())?;
         let (repository, head) = (&run.built.repository, &run.built.commit);
-        let is_head = |name: &String| repository.commit(name).map(|commit| commit.as_str() == head);
+        let is_head = |name: &String| repository.commit(name).map(|commit| commit == *head);
         let detail = format_args!("the run tested {head}");
         Reason::HeadNotCurrent.unless(request.head.as_ref().map_or(Ok(true), is_head)?, detail)?;
         let graph = request.fingerprints.graph_fingerprint;
@@ -154,7 +154,7 @@ impl Candidate {
         let as_seed = request.base_snapshot.as_ref().map_or(Ok(false), is_head)?;
         let (pointer, files) = certify::of_run(&run, position, as_seed, current.pointer.as_ref())?;
         let is_based =
-            as_seed || request.base_snapshot.as_ref().is_none_or(|it| *it == pointer.claim.base_snapshot_sha);
+            as_seed || request.base_snapshot.as_ref().is_none_or(|it| it == pointer.claim.base_snapshot_sha.as_str());
         Reason::SnapshotMismatch.unless(is_based, "the run did not start from that snapshot")?;
         Ok(Self { repository: repository.clone(), pointer, files })
     }

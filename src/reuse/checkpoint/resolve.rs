@@ -119,7 +119,7 @@ impl Resolver<'_> {
     fn fall_back(&self, grounds: Grounds) -> Resolved {
         let receipt = Resolution {
             grounds,
-            base_ref: self.now.base_or_merge_base_sha.clone(),
+            base_ref: self.now.base_or_merge_base_sha.to_string(),
             fallback_target_sha: self.now.base_or_merge_base_sha.clone(),
             head_sha: self.now.head_sha.clone(),
             ..Resolution::default()
@@ -130,7 +130,7 @@ impl Resolver<'_> {
     fn start_at(&self, pointer: CheckpointPointer, grounds: Grounds, carriers: Option<Root>) -> Resolved {
         let receipt = Resolution {
             mode: if carriers.is_some() { ResolutionMode::Checkpoint } else { ResolutionMode::SourceOnly },
-            base_ref: pointer.head().to_owned(),
+            base_ref: pointer.head().to_string(),
             baseline_usable: carriers.is_some(),
             checkpoint: Some(pointer),
             ..self.fall_back(grounds).receipt

@@ -46,8 +46,8 @@ impl Manifests {
     pub fn portable(self, [first, second]: [Encoding; 2]) -> [(&'static str, Vec<u8>); 2] {
         let blank = String::new;
         let selection =
-            SelectionManifest { base_ref: blank(), head_ref: blank(), head_commit: blank(), ..self.selection };
-        let partitions = PartitionManifest { head_commit: blank(), ..self.partitions };
+            SelectionManifest { base_ref: blank(), head_ref: blank(), head_commit: blank().into(), ..self.selection };
+        let partitions = PartitionManifest { head_commit: blank().into(), ..self.partitions };
         let name = |encoding, json, packed| if encoding == Encoding::Json { json } else { packed };
         [
             (name(first, "selection.json", "selection.mpack"), sys::encode_document(first, &selection)),

@@ -17,6 +17,7 @@ use crate::{
         carrier_index::EvidenceVersion,
         snapshot::{PublicationProof, SnapshotKey, SnapshotMetadata, files},
     },
+    model::CommitId,
     sys::{self, Digest, Encoding, Error, Result},
 };
 
@@ -105,7 +106,7 @@ impl Keys {
         format!("{}/commits", self.scope)
     }
 
-    fn object(&self, commit: &str) -> String {
+    fn object(&self, commit: &CommitId) -> String {
         format!("{}/{}", self.commits(), key_step(commit))
     }
 

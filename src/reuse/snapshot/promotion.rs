@@ -6,6 +6,7 @@ use crate::{
         snapshot::{Provider, SnapshotKey},
     },
     git::Repository,
+    model::CommitId,
     reuse::{built::Halt, history},
     sys::{Digest, Result},
 };
@@ -73,15 +74,16 @@ impl Promotion {
         format!("refs/heads/{}", self.branch)
     }
 
-    fn fetch_tip(&self, repository: &Repository) -> Result<Option<String>> {
+    fn fetch_tip(&self, repository: &Repository) -> Result<Option<CommitId>> {
         let name = self.branch_ref();
         let listed = repository.git(&["ls-remote", "origin", &name])?;
         let mut refs = listed.lines().filter_map(|line| line.split_once('\t'));
         let Some((tip, _)) = refs.find(|(_, listed)| *listed == name) else { return Ok(None) };
-        if history::known(repository, tip)?.is_none() {
+        let tip = CommitId::from(tip);
+        if history::known(repository, &tip)?.is_none() {
             repository.git(&["fetch", "--quiet", "--no-tags", "origin", &name])?;
         }
-        Ok(Some(tip.to_owned()))
+        Ok(Some(tip))
     }
 }
 

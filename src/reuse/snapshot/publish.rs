@@ -185,8 +185,9 @@ impl Candidate {
 
     fn advance_latest(&self, store: &Store, key: &str) -> Result<Option<Utf8PathBuf>> {
         let has_moved = store.update(key, |current| {
-            let follows =
-                |bytes| history::precedes(&self.built.repository, sys::decode_text(bytes).trim(), &self.built.commit);
+            let follows = |bytes| {
+                history::precedes(&self.built.repository, &sys::decode_text(bytes).trim().into(), &self.built.commit)
+            };
             let is_newer = current.map_or(Ok(true), follows)?;
             Ok((is_newer.then(|| self.latest_bytes()), is_newer))
         })?;

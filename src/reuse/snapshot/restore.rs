@@ -15,6 +15,7 @@ use crate::{
         snapshot::{GraphReuse, RestoreReceipt, RestoreStatus, SnapshotKey, files},
     },
     git::Repository,
+    model::CommitId,
     reuse::{
         archive, history,
         store::{Put, Store, key_step, put_folder, unspell_step},
@@ -86,7 +87,7 @@ pub fn find(query: &SnapshotQuery) -> Result<(RestoreReceipt, Option<Root>)> {
 struct Search<'a> {
     query: &'a SnapshotQuery<'a>,
     /// Nearest first.
-    commits: Vec<String>,
+    commits: Vec<CommitId>,
     /// Whether this clone shows all the ancestors that were asked for.
     has_lineage: bool,
     /// Of etp, the running one first.
@@ -167,8 +168,8 @@ impl<'a> Search<'a> {
         Ok(None)
     }
 
-    fn fingerprint(&mut self, fingerprinter: Fingerprinter, commit: &str) -> Result<Option<Digest>> {
-        let (start, found) = (Instant::now(), fingerprinter(commit));
+    fn fingerprint(&mut self, fingerprinter: Fingerprinter, revision: &str) -> Result<Option<Digest>> {
+        let (start, found) = (Instant::now(), fingerprinter(revision));
         self.receipt.commit_graph_fingerprint_milliseconds += start.elapsed().as_millis() as u64;
         if sys::interrupted() { Err(Error::Interrupted) } else { Ok(found.ok()) }
     }

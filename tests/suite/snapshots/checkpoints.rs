@@ -75,12 +75,12 @@ fn a_merge_from_main_or_another_graph_keeps_the_head_and_drops_the_carriers() {
         (&green, BaselineSource::SourceOnly, "checkpoint-base-advanced")
     );
     let seed = world.publish_checkpoint(&run, 7).checkpoint.unwrap();
-    assert_eq!(seed.claim.base_snapshot_sha, world.head());
+    assert_eq!(seed.claim.base_snapshot_sha.as_str(), world.head());
     assert_eq!(world.push().baseline.source, BaselineSource::Checkpoint);
 
     world.change("Directory.Build.props", "<Project />");
     let run = world.push();
-    assert_eq!((&*run.base, run.reasons()[0]), (seed.head(), "graph-fingerprint-mismatch"));
+    assert_eq!((&*run.base, run.reasons()[0]), (seed.head().as_str(), "graph-fingerprint-mismatch"));
 }
 
 #[test]

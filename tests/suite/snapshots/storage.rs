@@ -288,7 +288,7 @@ fn a_baseline_is_imported_once_and_only_from_a_sound_zip() {
     let folder = import(&sound, "--expected-commit HEAD").succeeds().stdout;
     assert_eq!(import(&sound, "").succeeds().stdout, folder);
     let index = Utf8Path::new(folder.trim()).join(Root::INDEX_FILE);
-    assert_eq!(Root::open(index.parent().unwrap()).unwrap().index.commit, Some(world.head()));
+    assert_eq!(Root::open(index.parent().unwrap()).unwrap().index.commit, Some(world.head().into()));
     fs::write(index, "{}").unwrap();
     let damaged = import(&sound, "");
     assert!(damaged.code == 2 && damaged.stderr.contains(&format!("delete {}", folder.trim())), "{damaged:#?}");

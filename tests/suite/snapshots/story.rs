@@ -76,7 +76,7 @@ fn push(repo: &Repo, name: &str, run_exit: i32, publish_exit: i32) -> Value {
 fn start_of(repo: &Repo, name: &str) -> (BaselineSource, String, Vec<String>) {
     let record: BaselineRecord = sys::read_document(&repo.scratch(name).join(baseline::layout::RECORD)).unwrap();
     let plan: SelectionManifest = sys::read_document(&repo.scratch(name).join(layout::PLANNED_SELECTION)).unwrap();
-    (record.source, plan.base_commit.clone(), selected(&plan).into_iter().map(str::to_owned).collect())
+    (record.source, plan.base_commit.to_string(), selected(&plan).into_iter().map(str::to_owned).collect())
 }
 
 fn path_of<'a>(receipt: &'a Value, field: &str) -> &'a Utf8Path {

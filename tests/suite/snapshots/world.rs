@@ -132,7 +132,7 @@ impl World {
             etp_version: env!("CARGO_PKG_VERSION").into(),
             scope: "repository".into(),
             input_fingerprint: self.fingerprints().graph_fingerprint,
-            commit: self.head(),
+            commit: self.head().into(),
         }
     }
 
@@ -193,7 +193,7 @@ impl World {
         let diff = self.git.diff(&request.planning.range).unwrap();
         let (base, changed_files) = (diff.base_commit.to_string(), diff.changes);
         let mut selection =
-            SelectionManifest { base_commit: base.clone(), changed_files, ..SelectionManifest::default() };
+            SelectionManifest { base_commit: base.as_str().into(), changed_files, ..SelectionManifest::default() };
         let green = baseline.bind(&selection, &self.graph, &Default::default()).unwrap();
         let all = Vec::from(TESTS.map(|(name, _)| name));
         let planned = if request.force_full { all.clone() } else { self.affected_since(&base) };
@@ -253,8 +253,8 @@ impl World {
     fn finalize(&self, Run { root, base, tests, is_green, .. }: &Run, job: &Job) {
         let run = RunIdentity {
             started_at_utc: jiff::Timestamp::now(),
-            base_commit: base.clone(),
-            head_commit: self.head(),
+            base_commit: base.as_str().into(),
+            head_commit: self.head().into(),
             dirty: job.dirty,
             local: job.local,
             ..RunIdentity::default()

@@ -177,11 +177,16 @@ impl Ci {
         };
         let (base_commit, head_commit) = (id("b").to_string(), id(head).to_string());
         let partitions = PartitionManifest {
-            base_commit: base_commit.clone(),
-            head_commit: head_commit.clone(),
+            base_commit: base_commit.as_str().into(),
+            head_commit: head_commit.as_str().into(),
             ..Default::default()
         };
-        let mut selection = SelectionManifest { base_commit, head_commit, head_ref: head.into(), ..Default::default() };
+        let mut selection = SelectionManifest {
+            base_commit: base_commit.into(),
+            head_commit: head_commit.into(),
+            head_ref: head.into(),
+            ..Default::default()
+        };
         change(&mut request, &mut selection);
         sys::write_document(&selection_file, &selection)?;
         sys::write_document(&partitions_file, &partitions)?;

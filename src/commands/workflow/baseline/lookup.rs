@@ -12,6 +12,7 @@ use crate::{
         snapshot::SnapshotKey,
     },
     git::Repository,
+    model::CommitId,
     msbuild::Dotnet,
     reuse::{
         checkpoint::{
@@ -40,7 +41,7 @@ impl Baseline {
         let number = lookup.pull_request.unwrap_or_default();
         let pull_request = PullRequest { repository: lookup.repository.clone(), number };
         let now = pull_request.at(repository, request.planning.range.base_ref.as_deref(), "HEAD", fingerprints)?;
-        let search = |commit: &str| lookup.search(repository, commit, fingerprints.graph_fingerprint);
+        let search = |commit: &CommitId| lookup.search(repository, commit, fingerprints.graph_fingerprint);
         if lookup.pull_request.is_some() {
             let snapshot = |claim: &Claim| restore::find(&search(&claim.base_snapshot_sha)).ok()?.1;
             let resolved = Resolver { repository, now: &now }.in_store(&lookup.store, snapshot);
@@ -63,7 +64,7 @@ impl Baseline {
             self.take_restored(&receipt, root);
         }
         match &self.required_base {
-            Some(base) => request.planning.range.base_ref = Some(base.clone()),
+            Some(base) => request.planning.range.base_ref = Some(base.to_string()),
             None => request.force_full = is_branch_tip,
         }
         Ok(())
@@ -93,7 +94,7 @@ impl Lookup {
     fn search<'a>(
         &'a self,
         repository: &'a Repository,
-        commit: &str,
+        commit: &CommitId,
         input_fingerprint: Digest,
     ) -> restore::SnapshotQuery<'a> {
         let key = SnapshotKey {
@@ -101,7 +102,7 @@ impl Lookup {
             etp_version: VERSION.to_owned(),
             scope: self.scope.clone(),
             input_fingerprint,
-            commit: commit.to_owned(),
+            commit: commit.clone(),
         };
         restore::SnapshotQuery {
             store: &self.store,

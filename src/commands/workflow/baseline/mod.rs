@@ -28,7 +28,7 @@ use crate::{
         snapshot::{GraphReuse, RestoreReceipt, RestoreStatus, files},
     },
     git::Repository,
-    model::{RepoPath, project::ProjectGraph},
+    model::{CommitId, RepoPath, project::ProjectGraph},
     msbuild::Dotnet,
     pipeline::plan::{self, Plan},
     report,
@@ -63,7 +63,7 @@ pub struct Baseline {
     snapshot: Option<CarrierIndex>,
     partial: Option<PartialReuse>,
     /// The only commit that the plan may start from.
-    required_base: Option<String>,
+    required_base: Option<CommitId>,
 }
 
 impl Baseline {
@@ -143,8 +143,7 @@ impl Baseline {
         let (base, mut overlaid) = (self.carriers.clone(), None);
         if let Some(file) = &options.overlay {
             let (head, properties) = (repository.commit("HEAD")?, Digest::of_value(&request.planning.properties));
-            let overlay =
-                Bundled::<Overlay>::read_for(file, head.as_str(), properties, options.prepare_manifest.as_deref())?;
+            let overlay = Bundled::<Overlay>::read_for(file, &head, properties, options.prepare_manifest.as_deref())?;
             let layers = overlay.layers(base.as_ref())?;
             if overlay.document.certified.is_some() {
                 (self.record.source, self.required_base) = (Source::Supplied, layers.green.index.commit.clone());
@@ -181,7 +180,7 @@ impl Baseline {
         self.take_checkpoint(pointer, carriers, snapshot.map(|snapshot| snapshot.index));
         if self.record.parent.is_none() {
             *self = Self { record: BaselineRecord { source: Source::None, ..self.record.clone() }, ..Self::default() };
-            request.planning.range.base_ref = Some(then.base_or_merge_base_sha);
+            request.planning.range.base_ref = Some(then.base_or_merge_base_sha.to_string());
         }
         Ok(())
     }

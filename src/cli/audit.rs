@@ -1,33 +1,26 @@
-use std::{io::IsTerminal, num::NonZero};
+use std::num::NonZero;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use clap::{ArgGroup, Args};
 
 use super::{
     Exit,
-    output::{print, write},
     ownership::PolicyArgs,
     plan::{PlanArgs, WorkspaceArgs},
     run::{ExecutionArgs, SettingsArgs},
 };
 use crate::{
-    commands::{
-        audit::{
-            benchmark::benchmark,
-            broad,
-            ci::{self, Baseline},
-            evaluate, mutate, subject,
-        },
-        test::TestRun,
+    commands::audit::{
+        Finding, benchmark,
+        broad::{self, AuditOptions},
+        ci::{self, BaselineFile, ReplayInputs},
+        evaluate::{self, Trials},
+        subject::{self, ReportOptions},
     },
-    formats::{audit::Verdict, ci_evaluation::Judgement, execution::Status, selection::AnalysisDepth},
+    formats::selection::AnalysisDepth,
     pipeline::plan,
-    report::{
-        self,
-        html::{self, Subject},
-    },
-    run::{self},
-    sys::{self, Error, Result},
+    run,
+    sys::Result,
 };
 
 #[derive(clap::Subcommand)]
@@ -151,8 +144,13 @@ fn reference(text: &str) -> Result<(String, Utf8PathBuf), &'static str> {
     text.split_once('=').map(|(case, file)| (case.to_owned(), file.into())).ok_or("expected CASE=FILE")
 }
 
-fn failed_if(condition: bool) -> Exit {
-    if condition { Exit::Failed } else { Exit::Done }
+impl From<Finding> for Exit {
+    fn from(finding: Finding) -> Self {
+        match finding {
+            Finding::Sound => Self::Done,
+            Finding::Faulty => Self::Failed,
+        }
+    }
 }
 
 impl Command {
@@ -160,7 +158,7 @@ impl Command {
         match self {
             Self::Audit(command) => command.run(),
             Self::Evaluate(command) => command.run(),
-            Self::Report(command) => command.run().map(|()| Exit::Done),
+            Self::Report(command) => command.run(),
             Self::Benchmark(command) => command.run(),
         }
     }
@@ -168,92 +166,58 @@ impl Command {
 
 impl AuditCommand {
     fn run(self) -> Result<Exit> {
-        let selection = plan::read_selection(self.manifest.as_deref())?;
-        let audit = broad::audit(&selection, &self.broad_results, &self.coverage_map)?;
-        write(self.output.as_deref(), &audit)?;
-        report::print(report::audit::of_plan(&selection, &audit))?;
-        Ok(failed_if(audit.verdict == Verdict::Missed))
+        let options = AuditOptions {
+            manifest: self.manifest,
+            broad_results: self.broad_results,
+            coverage_maps: self.coverage_map,
+            output: self.output,
+        };
+        Ok(broad::run(&options)?.into())
     }
-}
-
-/// `etp test --shadow`. It ends as the whole suite does.
-pub fn shadow(run: TestRun, output: Option<&Utf8Path>) -> Result<Status> {
-    let (finished, audit) = broad::shadow(run)?;
-    if let Some(audit) = audit.filter(|_| !sys::interrupted()) {
-        write(output, &audit)?;
-        report::print(format!("\n{}", report::audit::audit(&audit)))?;
-    }
-    Ok(finished.status)
 }
 
 impl EvaluateCommand {
     fn run(self) -> Result<Exit> {
         let planning =
             plan::Options { depth: self.analysis_depth, inputs: self.policy.options(), ..self.workspace.options() };
-        let evaluation = match (&self.corpus, self.last, self.mutate) {
-            (Some(corpus), ..) => evaluate::corpus(&planning, corpus),
-            (_, Some(last), _) => evaluate::history(&planning, self.head_ref.as_deref().unwrap_or("HEAD"), last.get()),
-            (.., methods) => mutate::mutate(&mutate::MutationOptions {
-                planning: &planning,
-                running: &run::Options { local: true, ..self.execution.options(self.settings.lookup())? },
-                methods: methods.map_or(0, NonZero::get),
+        let trials = if let Some(corpus) = self.corpus {
+            Trials::Corpus(corpus)
+        } else if let Some(last) = self.last {
+            Trials::History { head: self.head_ref.unwrap_or_else(|| "HEAD".to_owned()), commits: last.get() }
+        } else {
+            let running = run::Options { local: true, ..self.execution.options(self.settings.lookup())? };
+            Trials::Mutations {
+                methods: self.mutate.map_or(0, NonZero::get),
                 seed: self.seed,
-            }),
-        }?;
-        report::print(report::audit::evaluation(&evaluation))?;
-        write(self.output.as_deref(), &evaluation)?;
-        Ok(failed_if(evaluation.has_failed()))
+                running: Box::new(running),
+            }
+        };
+        Ok(evaluate::run(&planning, &trials, self.output.as_deref())?.into())
     }
 }
 
 impl ReportCommand {
-    fn run(self) -> Result<()> {
-        if self.output.is_none() && std::io::stdout().is_terminal() {
-            return Err(Error::usage("a page is of no use on a terminal; pass --output FILE.html"));
-        }
-        let page = html::render(&match &self.inputs[..] {
-            [] if self.last_run => subject::last_run()?,
-            [] => Subject { selection: Some(plan::read_selection(None)?), ..Subject::default() },
-            inputs => subject::read(inputs)?,
-        });
-        let Some(output) = self.output else { return report::print(page) };
-        sys::write_atomic(&output, page.as_bytes())?;
-        report::print(format!("Wrote {output}\n"))
+    fn run(self) -> Result<Exit> {
+        subject::report(&ReportOptions { inputs: self.inputs, last_run: self.last_run, output: self.output })?;
+        Ok(Exit::Done)
     }
 }
 
 impl BenchmarkCommand {
     fn run(self) -> Result<Exit> {
-        let benchmark = benchmark(&self.plan.options()?)?;
-        write(self.output.as_deref(), &benchmark)?;
-        match self.output {
-            Some(_) => report::print(report::audit::benchmark(&benchmark)),
-            None => print(&benchmark),
-        }?;
-        Ok(failed_if(!benchmark.is_equivalent()))
+        Ok(benchmark::run(&self.plan.options()?, self.output.as_deref())?.into())
     }
 }
 
 impl CiEvaluateCommand {
     pub fn run(self) -> Result<Exit> {
-        let baseline = match (&self.baseline_csv, &self.baseline_report) {
-            (Some(file), _) => Baseline::of_csv(file)?,
-            (_, Some(file)) => Baseline::of_report(file)?,
-            _ => Baseline::default(),
+        let inputs = ReplayInputs {
+            corpus: self.corpus,
+            records: self.records,
+            baseline: self.baseline_csv.map(BaselineFile::Csv).or(self.baseline_report.map(BaselineFile::Report)),
+            audits: self.audit,
+            references: self.reference_selection,
         };
-        let evaluation = ci::evaluate(&ci::ReplayInputs {
-            corpus: &self.corpus,
-            records: &self.records,
-            baseline,
-            audits: &self.audit,
-            references: &self.reference_selection,
-        })?;
-        let summary = report::ci_evaluation::render(&evaluation);
-        if let Some(folder) = &self.output {
-            sys::write_document(&folder.join("ci-evaluation-report.json"), &evaluation)?;
-            sys::write_atomic(&folder.join("ci-evaluation-report.md"), summary.as_bytes())?;
-        }
-        report::print(summary)?;
-        Ok(failed_if(evaluation.status == Judgement::Failed))
+        Ok(ci::run(&inputs, self.output.as_deref())?.into())
     }
 }

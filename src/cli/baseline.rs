@@ -1,24 +1,16 @@
-//! The flags by which a plan is given the green build to start from, and `etp local import-baseline`.
+//! The flags by which a plan is given the green build to start from.
 
 use camino::Utf8PathBuf;
 use clap::{Args, ValueEnum, value_parser};
 
-use super::{Exit, checkout::commit_id, output::write};
 use crate::{
-    commands::workflow::{
-        baseline::{Lookup, Options},
-        roots,
-    },
+    commands::workflow::baseline::{Lookup, Options},
     formats::baseline::RepositoryName,
-    git::Repository,
-    report,
     reuse::{
-        local_baseline,
         overlay::OverlayOptions,
         snapshot::{DEFAULT_SCOPE, restore::MAX_DISTANCE},
         store::Store,
     },
-    sys::{Error, Result},
 };
 
 const HEADING: &str = "Snapshots and checkpoints";
@@ -78,25 +70,6 @@ enum Switch {
     Off,
 }
 
-#[derive(Args)]
-pub struct ImportCommand {
-    /// A ZIP of a CI run's root, after its plan stage or later
-    #[arg(long, value_name = "FILE")]
-    evidence_zip: Utf8PathBuf,
-    /// The folder whose projects count [default: the whole repository]
-    #[arg(long, value_name = "FOLDER")]
-    workspace: Option<Utf8PathBuf>,
-    /// Exit 2 unless the baseline is of this commit
-    #[arg(long, value_name = "REF")]
-    expected_commit: Option<String>,
-    /// Keep it in this folder [default: the work root, in the user's cache folder]
-    #[arg(long, value_name = "FOLDER")]
-    shared_cache_root: Option<Utf8PathBuf>,
-    /// Write a copy of the receipt here
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<Utf8PathBuf>,
-}
-
 impl OverlayArgs {
     pub fn options(&self) -> OverlayOptions {
         OverlayOptions {
@@ -124,25 +97,6 @@ impl BaselineArgs {
             imported: self.local_baseline.clone(),
             lookup,
             narrow_before_build: self.precompile_narrowing == Switch::On,
-        }
-    }
-}
-
-impl ImportCommand {
-    pub fn run(self) -> Result<Exit> {
-        let repository = Repository::open(self.workspace.as_deref())?;
-        let expected = self.expected_commit.map(|name| commit_id(&repository, &name)).transpose()?;
-        let cache = roots::work_root(self.shared_cache_root.as_deref(), repository.workspace())?;
-        match local_baseline::import(&self.evidence_zip, expected.as_deref(), &cache) {
-            Ok(imported) => {
-                write(self.output.as_deref(), &imported.receipt)?;
-                report::print(format!("{}\n", imported.folder)).map(|()| Exit::Done)
-            }
-            Err(refusal @ Error::File { .. }) => {
-                eprintln!("error: {refusal}");
-                Ok(Exit::Declined)
-            }
-            Err(error) => Err(error),
         }
     }
 }

@@ -1,17 +1,10 @@
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use clap::Args;
 
-use super::{
-    Exit,
-    output::answer,
-    plan::{WorkspaceArgs, warn},
-};
+use super::{Exit, plan::WorkspaceArgs};
 use crate::{
-    build::carriers::{self, Checkout, Requirements, Root},
-    model::RepoPath,
-    pipeline::plan::Survey,
-    reuse::overlay::check_prepared,
-    sys::{self, Result},
+    commands::protocols::carriers::{self, BuildIndexOptions},
+    sys::Result,
 };
 
 #[derive(clap::Subcommand)]
@@ -52,57 +45,18 @@ pub struct BuildIndexCommand {
 
 impl Command {
     pub fn run(self) -> Result<Exit> {
-        match self {
-            Self::BuildIndex(command) => command.run(),
-        }
-    }
-}
-
-impl BuildIndexCommand {
-    fn run(self) -> Result<Exit> {
-        let Survey { diff, graph, cache, .. } = Survey::of_head(&self.workspace.options())?;
-        warn(&graph, &cache);
-        check_prepared(self.prepare_manifest.as_deref(), None, &diff.head_commit)?;
-        let checkout = Checkout { workspace: diff.workspace(), graph: &graph, cache: &cache };
-        let root =
-            if self.inspect_only { Root::open(&self.root)?.checked(checkout) } else { self.updated_root(checkout)? };
-        let requirements = Requirements {
-            allow_partial: self.allow_partial,
-            projects: self.require_project.iter().map(|path| project_path(checkout.workspace, path)).collect(),
-            complete_workspace: self.require_complete_workspace,
+        let Self::BuildIndex(command) = self;
+        let options = BuildIndexOptions {
+            planning: command.workspace.options(),
+            root: command.root,
+            binlog: command.binlog,
+            inspect_only: command.inspect_only,
+            allow_partial: command.allow_partial,
+            required_projects: command.require_project,
+            require_complete_workspace: command.require_complete_workspace,
+            prepare_manifest: command.prepare_manifest,
+            receipt: command.output,
         };
-        let inspection = root.inspect(&graph, &requirements);
-        let exit = answer(self.output.as_deref(), &inspection, inspection.accepted)?;
-        for project in &inspection.projects {
-            project.problem.iter().for_each(|problem| eprintln!("{}: {problem}", project.path));
-        }
-        if inspection.projects.is_empty() {
-            eprintln!(
-                "no assembly was found; build first, and pass the build's properties with -p or its log with --binlog"
-            );
-        }
-        Ok(exit)
-    }
-
-    fn updated_root(&self, checkout: Checkout) -> Result<Root> {
-        let assemblies = match &self.binlog {
-            Some(log) => carriers::assemblies_of_binlog(checkout, log)?,
-            None => carriers::assemblies_of_graph(checkout),
-        };
-        let earlier = Root::exists(&self.root).then(|| Root::open(&self.root)).transpose()?;
-        let root =
-            Root::compose(earlier.into_iter().chain([carriers::read_build(checkout, &assemblies)?])).checked(checkout);
-        if !assemblies.is_empty() {
-            root.write_to(&self.root)?;
-        }
-        Ok(root)
-    }
-}
-
-/// A project is given by its path from the workspace, or by an absolute one.
-fn project_path(workspace: &Utf8Path, path: &Utf8Path) -> RepoPath {
-    match sys::real_path(path) {
-        Ok(real) if path.is_absolute() => RepoPath::between(workspace, &real),
-        _ => RepoPath::new(path.as_str()),
+        Ok(carriers::build_index(&options)?.into())
     }
 }

@@ -1,6 +1,6 @@
 //! `etp build-impact-delta`: validating, resolving and publishing checkpoints.
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use clap::{
     Args, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
@@ -9,25 +9,18 @@ use clap::{
 use super::{
     Exit,
     checkout::{CheckoutArgs, digest},
-    output::{answer, conclude, write},
     overlays,
 };
 use crate::{
-    build::carriers::Root,
-    commands::ci,
-    formats::{
-        baseline::{BaselineReason, RepositoryName},
-        checkpoint::{Fingerprints, Position, ValidationRequest},
+    commands::protocols::checkpoints::{
+        self, PositionOptions, PrepareOptions, PullRequestOptions, ResolveOptions, RunOptions,
     },
-    git::Repository,
+    formats::baseline::{BaselineReason, RepositoryName},
     reuse::{
-        checkpoint::{
-            self, PullRequest, publish,
-            resolve::{Object, Resolver},
-        },
+        checkpoint::{PullRequest, resolve::Object},
         store::Store,
     },
-    sys::{self, Digest, Error, Result},
+    sys::{Digest, Result},
 };
 
 const TRANSPORT_FAULTS: [BaselineReason; 4] = [
@@ -231,126 +224,74 @@ fn transport_fault() -> impl TypedValueParser<Value = BaselineReason> {
 
 impl Command {
     pub fn run(self) -> Result<Exit> {
-        match self {
-            Self::Validate(command) => command.run(),
-            Self::Resolution(Resolution::Decide(command)) => command.run(),
-            Self::Resolution(Resolution::Unavailable(command)) => command.run(),
-            Self::Publication(Publication::Publish(command)) => {
-                let receipt = publish::publish(&command.run.request()?, &Store::at(&command.store_root))?;
-                conclude(command.run.pull_request.output(), &receipt, receipt.decision, &receipt.grounds)
+        let answer = match self {
+            Self::Validate(command) => checkpoints::validate(&command.position.options(), &command.object.object())?,
+            Self::Resolution(Resolution::Decide(command)) => checkpoints::resolve(command.options())?,
+            Self::Resolution(Resolution::Unavailable(command)) => {
+                let position = command.position.options();
+                checkpoints::resolve_unavailable(&position, command.reason, command.pointer.as_deref())?
             }
-            Self::Publication(Publication::Prepare(command)) => command.run(),
-            Self::Publication(Publication::Decide(command)) => command.run(),
-            Self::Overlays(command) => command.run(),
-        }
-    }
-}
-
-impl ValidateCommand {
-    fn run(self) -> Result<Exit> {
-        let (repository, now) = self.position.locate()?;
-        let outcome = checkpoint::validate(&repository, &self.object.object(), &now);
-        let receipt =
-            checkpoint::validation(outcome.map(|checkpoint| checkpoint.document.claim.position.head_sha), &now)?;
-        answer(self.position.pull_request.output(), &receipt, receipt.accepted)
+            Self::Publication(Publication::Publish(command)) => {
+                checkpoints::publish(&command.run.options(), &Store::at(command.store_root))?
+            }
+            Self::Publication(Publication::Prepare(command)) => checkpoints::prepare(&command.options())?,
+            Self::Publication(Publication::Decide(command)) => {
+                let candidate = Object::new(&command.candidate_manifest, command.candidate_artifact_root.as_deref());
+                let existing_root = command.existing_artifact_root.as_deref();
+                let existing = command.existing_manifest.map(|file| Object::new(&file, existing_root));
+                checkpoints::decide(&command.position.options(), &candidate, existing.as_ref())?
+            }
+            Self::Overlays(command) => return command.run(),
+        };
+        Ok(answer.into())
     }
 }
 
 impl ResolveCommand {
-    fn run(self) -> Result<Exit> {
-        let ((repository, now), object) = (self.position.locate()?, self.object.object());
-        let artifact_root = sys::absolute(&object.artifact_root)?;
-        let snapshot = |_: &_| Root::open(self.base_snapshot_root.as_ref()?).ok();
-        let resolved =
-            Resolver { repository: &repository, now: &now }.resolve(&self.pointer, |_| Ok(object), snapshot)?;
-        let request = ValidationRequest { schema_version: Default::default(), now, artifact_root };
-        write(self.validation_request_output.as_deref(), &request)?;
-        answer(self.position.pull_request.output(), &resolved.receipt, true)
-    }
-}
-
-impl UnavailableCommand {
-    fn run(self) -> Result<Exit> {
-        let (repository, now) = self.position.locate()?;
-        let receipt =
-            Resolver { repository: &repository, now: &now }.unavailable(self.reason, self.pointer.as_deref())?;
-        answer(self.position.pull_request.output(), &receipt, true)
+    fn options(self) -> ResolveOptions {
+        ResolveOptions {
+            position: self.position.options(),
+            pointer: self.pointer,
+            object: self.object.object(),
+            base_snapshot_root: self.base_snapshot_root,
+            validation_request: self.validation_request_output,
+        }
     }
 }
 
 impl PrepareCommand {
-    fn run(self) -> Result<Exit> {
-        self.check_places()?;
-        let store = self.store_root.as_ref().map(Store::at);
-        let receipt =
-            publish::prepare(&self.run.request()?, store.as_ref(), &self.candidate_root, &self.pointer_output)?;
-        conclude(self.run.pull_request.output(), &receipt, receipt.decision, &receipt.grounds)
-    }
-
-    fn check_places(&self) -> Result<()> {
-        let workspace = self.run.pull_request.checkout.open()?.workspace().to_owned();
-        let boundary = self.publication_root.as_deref().map(sys::future_path).transpose()?;
-        let inputs = self
-            .store_root
-            .iter()
-            .chain([&self.run.affected_tests_run_root])
-            .chain(boundary.iter().map(|_| &workspace));
-        let inputs = inputs.map(|folder| sys::future_path(folder)).collect::<Result<Vec<_>>>()?;
-        let boundary = boundary.as_ref().unwrap_or(&workspace);
-        for output in [&self.candidate_root, &self.pointer_output] {
-            let output = sys::future_path(output)?;
-            if !output.starts_with(boundary) || output == *boundary {
-                return Err(Error::file(
-                    output,
-                    format!("is not in {boundary}; name its folder with --publication-root"),
-                ));
-            }
-            if let Some(input) = inputs.iter().find(|input| output.starts_with(input) || input.starts_with(&output)) {
-                return Err(Error::file(output, format!("overlaps {input}; name a place outside it")));
-            }
+    fn options(self) -> PrepareOptions {
+        PrepareOptions {
+            run: self.run.options(),
+            candidate_root: self.candidate_root,
+            pointer_output: self.pointer_output,
+            publication_root: self.publication_root,
+            store: self.store_root.map(Store::at),
         }
-        Ok(())
-    }
-}
-
-impl DecideCommand {
-    fn run(self) -> Result<Exit> {
-        let (repository, now) = self.position.locate()?;
-        let candidate = Object::new(&self.candidate_manifest, self.candidate_artifact_root.as_deref());
-        let existing =
-            self.existing_manifest.as_ref().map(|file| Object::new(file, self.existing_artifact_root.as_deref()));
-        let receipt = publish::decide(&repository, &candidate, existing.as_ref(), &now)?;
-        conclude(self.position.pull_request.output(), &receipt, receipt.decision, &receipt.grounds)
     }
 }
 
 impl PullRequestArgs {
-    fn open(&self) -> Result<(Repository, PullRequest, Fingerprints)> {
-        let repository = self.checkout.open()?;
-        let fingerprints = ci::baseline::fingerprints(repository.workspace(), &self.checkout.dotnet.locate()?)?;
-        Ok((
-            repository,
-            PullRequest { repository: self.repository.clone(), number: self.pull_request_number },
-            fingerprints,
-        ))
-    }
-
-    fn output(&self) -> Option<&Utf8Path> {
-        self.output.as_deref()
+    fn options(self) -> PullRequestOptions {
+        PullRequestOptions {
+            pull_request: PullRequest { repository: self.repository, number: self.pull_request_number },
+            checkout: self.checkout.options(),
+            receipt: self.output,
+        }
     }
 }
 
 impl PositionArgs {
-    fn locate(&self) -> Result<(Repository, Position)> {
-        let (repository, pull_request, own) = self.pull_request.open()?;
-        let fingerprints = Fingerprints {
-            schema_fingerprint: self.schema_fingerprint.unwrap_or(own.schema_fingerprint),
-            tool_fingerprint: self.tool_fingerprint.unwrap_or(own.tool_fingerprint),
-            compiler_fingerprint: self.compiler_fingerprint.unwrap_or(own.compiler_fingerprint),
-            graph_fingerprint: self.graph_fingerprint.unwrap_or(own.graph_fingerprint),
-        };
-        let target = self.base_or_merge_base.as_deref().or(self.base_ref.as_deref());
-        pull_request.at(&repository, target, &self.head_ref, fingerprints).map(|now| (repository, now))
+    fn options(self) -> PositionOptions {
+        PositionOptions {
+            common: self.pull_request.options(),
+            target: self.base_or_merge_base.or(self.base_ref),
+            head: self.head_ref,
+            schema_fingerprint: self.schema_fingerprint,
+            tool_fingerprint: self.tool_fingerprint,
+            compiler_fingerprint: self.compiler_fingerprint,
+            graph_fingerprint: self.graph_fingerprint,
+        }
     }
 }
 
@@ -361,17 +302,13 @@ impl ObjectArgs {
 }
 
 impl RunArgs {
-    fn request(&self) -> Result<publish::CheckpointRequest> {
-        let (_, pull_request, fingerprints) = self.pull_request.open()?;
-        Ok(publish::CheckpointRequest {
-            run_root: self.affected_tests_run_root.clone(),
-            workspace: self.pull_request.checkout.workspace.clone(),
-            pull_request,
-            fallback_target: self.fallback_target_sha.clone(),
-            fingerprints,
-            head: self.head_sha.clone(),
-            graph_fingerprint: self.graph_fingerprint,
-            base_snapshot: None,
-        })
+    fn options(self) -> RunOptions {
+        RunOptions {
+            common: self.pull_request.options(),
+            run_root: self.affected_tests_run_root,
+            fallback_target: self.fallback_target_sha,
+            expected_head: self.head_sha,
+            expected_graph_fingerprint: self.graph_fingerprint,
+        }
     }
 }

@@ -1,12 +1,8 @@
 use camino::Utf8PathBuf;
 use clap::Args;
 
-use super::{Exit, output::write, plan::WorkspaceArgs};
-use crate::{
-    pipeline::plan::{self, Survey},
-    report::{self, diagnosis},
-    sys::Result,
-};
+use super::{Exit, plan::WorkspaceArgs};
+use crate::{commands::doctor::doctor, sys::Result};
 
 #[derive(Args)]
 pub struct DoctorCommand {
@@ -22,8 +18,7 @@ pub struct DoctorCommand {
 
 impl DoctorCommand {
     pub fn run(self) -> Result<Exit> {
-        let found = plan::diagnose(&Survey::of_head(&self.workspace.options())?)?;
-        write(self.output.as_deref(), &found)?;
-        report::print(diagnosis::render(&found, self.top)).map(|()| Exit::Done)
+        doctor(&self.workspace.options(), self.top, self.output.as_deref())?;
+        Ok(Exit::Done)
     }
 }

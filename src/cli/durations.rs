@@ -3,10 +3,9 @@ use clap::{Args, Subcommand, ValueEnum};
 
 use super::partition::share;
 use crate::{
-    formats::{partition_settings::Share, partitions::PartitionManifest, selection::SelectionManifest},
-    report::{self, count},
-    run::durations::{self, Export},
-    sys::{self, Encoding, Result},
+    commands::durations::{self, ExportOptions},
+    formats::partition_settings::Share,
+    sys::{Encoding, Result},
 };
 
 #[derive(Subcommand)]
@@ -58,39 +57,26 @@ enum Format {
 impl DurationsCommand {
     pub fn run(self) -> Result<()> {
         match self {
-            Self::Export(command) => command.run(),
-            Self::Summarize { input } => report::print(report::durations::render(&durations::read_history(&input)?)),
+            Self::Export(command) => durations::export(&command.options()),
+            Self::Summarize { input } => durations::summarize(&input),
         }
     }
 }
 
 impl ExportCommand {
-    fn run(self) -> Result<()> {
-        let partitions: Option<PartitionManifest> =
-            self.partition_manifest.as_deref().map(sys::read_document).transpose()?;
-        let selection: Option<SelectionManifest> =
-            self.selection_manifest.as_deref().map(sys::read_document).transpose()?;
-        let baseline = durations::export(Export {
-            results: &self.results,
-            partitions: partitions.as_ref(),
-            selection: selection.as_ref(),
-            baseline: self.merge_baseline.as_deref().map(durations::read_history).transpose()?.unwrap_or_default(),
-            alpha: self.merge_alpha.map_or(durations::DEFAULT_ALPHA, f64::from),
+    fn options(self) -> ExportOptions {
+        ExportOptions {
+            results: self.results,
+            partition_manifest: self.partition_manifest,
+            selection_manifest: self.selection_manifest,
+            merge_baseline: self.merge_baseline,
+            merge_alpha: self.merge_alpha.map(f64::from),
             calibrate: self.calibrate,
-        })?;
-        if self.calibrate && baseline.calibrated_process_startup_milliseconds.is_none() {
-            eprintln!(
-                "warning: nothing was calibrated; that takes the receipt and the reports of a process that passed"
-            );
+            output: self.output,
+            encoding: self.format.map(|format| match format {
+                Format::Json => Encoding::Json,
+                Format::Messagepack => Encoding::MessagePack,
+            }),
         }
-        let encoding = match self.format {
-            Some(Format::Json) => Encoding::Json,
-            Some(Format::Messagepack) => Encoding::MessagePack,
-            None => self.output.as_deref().map_or(Encoding::Json, Encoding::of),
-        };
-        let bytes = sys::encode_document(encoding, &baseline);
-        let Some(output) = self.output else { return report::print(bytes) };
-        sys::write_atomic(&output, &bytes)?;
-        report::print(format!("Wrote the durations of {} to {output}\n", count(baseline.tests().count(), "test")))
     }
 }

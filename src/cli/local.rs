@@ -1,8 +1,11 @@
 use camino::Utf8PathBuf;
 use clap::{Args, Subcommand};
 
-use super::{Exit, baseline::ImportCommand};
-use crate::{commands::workflow::gc, report, sys::Result};
+use super::Exit;
+use crate::{
+    commands::local::{self, Collected, GcOptions, ImportOptions},
+    sys::Result,
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -25,6 +28,25 @@ pub struct GcCommand {
     max_bytes: u64,
 }
 
+#[derive(Args)]
+pub struct ImportCommand {
+    /// A ZIP of a CI run's root, after its plan stage or later
+    #[arg(long, value_name = "FILE")]
+    evidence_zip: Utf8PathBuf,
+    /// The folder whose projects count [default: the whole repository]
+    #[arg(long, value_name = "FOLDER")]
+    workspace: Option<Utf8PathBuf>,
+    /// Exit 2 unless the baseline is of this commit
+    #[arg(long, value_name = "REF")]
+    expected_commit: Option<String>,
+    /// Keep it in this folder [default: the work root, in the user's cache folder]
+    #[arg(long, value_name = "FOLDER")]
+    shared_cache_root: Option<Utf8PathBuf>,
+    /// Write a copy of the receipt here
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<Utf8PathBuf>,
+}
+
 impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
@@ -36,13 +58,23 @@ impl Command {
 
 impl GcCommand {
     fn run(self) -> Result<Exit> {
-        let found = gc::collect(self.root.as_deref(), self.max_bytes, self.dry_run)?;
-        let verb = if self.dry_run { "Would free" } else { "Freed" };
-        let removed = found.removed.iter().map(|(root, bytes)| format!("{verb} {bytes} bytes in {root}\n"));
-        let skipped = found.skipped.iter().map(|(root, reason)| format!("Kept {root}: {reason}\n"));
-        let total = format!("Build outputs: {} bytes before, {} after\n", found.bytes_before, found.bytes_after);
-        report::print(String::from_iter(removed.chain(skipped)) + &total)?;
-        found.failed.iter().for_each(|error| eprintln!("error: {error}"));
-        Ok(if found.failed.is_empty() { Exit::Done } else { Exit::Declined })
+        let options = GcOptions { root: self.root, max_bytes: self.max_bytes, dry_run: self.dry_run };
+        Ok(match local::gc(&options)? {
+            Collected::Fully => Exit::Done,
+            Collected::Partly => Exit::Declined,
+        })
+    }
+}
+
+impl ImportCommand {
+    fn run(self) -> Result<Exit> {
+        let options = ImportOptions {
+            evidence_zip: self.evidence_zip,
+            workspace: self.workspace,
+            expected_commit: self.expected_commit,
+            shared_cache_root: self.shared_cache_root,
+            receipt: self.output,
+        };
+        Ok(local::import_baseline(&options)?.into())
     }
 }

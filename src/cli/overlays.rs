@@ -3,19 +3,11 @@
 use camino::Utf8PathBuf;
 use clap::{Args, Subcommand};
 
-use super::{Exit, checkout::DotnetArgs, output::answer, plan::WorkspaceArgs};
+use super::{Exit, checkout::DotnetArgs, plan::WorkspaceArgs};
 use crate::{
-    build::carriers::Root,
-    commands::ci,
-    formats::{baseline::RepositoryName, checkpoint::ValidationRequest, workflow::Checked},
-    git::Repository,
-    reuse::{
-        archive,
-        built::{Halt, settle},
-        checkpoint::{self, certify::Composition},
-        overlay::{self, Ephemeral},
-    },
-    sys::{self, Result},
+    commands::protocols::overlays::{self, ComposeOptions, EphemeralOptions, MaterializeOptions},
+    formats::baseline::RepositoryName,
+    sys::Result,
 };
 
 #[derive(Subcommand)]
@@ -143,73 +135,60 @@ pub struct EphemeralCommand {
 
 impl Command {
     pub fn run(self) -> Result<Exit> {
-        match self {
-            Self::Compose(command) => settle(command.run(), decline),
-            Self::Materialize(command) => command.run(),
-            Self::MaterializeEphemeral(command) => settle(command.run(), decline),
-            Self::Archive(Archive::Pack { fragment_root, promotable_only, output_envelope, receipt_output }) => answer(
-                receipt_output.as_deref(),
-                &archive::pack(&fragment_root, promotable_only, &output_envelope)?,
-                true,
-            ),
-            Self::Archive(Archive::Unpack { envelope, output_root, receipt_output }) => {
-                answer(receipt_output.as_deref(), &archive::unpack(&envelope, &output_root)?, true)
+        let answer = match self {
+            Self::Compose(command) => overlays::compose(&command.options())?,
+            Self::Materialize(command) => overlays::materialize(&command.options())?,
+            Self::MaterializeEphemeral(command) => overlays::materialize_ephemeral(command.options())?,
+            Self::Archive(Archive::Pack { fragment_root, promotable_only, output_envelope, receipt_output }) => {
+                overlays::pack(&fragment_root, promotable_only, &output_envelope, receipt_output.as_deref())?
             }
+            Self::Archive(Archive::Unpack { envelope, output_root, receipt_output }) => {
+                overlays::unpack(&envelope, &output_root, receipt_output.as_deref())?
+            }
+        };
+        Ok(answer.into())
+    }
+}
+
+impl ComposeCommand {
+    fn options(self) -> ComposeOptions {
+        ComposeOptions {
+            checkout: self.dotnet.options(self.workspace.workspace.clone()),
+            planning: self.workspace.options(),
+            request: self.request,
+            parent_manifest: self.parent_manifest,
+            fragments: self.fragment,
+            artifact_root: self.artifact_root,
+            output: self.output,
         }
     }
 }
 
-fn decline(grounds: impl std::fmt::Display) -> Exit {
-    eprintln!("rejected: {grounds}");
-    Exit::Declined
-}
-
-impl ComposeCommand {
-    fn run(self) -> Result<Exit, Halt> {
-        let repository = Repository::open(self.workspace.workspace.as_deref())?;
-        let composition = Composition {
-            request: &self.request,
-            parent: self.parent_manifest.as_deref(),
-            fragments: &self.fragment,
-            artifact_root: &self.artifact_root,
-            planning: &self.workspace.options(),
-            fingerprints: ci::baseline::fingerprints(repository.workspace(), &self.dotnet.locate()?)?,
-        };
-        let checkpoint = composition.compose()?;
-        checkpoint.write(&self.output)?;
-        Ok(answer(None, &Checked::new(checkpoint.document.pointer()), true)?)
-    }
-}
-
 impl MaterializeCommand {
-    fn run(self) -> Result<Exit> {
-        let repository = Repository::open(self.place.workspace.as_deref())?;
-        let request: ValidationRequest = sys::read_document(&self.validation_request)?;
-        let (base, prepared) =
-            (self.base_root.as_deref().map(Root::open).transpose()?, self.prepare_manifest.as_deref());
-        let written =
-            overlay::materialize(&repository, &self.manifest, &request, base.as_ref(), prepared).and_then(|overlay| {
-                overlay.write(&self.place.output)?;
-                Ok(overlay.document.certified.and_then(|delta| delta.commit).unwrap_or_default())
-            });
-        let receipt = checkpoint::validation(written, &request.now)?;
-        answer(None, &receipt, receipt.accepted)
+    fn options(self) -> MaterializeOptions {
+        MaterializeOptions {
+            workspace: self.place.workspace,
+            manifest: self.manifest,
+            validation_request: self.validation_request,
+            base_root: self.base_root,
+            prepare_manifest: self.prepare_manifest,
+            output: self.place.output,
+        }
     }
 }
 
 impl EphemeralCommand {
-    fn run(self) -> Result<Exit, Halt> {
-        let repository = Repository::open(self.place.workspace.as_deref())?;
-        let ephemeral = Ephemeral {
+    fn options(self) -> EphemeralOptions {
+        EphemeralOptions {
+            workspace: self.place.workspace,
             repository: self.repository,
-            merge_base: repository.commit(&self.base_or_merge_base)?,
-            head: repository.commit(&self.current_head)?,
+            merge_base: self.base_or_merge_base,
+            head: self.current_head,
             base_root: self.base_root,
             prepare_manifest: self.prepare_manifest,
-            parent: self.parent_overlay,
+            parent_overlay: self.parent_overlay,
             fragments: self.fragment,
-        };
-        ephemeral.materialize(&repository)?.write(&self.place.output)?;
-        Ok(Exit::Done)
+            output: self.place.output,
+        }
     }
 }

@@ -1,21 +1,15 @@
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use clap::{Args, Subcommand};
 
-use super::{Exit, output, plan::WorkspaceArgs};
+use super::{Exit, plan::WorkspaceArgs};
 use crate::{
-    formats::records::RECORDS_PATH,
-    model::RepoPath,
-    ownership::ListFormat,
-    pipeline::plan::{
-        Plan, Survey,
-        inputs::{
-            self,
-            listing::{self, ListOptions},
-            records,
-        },
+    commands::{
+        listing::ListingOptions,
+        ownership::{self, Records},
     },
-    report::{self, count, summary},
-    sys::{self, Encoding, Error, Result},
+    ownership::ListFormat,
+    pipeline::plan::inputs,
+    sys::Result,
 };
 
 #[derive(Subcommand)]
@@ -68,60 +62,27 @@ impl PolicyArgs {
 }
 
 impl ListArgs {
-    /// Writes the plan's result: the manifest to `output`, and the list if one was asked for, else the summary.
-    pub fn deliver(&self, plan: &Plan, output: Option<&Utf8Path>) -> Result<()> {
-        if self.solution.is_some() && self.format != Some(ListFormat::Slnf) {
-            return Err(Error::usage("--solution is for a solution filter; add --format slnf, or leave it out"));
+    pub fn options(&self) -> ListingOptions {
+        ListingOptions {
+            format: self.format,
+            with_dependencies: self.include_dependencies,
+            solution: self.solution.clone(),
         }
-        let file = output.filter(|file| self.format.is_some() && !names_manifest(file));
-        if let Some(manifest) = output.filter(|_| file.is_none()) {
-            sys::write_document(manifest, &plan.manifest)?;
-        }
-        let Some(format) = self.format else { return report::print(summary::render(&plan.manifest)) };
-        let (with_dependencies, solution) = (self.include_dependencies, self.solution.as_deref());
-        let (text, left_out) = listing::render(plan, &ListOptions { format, with_dependencies, solution, file })?;
-        warn("these affected projects are not in the solution, so the filter lacks them", left_out);
-        eprint!("{}", report::inputs::notes(&plan.manifest.inputs).trim_start());
-        file.map_or_else(|| report::print(&text), |file| sys::write_atomic(file, text.as_bytes()))
     }
-}
-
-fn names_manifest(file: &Utf8Path) -> bool {
-    Encoding::of(file) == Encoding::MessagePack || RepoPath::new(file.as_str()).has_extension("json")
-}
-
-fn warn(heading: &str, paths: Vec<&RepoPath>) {
-    eprint!("{}", summary::section(&format!("warning: {heading}"), paths.iter().map(ToString::to_string)).trim_start());
 }
 
 impl Command {
     pub fn run(self) -> Result<Exit> {
-        match self {
-            Self::Ownership(RecordCommand::Check { workspace }) => check(&Survey::of_head(&workspace.options())?),
-            Self::Ownership(RecordCommand::Draft { file, workspace }) => {
-                draft(&Survey::of_head(&workspace.options())?, &file)
+        let Self::Ownership(command) = self;
+        match command {
+            RecordCommand::Check { workspace } => match ownership::check(&workspace.options())? {
+                Records::AllValid => Ok(Exit::Done),
+                Records::SomeRejected => Ok(Exit::Failed),
+            },
+            RecordCommand::Draft { file, workspace } => {
+                ownership::draft(&workspace.options(), &file)?;
+                Ok(Exit::Done)
             }
         }
     }
-}
-
-fn check(survey: &Survey) -> Result<Exit> {
-    let (valid, rejected) = records::check(survey)?;
-    let faults: String = rejected.iter().map(|rejected| format!("{rejected}\n")).collect();
-    let all = count(valid.len() + rejected.len(), "record");
-    report::print(format!("{faults}{} of {all} in {RECORDS_PATH} valid\n", valid.len()))?;
-    if rejected.is_empty() {
-        return Ok(Exit::Done);
-    }
-    eprintln!("Review each file again; `etp ownership draft FILE` prints its present digests.");
-    Ok(Exit::Failed)
-}
-
-fn draft(survey: &Survey, file: &Utf8Path) -> Result<Exit> {
-    let (record, closure) = records::draft(survey, file)?;
-    let files: String = closure.iter().map(|file| format!("  {file}\n")).collect();
-    eprint!(
-        "Find what this code reads, fill in the inputs and the reason, and add the record to {RECORDS_PATH}:\n{files}"
-    );
-    output::deliver(None, &record)
 }

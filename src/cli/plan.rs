@@ -7,14 +7,15 @@ use super::{
     output::{print, write},
     ownership::{ListArgs, PolicyArgs},
 };
+pub use crate::commands::output::warn;
 use crate::{
+    commands::listing,
     formats::selection::AnalysisDepth,
     git::{ChangeScope, Range},
-    model::project::ProjectGraph,
     msbuild::Properties,
     pipeline::plan::{self, CacheOptions, Options, inputs},
-    report::{self, count, explain, summary},
-    sys::{self, Cache, Result},
+    report::{self, count, explain},
+    sys::{self, Result},
 };
 
 #[derive(clap::Subcommand)]
@@ -203,7 +204,7 @@ impl PlanCommand {
         let plan = plan::plan(&options)?;
         warn(&plan.graph, &plan.cache);
         write(self.profile.reference_index_profile.as_deref(), &plan.profile)?;
-        self.list.deliver(&plan, self.output.as_deref())
+        listing::deliver(&plan, &self.list.options(), self.output.as_deref())
     }
 }
 
@@ -236,16 +237,5 @@ impl IndexCommand {
         write(self.profile.reference_index_profile.as_deref(), &profile)?;
         let files = count(manifest.projects.iter().map(|project| project.indexed_files).sum(), "file");
         report::print(format!("Indexed {files} in {}\n", count(manifest.projects.len(), "project")))
-    }
-}
-
-/// Tells of what went wrong without stopping the command.
-pub fn warn(graph: &ProjectGraph, cache: &Cache) {
-    let failures = graph.projects.iter().filter_map(|project| {
-        Some(format!("{}: {}", project.path, project.failure.as_ref()?.lines().next().unwrap_or_default()))
-    });
-    eprint!("{}", summary::section("warning: these projects do not evaluate", failures).trim_start());
-    if let Some(fault) = cache.fault() {
-        eprintln!("warning: nothing was cached: {fault}; name another --cache-directory");
     }
 }

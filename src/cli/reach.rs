@@ -1,17 +1,8 @@
 use camino::Utf8PathBuf;
 use clap::Args;
 
-use super::{
-    Exit,
-    output::write,
-    plan::{WorkspaceArgs, warn},
-};
-use crate::{
-    formats::hotspots::Hotspots,
-    pipeline::plan,
-    report::{self, reach},
-    sys::Result,
-};
+use super::{Exit, plan::WorkspaceArgs};
+use crate::{commands::reach, sys::Result};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -51,16 +42,11 @@ pub struct HotspotsCommand {
 impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
-            Self::Why(command) => {
-                let (manifest, survey) = plan::why(&command.workspace.options(), &command.target)?;
-                warn(&survey.graph, &survey.cache);
-                write(command.output.as_deref(), &manifest)?;
-                report::print(reach::why(&manifest, command.chains))?;
+            Self::Why(WhyCommand { target, chains, output, workspace }) => {
+                reach::why(&workspace.options(), &target, chains, output.as_deref())?;
             }
-            Self::Hotspots(command) => {
-                let hotspots = Hotspots::of(&plan::read_selection(command.manifest.as_deref())?, command.top);
-                write(command.output.as_deref(), &hotspots)?;
-                report::print(reach::hotspots(&hotspots))?;
+            Self::Hotspots(HotspotsCommand { manifest, top, output }) => {
+                reach::hotspots(manifest.as_deref(), top, output.as_deref())?;
             }
         }
         Ok(Exit::Done)

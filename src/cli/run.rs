@@ -5,12 +5,12 @@ use clap::{Args, Subcommand};
 
 use super::{
     Exit,
-    audit::shadow,
     durations::DurationsCommand,
     partition::PartitionCommand,
     plan::{PlanArgs, property, warn},
 };
 use crate::{
+    commands::audit::broad::shadow,
     commands::test::TestRun,
     formats::{execution::Status, partition_settings::TestEnvironment, partitions::PartitionManifest},
     msbuild::Dotnet,

@@ -3,8 +3,7 @@ use clap::{Args, Subcommand};
 
 use super::Exit;
 use crate::{
-    report,
-    server::{self, Session},
+    server::{self, Session, control},
     sys::Result,
 };
 
@@ -31,15 +30,17 @@ pub struct SessionArgs {
 
 impl Command {
     pub fn run(self) -> Result<Exit> {
-        let (Self::Start(args) | Self::Stop(args) | Self::Serve(args)) = &self;
-        let session = Session::find(&args.workspace, &args.session)?;
-        let news = match self {
-            Self::Serve(_) => return server::serve(&session, super::execute).map(|()| Exit::Done),
-            Self::Start(_) if server::start(&session)? => "has started",
-            Self::Start(_) => "was running already",
-            Self::Stop(_) if server::stop(&session)? => "has stopped",
-            Self::Stop(_) => "was not running",
-        };
-        report::print(format!("The server of session {:?} {news}\n", session.name)).map(|()| Exit::Done)
+        match self {
+            Self::Start(args) => control::start(&args.session()?)?,
+            Self::Stop(args) => control::stop(&args.session()?)?,
+            Self::Serve(args) => server::serve(&args.session()?, super::execute)?,
+        }
+        Ok(Exit::Done)
+    }
+}
+
+impl SessionArgs {
+    fn session(&self) -> Result<Session> {
+        Session::find(&self.workspace, &self.session)
     }
 }

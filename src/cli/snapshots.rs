@@ -3,27 +3,15 @@ use clap::{Args, Subcommand, value_parser};
 
 use super::{
     Exit,
-    checkout::{CheckoutArgs, DotnetArgs, commit_id, digest},
+    checkout::{CheckoutArgs, DotnetArgs, digest},
     checkpoints,
-    output::{answer, conclude},
     plan::WorkspaceArgs,
 };
 use crate::{
-    commands::ci,
-    formats::{
-        baseline::RepositoryName,
-        snapshot::{Provider, SnapshotKey},
-    },
-    git::Repository,
-    report,
-    reuse::overlay::check_prepared,
+    commands::protocols::snapshots::{self, CandidateOptions, KeyOptions, PublishOptions, RestoreOptions},
+    formats::{baseline::RepositoryName, snapshot::Provider},
     reuse::{
-        snapshot::{
-            DEFAULT_SCOPE,
-            promotion::Promotion,
-            publish::{self, Publishing, Source, Staging},
-            restore::{self, Fingerprinter, MAX_DISTANCE},
-        },
+        snapshot::{DEFAULT_SCOPE, publish::Staging, restore::MAX_DISTANCE},
         store::Store,
     },
     sys::{Digest, Result},
@@ -175,87 +163,82 @@ pub struct PublishCommand {
 impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
-            Self::BuildImpactSnapshot(Snapshot::Fingerprint(checkout)) => {
-                let fingerprint = checkout.dotnet.graph_fingerprint(&checkout.open()?)?;
-                report::print(format!("{fingerprint}\n")).map(|()| Exit::Done)
-            }
-            Self::BuildImpactSnapshot(Snapshot::Restore(command)) => command.run(),
-            Self::BuildImpactSnapshot(Snapshot::Publication(Publication::Prepare(command))) => command.run(),
-            Self::BuildImpactSnapshot(Snapshot::Publication(Publication::Publish(command))) => command.run(),
+            Self::BuildImpactSnapshot(command) => command.run(),
             Self::BuildImpactDelta(command) => command.run(),
         }
     }
 }
 
-impl RestoreCommand {
+impl Snapshot {
     fn run(self) -> Result<Exit> {
-        let (repository, dotnet) = (&self.checkout.open()?, &self.checkout.dotnet);
-        let fingerprinter = |commit: &str| ci::baseline::commit_fingerprint(repository, &dotnet.locate()?, commit);
-        let request = restore::SnapshotQuery {
-            store: &Store::at(&self.store_root),
-            repository,
-            key: self.key.of(repository, dotnet, &self.expected_commit)?,
-            max_distance: self.max_ancestor_distance,
-            partial: self.allow_partial_graph_reuse.then_some(&fingerprinter as Fingerprinter),
-            green_branch: self.green_branch.as_deref(),
-            settings: None,
+        let answer = match self {
+            Self::Fingerprint(checkout) => snapshots::fingerprint(&checkout.options())?,
+            Self::Restore(command) => snapshots::restore(&command.options())?,
+            Self::Publication(Publication::Prepare(command)) => {
+                let staging = Staging {
+                    candidate_root: command.candidate_root,
+                    pointer_output: command.pointer_output,
+                    existing_object: command.existing_object_root,
+                    existing_pointer: command.existing_pointer,
+                };
+                snapshots::prepare(&command.candidate.options(), &staging)?
+            }
+            Self::Publication(Publication::Publish(command)) => snapshots::publish(&command.options())?,
         };
-        answer(self.output.as_deref(), &restore::restore(&request, &self.output_root)?, true)
+        Ok(answer.into())
     }
 }
 
-impl PrepareCommand {
-    fn run(self) -> Result<Exit> {
-        let staging = Staging {
-            candidate_root: self.candidate_root,
-            pointer_output: self.pointer_output,
-            existing_object: self.existing_object_root,
-            existing_pointer: self.existing_pointer,
-        };
-        let receipt = publish::prepare(&self.candidate.request()?.0, &staging)?;
-        conclude(self.candidate.output.as_deref(), &receipt, receipt.decision, &receipt.grounds)
+impl RestoreCommand {
+    fn options(self) -> RestoreOptions {
+        RestoreOptions {
+            checkout: self.checkout.options(),
+            store: Store::at(self.store_root),
+            key: self.key.options(self.expected_commit),
+            max_ancestor_distance: self.max_ancestor_distance,
+            allow_other_graph: self.allow_partial_graph_reuse,
+            green_branch: self.green_branch,
+            output_root: self.output_root,
+            receipt: self.output,
+        }
     }
 }
 
 impl PublishCommand {
-    fn run(self) -> Result<Exit> {
-        let (request, repository) = self.candidate.request()?;
-        let promotion = |branch| -> Result<Promotion> {
-            let graph_fingerprint = self.candidate.dotnet.graph_fingerprint(&repository)?;
-            Ok(Promotion { branch, provider: self.green_promotion_provider, graph_fingerprint })
-        };
-        let promotion = self.green_branch.clone().map(promotion).transpose()?;
-        let options = Publishing { reuse_existing: self.reuse_existing_snapshot, update_pointer: true, promotion };
-        let receipt = publish::publish(&request, &Store::at(&self.store_root), &options)?;
-        conclude(self.candidate.output.as_deref(), &receipt, receipt.decision, &receipt.grounds)
+    fn options(self) -> PublishOptions {
+        PublishOptions {
+            candidate: self.candidate.options(),
+            store: Store::at(self.store_root),
+            reuse_existing: self.reuse_existing_snapshot,
+            green_branch: self.green_branch,
+            provider: self.green_promotion_provider,
+        }
     }
 }
 
 impl CandidateArgs {
-    fn request(&self) -> Result<(publish::SnapshotRequest, Repository)> {
-        let workspace = self.workspace.workspace.clone();
-        let repository = Repository::open(workspace.as_deref())?;
-        let key = self.key.of(&repository, &self.dotnet, &self.commit)?;
-        check_prepared(self.prepare_manifest.as_deref(), None, &key.commit)?;
-        let source = match self.affected_tests_run_root.clone() {
-            Some(run_root) => Source::Run { run_root, workspace },
-            None => Source::Roots {
-                folders: self.predecessor_root.iter().chain(&self.source_root).cloned().collect(),
-                planning: Box::new(self.workspace.options()),
-            },
-        };
-        Ok((publish::SnapshotRequest { source, key, require_complete: self.require_complete_workspace }, repository))
+    fn options(self) -> CandidateOptions {
+        CandidateOptions {
+            checkout: self.dotnet.options(self.workspace.workspace.clone()),
+            planning: self.workspace.options(),
+            run_root: self.affected_tests_run_root,
+            carrier_roots: self.predecessor_root.into_iter().chain(self.source_root).collect(),
+            prepare_manifest: self.prepare_manifest,
+            key: self.key.options(self.commit),
+            require_complete: self.require_complete_workspace,
+            receipt: self.output,
+        }
     }
 }
 
 impl KeyArgs {
-    fn of(&self, repository: &Repository, dotnet: &DotnetArgs, commit: &str) -> Result<SnapshotKey> {
-        Ok(SnapshotKey {
-            repository: self.repository.clone(),
-            etp_version: self.etp_version.clone(),
-            scope: self.scope.clone(),
-            input_fingerprint: self.input_fingerprint.map_or_else(|| dotnet.graph_fingerprint(repository), Ok)?,
-            commit: commit_id(repository, commit)?,
-        })
+    fn options(self, commit: String) -> KeyOptions {
+        KeyOptions {
+            repository: self.repository,
+            etp_version: self.etp_version,
+            scope: self.scope,
+            input_fingerprint: self.input_fingerprint,
+            commit,
+        }
     }
 }

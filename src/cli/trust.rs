@@ -1,4 +1,4 @@
-//! The commands that judge evidence. Each prints one JSON document: its result, or why it refuses.
+//! The commands that judge evidence.
 
 mod certification;
 mod green_tree;
@@ -8,17 +8,12 @@ pub mod publish;
 mod validation;
 
 use camino::Utf8PathBuf;
-use serde::Serialize;
 
 use super::Exit;
 use crate::{
-    formats::{
-        trust::{Decision, Objection},
-        validation::{Contract, Scope},
-    },
-    report,
-    reuse::judge::Stop,
-    sys::{self, Encoding, Result},
+    commands::protocols::{Answer, judging::Places},
+    formats::validation::{Contract, Scope},
+    sys::Result,
 };
 
 #[derive(clap::Subcommand)]
@@ -61,7 +56,7 @@ pub struct RootArg {
     artifact_root: Utf8PathBuf,
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct OutputArg {
     /// Write the result, or the refusal, here too
     #[arg(long, short, value_name = "FILE")]
@@ -70,41 +65,29 @@ pub struct OutputArg {
 
 impl Command {
     pub fn run(self) -> Result<Exit> {
-        match self {
-            Self::GreenTree(command) => command.run(),
-            Self::ValidationReceipt(command) => command.run(),
-            Self::ValidationContract(command) => command.run::<Contract>(),
-            Self::ValidationScope(command) => command.run::<Scope>(),
-            Self::BuildCertification(command) => command.run(),
-            Self::BuildOutputStore(command) => command.run(),
-        }
+        let answer = match self {
+            Self::GreenTree(command) => command.run()?,
+            Self::ValidationReceipt(command) => command.run()?,
+            Self::ValidationContract(command) => command.run::<Contract>()?,
+            Self::ValidationScope(command) => command.run::<Scope>()?,
+            Self::BuildCertification(command) => command.run()?,
+            Self::BuildOutputStore(command) => command.run()?,
+        };
+        Ok(answer.into())
     }
 }
 
-impl OutputArg {
-    fn tell(&self, document: &impl Serialize) -> Result<()> {
-        let bytes = sys::encode_document(Encoding::Json, document);
-        self.output.iter().try_for_each(|file| sys::write_atomic(file, &bytes))?;
-        report::print(bytes)
-    }
-
-    /// A refusal replaces the file too, so that an earlier result cannot be taken for this one.
-    fn answer(&self, result: Result<impl Serialize, impl Into<Stop>>) -> Result<Exit> {
-        match result.map_err(Into::into) {
-            Ok(document) => self.tell(&document).map(|()| Exit::Done),
-            Err(Stop::Failed(error)) => Err(error),
-            Err(Stop::Refused(refusal)) => {
-                eprintln!("refused: {refusal}");
-                self.tell(&refusal).map(|()| exit(refusal.reason))
-            }
-        }
-    }
-
-    fn decide(&self, decision: Decision<impl Serialize>) -> Result<Exit> {
-        self.tell(&decision).map(|()| decision.reason.map_or(Exit::Done, exit))
-    }
+fn places(root: RootArg, output: OutputArg) -> Places {
+    Places { artifact_root: root.artifact_root, output: output.output }
 }
 
-fn exit(reason: Objection) -> Exit {
-    if reason.is_breach() { Exit::Invalid } else { Exit::Declined }
+impl From<Answer> for Exit {
+    fn from(answer: Answer) -> Self {
+        match answer {
+            Answer::Accepted => Self::Done,
+            Answer::Incomplete => Self::Failed,
+            Answer::Declined => Self::Declined,
+            Answer::Breach => Self::Invalid,
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use clap::{ValueEnum, builder::PossibleValue};
 
 use crate::{
+    commands::schema::WrittenFile,
     formats::{
         build_outputs::ReuseMode, publication::Item, selection::AnalysisDepth, snapshot::Provider, trust::LaneOutcome,
         workflow::BuildMode,
@@ -25,7 +26,7 @@ macro_rules! flag_values {
     };
 }
 
-flag_values!(AnalysisDepth, BuildMode, ChangeScope, Item, LaneOutcome, ListFormat, Provider, ReuseMode);
+flag_values!(AnalysisDepth, BuildMode, ChangeScope, Item, LaneOutcome, ListFormat, Provider, ReuseMode, WrittenFile);
 
 fn possible_value(code: &'static str, help: &'static str) -> PossibleValue {
     let value = PossibleValue::new(code);

@@ -2,6 +2,14 @@
 
 pub mod audit;
 pub mod ci;
+pub mod doctor;
+pub mod durations;
+pub mod listing;
+pub mod local;
 pub mod output;
+pub mod ownership;
+pub mod protocols;
+pub mod reach;
+pub mod schema;
 pub mod test;
 pub mod workflow;

@@ -14,11 +14,17 @@ use crate::{
     },
     git::Repository,
     model::{CommitId, project::ProjectGraph},
-    pipeline::plan::{self, Survey},
     sys::{self, Cache, Error, Result},
 };
 
 pub type Halt = Stop<Grounds>;
+
+/// A checkout, and the project graph of the commit that is checked out in it.
+#[derive(Clone)]
+pub struct Surveyed {
+    pub repository: Repository,
+    pub graph: ProjectGraph,
+}
 
 pub struct Built {
     pub repository: Repository,
@@ -59,8 +65,8 @@ impl GreenRun {
 
 impl Built {
     /// From carrier roots, oldest first. The newest must have been built from the commit that is checked out.
-    pub fn of_roots(planning: &plan::Options, earlier: Vec<Root>, folders: &[Utf8PathBuf]) -> Result<Self, Halt> {
-        let Survey { diff, graph, .. } = Survey::of_head(planning)?;
+    pub fn of_roots(checkout: Surveyed, earlier: Vec<Root>, folders: &[Utf8PathBuf]) -> Result<Self, Halt> {
+        let Surveyed { repository, graph } = checkout;
         let (mut roots, mut seen) = (earlier, BTreeSet::new());
         for folder in folders {
             let root = Root::open(folder)?;
@@ -71,10 +77,10 @@ impl Built {
             Reason::SourceCommitMismatch.unless(root.index.commit.is_some(), detail)?;
             roots.push(root);
         }
-        let head = &diff.head_commit;
+        let head = &repository.commit("HEAD")?;
         let is_current = roots.last().is_some_and(|newest| newest.index.commit.as_ref() == Some(head));
         Reason::SourceCommitMismatch.unless(is_current, format_args!("the newest root was not built from {head}"))?;
-        Self::new(diff.repository.clone(), graph, head, roots)
+        Self::new(repository, graph, head, roots)
     }
 
     fn new(

@@ -4,6 +4,7 @@
 //! The `host` takes those on, runs the command as any etp would, and sends back its output and exit code.
 
 mod client;
+pub mod control;
 mod host;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]

@@ -1,16 +1,11 @@
 use camino::Utf8PathBuf;
-use jiff::Timestamp;
 
-use super::{Exit, OutputArg, RootArg};
+use super::{OutputArg, RootArg, places};
 use crate::{
+    commands::protocols::{Answer, certification},
     formats::{
-        certification::{BuildIdentity, BuildProposal},
+        certification::BuildIdentity,
         trust::{GitId, Name},
-        workflow::Checked,
-    },
-    reuse::{
-        certification,
-        judge::{Stop, read_claim},
     },
     sys::Result,
 };
@@ -72,25 +67,22 @@ pub struct NonceArg {
 }
 
 impl Command {
-    pub fn run(self) -> Result<Exit> {
-        let now = Timestamp::now();
+    pub fn run(self) -> Result<Answer> {
         match self {
-            Self::Verify(ProposalArgs { proposal, common: CommonArgs { verifier_identity, root, output } }) => output
-                .answer(read_claim(&proposal).and_then(|proposal: BuildProposal| {
-                    certification::verify(&proposal, &root.artifact_root, &verifier_identity, now)
-                        .map(|()| proposal.identity())
-                })),
+            Self::Verify(ProposalArgs { proposal, common }) => {
+                certification::verify(&proposal, &common.verifier_identity, &places(common.root, common.output))
+            }
             Self::Seal { proposal: ProposalArgs { proposal, common }, nonces } => {
-                let (root, verifier) = (&common.root.artifact_root, &common.verifier_identity);
-                let sealed = (read_claim(&proposal).map_err(Stop::from))
-                    .and_then(|proposal| certification::seal(proposal, root, verifier, &nonces.nonce_store, now));
-                common.output.answer(sealed.map(Checked::new))
+                let places = places(common.root, common.output);
+                certification::seal(&proposal, &common.verifier_identity, &nonces.nonce_store, &places)
             }
             Self::Decide { certification: file, expected_repository, expected_tree, nonces, common } => {
-                let CommonArgs { verifier_identity, root, output } = common;
-                let expected =
-                    BuildIdentity { repository: expected_repository, tree: expected_tree, verifier_identity };
-                output.decide(certification::decide(&file, &root.artifact_root, &nonces.nonce_store, expected, now))
+                let expected = BuildIdentity {
+                    repository: expected_repository,
+                    tree: expected_tree,
+                    verifier_identity: common.verifier_identity,
+                };
+                certification::decide(&file, expected, &nonces.nonce_store, &places(common.root, common.output))
             }
         }
     }

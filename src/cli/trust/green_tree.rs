@@ -1,20 +1,18 @@
 use camino::Utf8PathBuf;
 use clap::{Args, Subcommand};
-use jiff::Timestamp;
 
-use super::{DraftArgs, Exit, OutputArg, RootArg, green_workflow, validation::ExpectedArgs};
+use super::{DraftArgs, OutputArg, RootArg, green_workflow, places, validation::ExpectedArgs};
 use crate::{
+    commands::protocols::{
+        Answer,
+        green_tree::{self, SealOptions},
+    },
     formats::{
-        green_tree::{Proposal, ProposalDraft, SealPreparation, TreeIdentity, Verification},
-        trust::{Count, Fingerprint, GitId, Name, Objection, Refusal, Validity},
-        workflow::Checked,
+        green_tree::TreeIdentity,
+        trust::{Count, Fingerprint, GitId, Name},
     },
-    reuse::{
-        green_tree::{self, authority::Finalizer},
-        judge::{Judged, read_claim, read_stamped},
-        stamp::stamped,
-    },
-    sys::{self, Result},
+    reuse::green_tree::authority::Finalizer,
+    sys::Result,
 };
 
 #[derive(Subcommand)]
@@ -120,59 +118,50 @@ pub struct DecideArgs {
 }
 
 impl Command {
-    pub fn run(self) -> Result<Exit> {
+    pub fn run(self) -> Result<Answer> {
         match self {
             Self::Workflow(command) => command.run(),
             Self::Obligation(ObligationCommand::Create(DraftArgs { input, root, output })) => {
-                let draft = sys::read_settings(&input)?;
-                output.answer(green_tree::create_obligation(draft, &root.artifact_root).map(Checked::new))
+                green_tree::create_obligation(&input, &places(root, output))
             }
-            Self::Propose(args) => args.output.answer(args.propose().map(Checked::new)),
-            Self::Verify(args) => args.common.output.answer(args.verify().map(Checked::new)),
-            Self::Seal(args) => args.common.output.answer(args.seal().map(Checked::new)),
-            Self::Decide(args) => args.decide(),
+            Self::Propose(DraftArgs { input, root, output }) => green_tree::propose(&input, &places(root, output)),
+            Self::Verify(args) => args.run(),
+            Self::Seal(args) => args.run(),
+            Self::Decide(args) => args.run(),
         }
     }
 }
 
-impl DraftArgs {
-    fn propose(&self) -> Judged<Proposal> {
-        let draft: ProposalDraft = sys::read_settings(&self.input)?;
-        let obligation = read_stamped(&self.input.with_file_name(&*draft.obligation))?;
-        let validity = Validity::new(Timestamp::now(), draft.valid_for_hours);
-        Ok(green_tree::propose(obligation, draft.source, draft.lanes, validity, &self.root.artifact_root)?)
-    }
-}
-
 impl VerifyArgs {
-    fn verify(&self) -> Result<Verification, Refusal> {
-        let proposal = read_stamped(&self.common.proposal)?;
-        let authority = read_claim(&self.authority).map_err(as_breach)?;
+    fn run(self) -> Result<Answer> {
+        let ProposalArgs { proposal, root, output } = self.common;
         let finalizer = Finalizer {
-            workflow: self.required_workflow.clone(),
-            protected_branch: self.required_branch.clone(),
-            job: self.required_finalizer.clone(),
-            run_id: self.current_run_id.clone(),
+            workflow: self.required_workflow,
+            protected_branch: self.required_branch,
+            job: self.required_finalizer,
+            run_id: self.current_run_id,
             run_attempt: Count(self.current_run_attempt as usize),
-            verifier: self.verifier_identity.clone(),
+            verifier: self.verifier_identity,
         };
-        green_tree::verify(&proposal, authority, &finalizer, &self.common.root.artifact_root, Timestamp::now())
+        green_tree::verify(&proposal, &self.authority, &finalizer, &places(root, output))
     }
 }
 
 impl SealArgs {
-    fn seal(&self) -> Judged<SealPreparation> {
-        let proposal = read_stamped(&self.common.proposal)?;
-        let verification = read_stamped(&self.verification).map_err(as_breach)?;
-        let (existing, root) = (self.existing_record.as_deref(), &self.common.root.artifact_root);
-        let seal = green_tree::seal(proposal, verification, existing, root, Timestamp::now())?;
-        sys::write_atomic(&self.record_output, &stamped(&seal.record))?;
-        Ok(seal)
+    fn run(self) -> Result<Answer> {
+        let ProposalArgs { proposal, root, output } = self.common;
+        let options = SealOptions {
+            proposal,
+            verification: self.verification,
+            existing_record: self.existing_record,
+            record_output: self.record_output,
+        };
+        green_tree::seal(&options, &places(root, output))
     }
 }
 
 impl DecideArgs {
-    fn decide(self) -> Result<Exit> {
+    fn run(self) -> Result<Answer> {
         let expected = TreeIdentity {
             obligation_id: self.expected_obligation,
             repository: self.expected.expected_repository,
@@ -182,11 +171,6 @@ impl DecideArgs {
             scope_fingerprint: self.expected.expected_scope_fingerprint,
             policy_fingerprint: self.expected_policy_fingerprint,
         };
-        self.output.decide(green_tree::decide(&self.record, &self.root.artifact_root, expected, Timestamp::now()))
+        green_tree::decide(&self.record, expected, &places(self.root, self.output))
     }
-}
-
-/// Authority that cannot be read is no authority.
-fn as_breach(refusal: Refusal) -> Refusal {
-    Objection::AuthorityInvalid.because(refusal.detail)
 }

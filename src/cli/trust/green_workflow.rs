@@ -1,18 +1,16 @@
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use clap::{ArgAction, Args, Subcommand};
-use jiff::Timestamp;
 
-use super::{Exit, OutputArg, RootArg};
+use super::{OutputArg, RootArg, places};
 use crate::{
+    commands::protocols::{Answer, green_tree},
     formats::{
         green_tree::{Policy, Source},
         selection::AnalysisDepth,
         trust::{Count, GitId, LaneOutcome, Name},
-        workflow::Checked,
     },
-    msbuild::Dotnet,
     reuse::{
-        green_tree::workflow::{self, Ending, Input, PlannedRun},
+        green_tree::workflow::{Ending, Input, PlannedRun},
         store::Store,
     },
     sys::{Error, Result},
@@ -132,7 +130,7 @@ pub struct FinalizeArgs {
 }
 
 impl Command {
-    pub fn run(self) -> Result<Exit> {
+    pub fn run(self) -> Result<Answer> {
         match self {
             Self::Prepare(args) => args.run(),
             Self::Finalize(args) => args.run(),
@@ -141,16 +139,14 @@ impl Command {
 }
 
 impl PrepareArgs {
-    fn run(mut self) -> Result<Exit> {
+    fn run(self) -> Result<Answer> {
         let CommonArgs { workflow, finalizer, protected_branch, affected_tests_run_root, root, output } = self.common;
         let input = match (affected_tests_run_root, self.selection_manifest.zip(self.partition_manifest)) {
             (Some(folder), _) => Input::RunRoot(folder),
             (None, Some((selection, partitions))) => Input::Manifests { selection, partitions },
             (None, None) => unreachable!("clap requires one of the two forms"),
         };
-        let sdk = Dotnet::locate().and_then(|dotnet| dotnet.sdk(".".as_ref()));
-        self.external_input.push((Name::fixed("dotnetSdk"), sdk.map_or("none".to_owned(), |sdk| sdk.version)));
-        let request = PlannedRun {
+        let run = PlannedRun {
             repository: self.repository,
             tested_head: self.tested_head,
             tested_tree: self.tested_tree,
@@ -164,17 +160,13 @@ impl PrepareArgs {
             artifact_root: root.artifact_root,
             trusted_store: Store::at(self.trusted_store_root),
         };
-        let home = output.output.as_deref().unwrap_or(Utf8Path::new("-")).with_file_name(".");
-        output.answer(workflow::prepare(&request, &home, Timestamp::now()).map(Checked::new))
+        green_tree::prepare(run, output.output.as_deref())
     }
 }
 
 impl FinalizeArgs {
-    fn run(self) -> Result<Exit> {
+    fn run(self) -> Result<Answer> {
         let CommonArgs { workflow, finalizer, protected_branch, affected_tests_run_root, root, output } = self.common;
-        let number = Some(self.pull_request_number).filter(|text| !text.is_empty()).map(|text| text.parse::<u32>());
-        let number =
-            number.transpose().map_err(|_| Error::usage("--pull-request-number must be a number, or empty"))?;
         let ending = Ending {
             source: Source {
                 event: self.event,
@@ -183,7 +175,7 @@ impl FinalizeArgs {
                 workflow,
                 git_ref: self.git_ref,
                 head_repository: self.head_repository,
-                pull_request_number: number.map(|number| Count(number as usize)),
+                pull_request_number: pull_request_number(&self.pull_request_number)?,
                 base_commit: self.base_commit,
             },
             protected_branch,
@@ -195,8 +187,17 @@ impl FinalizeArgs {
             run_root: affected_tests_run_root,
             valid_for_hours: Count(self.valid_for_hours as usize),
         };
-        output.answer(workflow::finalize(&self.preparation, &root.artifact_root, &ending, Timestamp::now()))
+        green_tree::finalize(&self.preparation, &ending, &places(root, output))
     }
+}
+
+/// CI systems fill the flag with an empty text when the event is no pull request.
+fn pull_request_number(text: &str) -> Result<Option<Count>> {
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let number: u32 = text.parse().map_err(|_| Error::usage("--pull-request-number must be a number, or empty"))?;
+    Ok(Some(Count(number as usize)))
 }
 
 fn named_value(text: &str) -> Result<(Name, String), &'static str> {

@@ -1,14 +1,12 @@
 use camino::Utf8PathBuf;
 use clap::{Args, Subcommand};
 
-use super::{Exit, OutputArg};
+use super::Exit;
 use crate::{
-    build::reuse::{self, DEFAULT_CAPACITY, OutputStore},
-    formats::{
-        build_outputs::{OutputPublication, ReuseMode},
-        publication::ItemReason,
-    },
-    reuse::build_outputs::{self, Destination},
+    build::reuse::{self, DEFAULT_CAPACITY},
+    commands::protocols::{Answer, build_outputs},
+    formats::build_outputs::ReuseMode,
+    reuse::build_outputs::Destination,
     sys::{Error, Result},
 };
 
@@ -69,38 +67,15 @@ pub fn compile_for_msbuild() -> Option<Result<Exit>> {
 }
 
 impl Command {
-    pub fn run(self) -> Result<Exit> {
-        let output = OutputArg::default();
+    pub fn run(self) -> Result<Answer> {
         match self {
             Self::Publish { run_root, build_output_store, allow_unbound_publication, capacity } => {
                 let destination = Destination { store: build_output_store.as_deref(), capacity: capacity.max_bytes };
-                match build_outputs::publish_run(&run_root, destination, allow_unbound_publication)? {
-                    Ok(done) => {
-                        output.tell(&done).map(|()| if done.failures.is_empty() { Exit::Done } else { Exit::Failed })
-                    }
-                    Err(reason) => decline(reason),
-                }
+                build_outputs::publish(&run_root, destination, allow_unbound_publication)
             }
-            Self::Inspect(store) => output.tell(&store.open().inspect()?).map(|()| Exit::Done),
-            Self::Prune { store, capacity } => {
-                output.tell(&store.open().prune(capacity.max_bytes)?).map(|()| Exit::Done)
-            }
+            Self::Inspect(store) => build_outputs::inspect(&store.build_output_store),
+            Self::Prune { store, capacity } => build_outputs::prune(&store.build_output_store, capacity.max_bytes),
         }
-    }
-}
-
-fn decline(reason: ItemReason) -> Result<Exit> {
-    eprintln!(
-        "refused: only a certified run that was built with --build-output-reuse and finalized with --defer-publication \
-         may publish [{reason}]"
-    );
-    let refusal = OutputPublication { reason_codes: vec![reason], ..OutputPublication::default() };
-    OutputArg::default().tell(&refusal).map(|()| Exit::Declined)
-}
-
-impl StoreArg {
-    fn open(&self) -> OutputStore {
-        OutputStore::at(&self.build_output_store)
     }
 }
 

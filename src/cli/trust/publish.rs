@@ -1,12 +1,12 @@
 use camino::Utf8PathBuf;
 use clap::Args;
 
-use super::{Exit, OutputArg, outputs::CapacityArg};
+use super::{Exit, outputs::CapacityArg};
 use crate::{
     cli::workflow::SiteArgs,
-    commands::workflow::{
-        Site,
-        publish::{self, CheckpointOptions, Options, SnapshotOptions},
+    commands::{
+        protocols::publication,
+        workflow::publish::{CheckpointOptions, Options, SnapshotOptions},
     },
     formats::{baseline::RepositoryName, publication::Item, snapshot::Provider},
     reuse::snapshot::DEFAULT_SCOPE,
@@ -94,10 +94,11 @@ struct SnapshotArgs {
 
 impl PublishCommand {
     pub fn run(self) -> Result<Exit> {
-        let (Site { workspace, run_root }, checkpoint, snapshot) = (self.site.site(), self.checkpoint, self.snapshot);
-        let log = publish::publish(&Options {
-            run_root,
-            workspace,
+        let site = self.site.site();
+        let Self { checkpoint, snapshot, .. } = self;
+        let options = Options {
+            run_root: site.run_root,
+            workspace: site.workspace,
             items: self.items,
             repository: self.repository,
             green_tree_root: self.green_tree_root,
@@ -121,13 +122,7 @@ impl PublishCommand {
             build_output_capacity: self.build_outputs.max_bytes,
             evidence_archive: self.evidence_archive,
             checkpoint_resolution: self.checkpoint_resolution,
-        })?;
-        OutputArg::default().tell(&log)?;
-        let unsettled = Vec::from_iter(log.unsettled().map(|attempt| attempt.item.code()));
-        if unsettled.is_empty() {
-            return Ok(Exit::Done);
-        }
-        eprintln!("Not published: {}. Mend the cause, then publish again.", unsettled.join(", "));
-        Ok(Exit::Failed)
+        };
+        Ok(publication::publish(&options)?.into())
     }
 }

@@ -1,17 +1,14 @@
 use camino::Utf8PathBuf;
-use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{DraftArgs, Exit, OutputArg, RootArg};
+use super::{DraftArgs, OutputArg, RootArg, places};
 use crate::{
+    commands::protocols::{Answer, validation},
     formats::{
         trust::{Fingerprint, GitId, Name},
-        validation::{ValidationIdentity, ValidationReceipt},
-        workflow::Checked,
+        validation::ValidationIdentity,
     },
-    report,
-    reuse::{judge::read_stamped, validation},
-    sys::{self, Result},
+    sys::Result,
 };
 
 #[derive(clap::Subcommand)]
@@ -74,18 +71,10 @@ pub enum FingerprintCommand {
 }
 
 impl Command {
-    pub fn run(self) -> Result<Exit> {
-        let now = Timestamp::now();
+    pub fn run(self) -> Result<Answer> {
         match self {
-            Self::Create(DraftArgs { input, root, output }) => {
-                let draft = sys::read_settings(&input)?;
-                output.answer(validation::create(draft, &root.artifact_root, now).map(Checked::new))
-            }
-            Self::Verify { receipt, root } => {
-                OutputArg::default().answer(read_stamped(&receipt.receipt).and_then(|receipt: ValidationReceipt| {
-                    validation::verify(&receipt, &root.artifact_root, now).map(|()| receipt.identity())
-                }))
-            }
+            Self::Create(DraftArgs { input, root, output }) => validation::create(&input, &places(root, output)),
+            Self::Verify { receipt, root } => validation::verify(&receipt.receipt, &root.artifact_root),
             Self::Decide { receipt, root, expected_tree, expected, output } => {
                 let expected = ValidationIdentity {
                     repository: expected.expected_repository,
@@ -93,17 +82,16 @@ impl Command {
                     validation_fingerprint: expected.expected_validation_fingerprint,
                     scope_fingerprint: expected.expected_scope_fingerprint,
                 };
-                output.decide(validation::decide(&receipt.receipt, &root.artifact_root, expected, now))
+                validation::decide(&receipt.receipt, expected, &places(root, output))
             }
-            Self::Inspect(receipt) => OutputArg::default().answer(read_stamped::<ValidationReceipt>(&receipt.receipt)),
+            Self::Inspect(receipt) => validation::inspect(&receipt.receipt),
         }
     }
 }
 
 impl FingerprintCommand {
-    pub fn run<Format: Serialize + DeserializeOwned>(self) -> Result<Exit> {
+    pub fn run<Format: Serialize + DeserializeOwned>(self) -> Result<Answer> {
         let Self::Fingerprint { input } = self;
-        let fingerprint = Fingerprint::of(&sys::read_settings::<Format>(&input)?);
-        report::print(format!("{fingerprint}\n")).map(|()| Exit::Done)
+        validation::fingerprint::<Format>(&input)
     }
 }

@@ -2,18 +2,32 @@
 
 use std::{collections::BTreeMap, time::Instant};
 
-use super::evaluate::measure;
+use camino::Utf8Path;
+
+use super::{Finding, evaluate::measure};
 use crate::{
+    commands::output,
     formats::{
         benchmark::{Benchmark, Lane, LaneName, TimedPlan},
         index::IndexProfile,
         selection::SelectionManifest,
     },
     pipeline::plan::{self, CacheOptions, Options, Survey},
+    report,
     sys::{self, Error, Result, TemporaryFolder},
 };
 
-pub fn benchmark(options: &Options) -> Result<Benchmark> {
+/// `etp benchmark`. It prints a summary if the manifest goes to a file, and otherwise the manifest.
+pub fn run(options: &Options, file: Option<&Utf8Path>) -> Result<Finding> {
+    let benchmark = benchmark(options)?;
+    output::deliver(file, &benchmark)?;
+    if file.is_some() {
+        report::print(report::audit::benchmark(&benchmark))?;
+    }
+    Ok(Finding::faulty_if(!benchmark.is_equivalent()))
+}
+
+fn benchmark(options: &Options) -> Result<Benchmark> {
     if options.cache.off || options.cache.shared.is_some() {
         return Err(Error::usage(
             "a benchmark times the plan with no cache and with one of its own; leave out --no-cache and --shared-cache-root",

@@ -1,20 +1,46 @@
 //! `etp audit` and `etp test --shadow`: a selection against a run of more than it selects.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{
-    coverage,
+    Finding, coverage,
     observation::{Observations, judge},
     reports,
 };
 use crate::{
     commands::{
         ci::plan::whole_suite,
+        output,
         test::{Finished, TestRun},
     },
-    formats::{audit::Audit, inputs::InputReason, scope::Scope, selection::SelectionManifest},
-    sys::{Error, Result},
+    formats::{
+        audit::{Audit, Verdict},
+        execution::Status,
+        inputs::InputReason,
+        scope::Scope,
+        selection::SelectionManifest,
+    },
+    pipeline::plan,
+    report,
+    sys::{self, Error, Result},
 };
+
+pub struct AuditOptions {
+    /// The selection manifest. If there is none, the last plan made in this checkout is audited.
+    pub manifest: Option<Utf8PathBuf>,
+    pub broad_results: Vec<Utf8PathBuf>,
+    pub coverage_maps: Vec<Utf8PathBuf>,
+    pub output: Option<Utf8PathBuf>,
+}
+
+/// `etp audit`.
+pub fn run(options: &AuditOptions) -> Result<Finding> {
+    let selection = plan::read_selection(options.manifest.as_deref())?;
+    let audit = audit(&selection, &options.broad_results, &options.coverage_maps)?;
+    output::write(options.output.as_deref(), &audit)?;
+    report::print(report::audit::of_plan(&selection, &audit))?;
+    Ok(Finding::faulty_if(audit.verdict == Verdict::Missed))
+}
 
 /// `reports` may name folders.
 pub fn audit(selection: &SelectionManifest, reports: &[Utf8PathBuf], maps: &[Utf8PathBuf]) -> Result<Audit> {
@@ -34,10 +60,17 @@ pub(super) fn run_all(run: TestRun) -> Result<Finished> {
     TestRun { broad: Some(&whole_suite(&run.plan.manifest, InputReason::ForcedFull)), ..run }.run()
 }
 
-/// There is no audit unless tests ran.
-pub fn shadow(run: TestRun) -> Result<(Finished, Option<Audit>)> {
+/// `etp test --shadow`: runs the whole suite, and audits the plan against that run. The status is that of the suite.
+pub fn shadow(run: TestRun, file: Option<&Utf8Path>) -> Result<Status> {
     let finished = run_all(run)?;
-    let observed = finished.execution.as_ref().map(|ran| Observations::of_execution(&finished.selection, ran));
-    let audit = observed.map(|observed| judge(&finished.selection, Some(&observed), None));
-    Ok((finished, audit))
+    // A run that never started, or was cut short, shows nothing about the plan.
+    if let Some(execution) = &finished.execution
+        && !sys::interrupted()
+    {
+        let observed = Observations::of_execution(&finished.selection, execution);
+        let audit = judge(&finished.selection, Some(&observed), None);
+        output::write(file, &audit)?;
+        report::print(format!("\n{}", report::audit::audit(&audit)))?;
+    }
+    Ok(finished.status)
 }

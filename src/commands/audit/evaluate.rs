@@ -5,10 +5,14 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
-use super::median;
+use super::{
+    Finding, median,
+    mutate::{MutationOptions, mutate},
+};
 use crate::{
+    commands::output,
     formats::{
         audit::{Miss, MissKind},
         evaluation::{Case, Corpus, Evaluation, Mode, Trial, TrialOutcome, WideningCause},
@@ -18,12 +22,43 @@ use crate::{
     git::{ChangeScope, Range, Repository},
     model::RepoPath,
     pipeline::plan::{self, Options, Survey, inputs::read_policy},
-    report::{count, progress::Progress},
+    report::{self, count, progress::Progress},
+    run,
     sys::{self, Error, ProcessScope, Result},
 };
 
-/// Each of the last commits on the first-parent line of `head`, against its parent.
-pub fn history(options: &Options, head: &str, commits: usize) -> Result<Evaluation> {
+/// What the planner is tried on.
+pub enum Trials {
+    /// So many commits, ending at `head`.
+    History {
+        head: String,
+        commits: usize,
+    },
+    Corpus(Utf8PathBuf),
+    /// So many methods, broken one at a time. The same seed picks the same methods.
+    Mutations {
+        methods: usize,
+        seed: u64,
+        running: Box<run::Options>,
+    },
+}
+
+/// `etp evaluate`.
+pub fn run(planning: &Options, trials: &Trials, file: Option<&Utf8Path>) -> Result<Finding> {
+    let evaluation = match trials {
+        Trials::History { head, commits } => history(planning, head, *commits)?,
+        Trials::Corpus(cases) => corpus(planning, cases)?,
+        Trials::Mutations { methods, seed, running } => {
+            mutate(&MutationOptions { planning, running, methods: *methods, seed: *seed })?
+        }
+    };
+    report::print(report::audit::evaluation(&evaluation))?;
+    output::write(file, &evaluation)?;
+    Ok(Finding::faulty_if(evaluation.has_failed()))
+}
+
+/// Plans each of the last commits on the first-parent line of `head`, against its parent.
+fn history(options: &Options, head: &str, commits: usize) -> Result<Evaluation> {
     let repository = open(options)?;
     let (tip, most) = (repository.commit(head)?, format!("--max-count={}", commits.min(i32::MAX as usize)));
     let flags = ["--first-parent", "--min-parents=1", "--no-show-signature", "--format=%H %s"];
@@ -47,7 +82,7 @@ pub fn history(options: &Options, head: &str, commits: usize) -> Result<Evaluati
     Ok(summarize(Mode::History, trials))
 }
 
-pub fn corpus(options: &Options, file: &Utf8Path) -> Result<Evaluation> {
+fn corpus(options: &Options, file: &Utf8Path) -> Result<Evaluation> {
     let Corpus { cases, .. } = sys::read_settings(file)?;
     check_ids(file, cases.iter().map(|case| case.id.as_str()))?;
     open(options)?;

@@ -14,6 +14,20 @@ mod reports;
 mod sandbox;
 pub mod subject;
 
+/// Whether a command here found something wrong with what it examined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finding {
+    Sound,
+    /// A test was missed, an expectation or a threshold was not met, or two plans that must agree do not.
+    Faulty,
+}
+
+impl Finding {
+    fn faulty_if(is_faulty: bool) -> Self {
+        if is_faulty { Self::Faulty } else { Self::Sound }
+    }
+}
+
 fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let mut values = Vec::from_iter(values);
     values.sort_by(f64::total_cmp);

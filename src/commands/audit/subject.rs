@@ -1,4 +1,6 @@
-//! Reads what `etp report` shows: a plan, a run or an evaluation, told apart by their content.
+//! `etp report`: shows a plan, a run or an evaluation as a page. Its inputs are told apart by their content.
+
+use std::io::IsTerminal;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
@@ -14,12 +16,22 @@ use crate::{
         workflow::{BuildStatus, Checked, WorkflowState, layout},
     },
     git::Repository,
-    pipeline::plan::replay::Replay,
-    report::html::Subject,
+    pipeline::plan::{self, replay::Replay},
+    report::{
+        self,
+        html::{self, Subject},
+    },
     reuse::run_root::RunRoot,
     run::{durations::files, last_run_folder},
     sys::{self, Error, Result, ZipReader},
 };
+
+pub struct ReportOptions {
+    /// What to show. If there is nothing here, it is the last run or the last plan of this checkout.
+    pub inputs: Vec<Utf8PathBuf>,
+    pub last_run: bool,
+    pub output: Option<Utf8PathBuf>,
+}
 
 /// What ran, or was to run, in a run root.
 pub(super) struct Recorded {
@@ -32,6 +44,21 @@ pub(super) struct Recorded {
 #[serde(rename_all = "PascalCase")]
 struct Labelled {
     schema_version: String,
+}
+
+pub fn report(options: &ReportOptions) -> Result<()> {
+    if options.output.is_none() && std::io::stdout().is_terminal() {
+        return Err(Error::usage("a page is of no use on a terminal; pass --output FILE.html"));
+    }
+    let subject = match &options.inputs[..] {
+        [] if options.last_run => last_run()?,
+        [] => Subject { selection: Some(plan::read_selection(None)?), ..Subject::default() },
+        inputs => read(inputs)?,
+    };
+    let page = html::render(&subject);
+    let Some(output) = &options.output else { return report::print(page) };
+    sys::write_atomic(output, page.as_bytes())?;
+    report::print(format!("Wrote {output}\n"))
 }
 
 impl Recorded {
@@ -48,13 +75,13 @@ impl Recorded {
     }
 }
 
-pub fn read(paths: &[Utf8PathBuf]) -> Result<Subject> {
+fn read(paths: &[Utf8PathBuf]) -> Result<Subject> {
     let mut subject = Subject::default();
     paths.iter().try_for_each(|path| add(&mut subject, path)).map(|()| subject)
 }
 
 /// That of `etp test`, in the repository around the current directory.
-pub fn last_run() -> Result<Subject> {
+fn last_run() -> Result<Subject> {
     let folder = last_run_folder(Repository::open(None)?.workspace()).filter(|it| it.join(SELECTION_FILE).is_file());
     let folder =
         folder.ok_or_else(|| Error::usage("no test has run here since the last build; run `etp test` first"))?;

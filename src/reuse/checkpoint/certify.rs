@@ -18,10 +18,9 @@ use crate::{
         workflow::layout,
     },
     model::{CommitId, RepoPath},
-    pipeline::plan,
     reuse::{
         archive::{self, Files},
-        built::{Built, GreenRun, Halt},
+        built::{Built, GreenRun, Halt, Surveyed},
         history,
         overlay::Bundled,
     },
@@ -35,7 +34,6 @@ pub struct Composition<'a> {
     /// Carrier roots, built from the head.
     pub fragments: &'a [Utf8PathBuf],
     pub artifact_root: &'a Utf8Path,
-    pub planning: &'a plan::Options,
     pub fingerprints: Fingerprints,
 }
 
@@ -118,13 +116,13 @@ fn receipts_of(GreenRun { files: root, built, .. }: &GreenRun) -> Result<(Receip
 }
 
 impl Composition<'_> {
-    pub fn compose(&self) -> Result<Bundled<Checkpoint>, Halt> {
+    pub fn compose(&self, checkout: Surveyed) -> Result<Bundled<Checkpoint>, Halt> {
         let request: ComposeRequest = sys::read_settings(self.request)?;
         let beside = |folder: &Utf8PathBuf| Root::open(&self.request.with_file_name("").join(folder));
         let snapshot = request.base_snapshot_root.as_ref().map(beside).transpose()?;
         let parent = self.parent.map(Bundled::<Checkpoint>::read).transpose()?;
         let earlier = parent.as_ref().map(|parent| parent.root(snapshot.as_ref())).transpose()?.or(snapshot.clone());
-        let built = Built::of_roots(self.planning, Vec::from_iter(earlier), self.fragments)?;
+        let built = Built::of_roots(checkout, Vec::from_iter(earlier), self.fragments)?;
         let detail = format_args!("{} is checked out, not {}", built.commit, request.head_sha);
         Reason::CheckoutDiffers.unless(built.commit == request.head_sha, detail)?;
         built.require(&built.root, &Requirements { projects: self.fragment_projects()?, ..Requirements::default() })?;

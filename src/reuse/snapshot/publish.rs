@@ -10,10 +10,9 @@ use crate::{
         snapshot::{GreenPointer, SnapshotKey, SnapshotMetadata, SnapshotPublication},
     },
     model::project::Project,
-    pipeline::plan,
     reuse::{
         archive::{self, Files},
-        built::{Built, GreenRun, Halt, settle},
+        built::{Built, GreenRun, Halt, Surveyed, settle},
         history,
         stamp::{read_checked, stamped},
         store::{Put, Store, put_folder},
@@ -21,7 +20,7 @@ use crate::{
     sys::{self, Digest, Error, Result},
 };
 
-#[derive(Clone, Debug)]
+/// Asks for the snapshot of the commit that is checked out.
 pub struct SnapshotRequest {
     pub source: Source,
     /// Its commit must be checked out.
@@ -29,7 +28,7 @@ pub struct SnapshotRequest {
     pub require_complete: bool,
 }
 
-#[derive(Clone, Debug)]
+/// Where the carriers of a snapshot come from.
 pub enum Source {
     Run {
         run_root: Utf8PathBuf,
@@ -38,7 +37,7 @@ pub enum Source {
     /// Carrier roots, oldest first. The caller vouches that the tests passed.
     Roots {
         folders: Vec<Utf8PathBuf>,
-        planning: Box<plan::Options>,
+        checkout: Box<Surveyed>,
     },
 }
 
@@ -102,7 +101,9 @@ impl Candidate {
                 require_tested(&run)?;
                 (Some(run.baseline.settings_fingerprint), run.built)
             }
-            Source::Roots { folders, planning } => (None, Built::of_roots(planning, Vec::new(), folders)?),
+            Source::Roots { folders, checkout } => {
+                (None, Built::of_roots(Surveyed::clone(checkout), Vec::new(), folders)?)
+            }
         };
         let detail = format_args!("{} is checked out, not {}", built.commit, key.commit);
         Reason::CheckoutDiffers.unless(built.commit == key.commit, detail)?;

@@ -8,40 +8,65 @@ use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-pub use baseline::Baseline;
-
-use super::{evaluate::check_ids, subject::Recorded};
+use self::baseline::Baseline;
+use super::{Finding, evaluate::check_ids, subject::Recorded};
 use crate::{
     formats::{
         audit::Audit,
         ci_evaluation::{CiEvaluation, Judgement, OLDEST_BASELINE_DAYS, Record, ReplayCase, ReplayCorpus, Times},
         selection::SelectionManifest,
     },
+    report,
     reuse::run_root::RunRoot,
     sys::{self, Error, InnerPath, Result},
 };
 
-pub struct ReplayInputs<'a> {
-    pub corpus: &'a Utf8Path,
+/// The files that recorded runs are judged by.
+pub struct ReplayInputs {
+    pub corpus: Utf8PathBuf,
     /// Holds a run root for each case.
-    pub records: &'a Utf8Path,
-    pub baseline: Baseline,
-    pub audits: &'a [Utf8PathBuf],
-    /// Each with the id of its case.
-    pub references: &'a [(String, Utf8PathBuf)],
+    pub records: Utf8PathBuf,
+    pub baseline: Option<BaselineFile>,
+    pub audits: Vec<Utf8PathBuf>,
+    /// Selection manifests, each with the id of its case.
+    pub references: Vec<(String, Utf8PathBuf)>,
 }
 
-pub fn evaluate(inputs: &ReplayInputs) -> Result<CiEvaluation> {
-    let corpus: ReplayCorpus = sys::read_settings(inputs.corpus)?;
-    check_ids(inputs.corpus, corpus.cases.iter().map(|case| case.id.as_str()))?;
-    let (folder, mut references) = (sys::real_path(inputs.records)?, read_references(inputs.references)?);
+/// Where the times to compare with come from.
+pub enum BaselineFile {
+    Csv(Utf8PathBuf),
+    /// The JSON report of an earlier evaluation.
+    Report(Utf8PathBuf),
+}
+
+/// Prints the summary. The folder gets both the summary and the full report.
+pub fn run(inputs: &ReplayInputs, folder: Option<&Utf8Path>) -> Result<Finding> {
+    let evaluation = evaluate(inputs)?;
+    let summary = report::ci_evaluation::render(&evaluation);
+    if let Some(folder) = folder {
+        sys::write_document(&folder.join("ci-evaluation-report.json"), &evaluation)?;
+        sys::write_atomic(&folder.join("ci-evaluation-report.md"), summary.as_bytes())?;
+    }
+    report::print(summary)?;
+    Ok(Finding::faulty_if(evaluation.status == Judgement::Failed))
+}
+
+fn evaluate(inputs: &ReplayInputs) -> Result<CiEvaluation> {
+    let baseline = match &inputs.baseline {
+        Some(BaselineFile::Csv(file)) => Baseline::of_csv(file)?,
+        Some(BaselineFile::Report(file)) => Baseline::of_report(file)?,
+        None => Baseline::default(),
+    };
+    let corpus: ReplayCorpus = sys::read_settings(&inputs.corpus)?;
+    check_ids(&inputs.corpus, corpus.cases.iter().map(|case| case.id.as_str()))?;
+    let (folder, mut references) = (sys::real_path(&inputs.records)?, read_references(&inputs.references)?);
     let (mut records, mut missing_records) = (Vec::new(), Vec::new());
     for case in &corpus.cases {
-        InnerPath::new(&case.id).map_err(|fault| Error::file(inputs.corpus, format!("{fault}; rename the case")))?;
+        InnerPath::new(&case.id).map_err(|fault| Error::file(&inputs.corpus, format!("{fault}; rename the case")))?;
         match folder.join(&case.id) {
             root if root.exists() => {
                 let record = read_record(case, &RunRoot::open_state(&root)?, references.remove(case.id.as_str()))?;
-                records.push(Record { baseline: inputs.baseline.times(&case.id), ..record });
+                records.push(Record { baseline: baseline.times(&case.id), ..record });
             }
             _ => missing_records.push(case.id.clone()),
         }
@@ -52,7 +77,7 @@ pub fn evaluate(inputs: &ReplayInputs) -> Result<CiEvaluation> {
         )));
     }
     let mut audits: Vec<Audit> = Vec::new();
-    for file in inputs.audits {
+    for file in &inputs.audits {
         let audit = sys::read_document(file)?;
         audits.extend((!audits.contains(&audit)).then_some(audit));
     }

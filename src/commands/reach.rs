@@ -1,0 +1,26 @@
+//! `etp why` and `etp hotspots`: which tests reach some code, and which code brings in the most tests.
+
+use camino::Utf8Path;
+
+use super::output;
+use crate::{
+    formats::hotspots::Hotspots,
+    pipeline::plan,
+    report::{self, reach},
+    sys::Result,
+};
+
+/// Lists the tests that can reach the target. The file gets them as a selection manifest.
+pub fn why(planning: &plan::Options, target: &str, with_chains: bool, file: Option<&Utf8Path>) -> Result<()> {
+    let (manifest, survey) = plan::why(planning, target)?;
+    output::warn(&survey.graph, &survey.cache);
+    output::write(file, &manifest)?;
+    report::print(reach::why(&manifest, with_chains))
+}
+
+/// Lists the `top` nodes of a plan's chains. Without a manifest, that is the last plan made in this checkout.
+pub fn hotspots(manifest: Option<&Utf8Path>, top: usize, file: Option<&Utf8Path>) -> Result<()> {
+    let hotspots = Hotspots::of(&plan::read_selection(manifest)?, top);
+    output::write(file, &hotspots)?;
+    report::print(reach::hotspots(&hotspots))
+}

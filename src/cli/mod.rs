@@ -30,7 +30,7 @@ use std::{ffi::OsString, process::ExitCode};
 
 use clap::{FromArgMatches, Parser, Subcommand};
 
-use crate::sys::{Error, Result};
+use crate::sys::{self, Error, Result};
 
 /// Finds, builds and runs the .NET tests that a git diff can break
 #[derive(Parser)]
@@ -38,6 +38,9 @@ use crate::sys::{Error, Result};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Show each stage, each child process and their times on standard error [ETP_LOG takes a filter]
+    #[arg(long, short, global = true, display_order = 998)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -104,7 +107,7 @@ pub fn main() -> ExitCode {
 fn execute(arguments: Vec<OsString>) -> u8 {
     let matches = help::command().try_get_matches_from(arguments);
     let exit = match matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
-        Ok(cli) => cli.command.run().unwrap_or_else(fail),
+        Ok(cli) => cli.run().unwrap_or_else(fail),
         Err(usage) => {
             let _ = usage.print();
             if usage.use_stderr() { Exit::Error } else { Exit::Done }
@@ -116,6 +119,14 @@ fn execute(arguments: Vec<OsString>) -> u8 {
 fn fail(error: Error) -> Exit {
     eprintln!("error: {error}");
     Exit::Error
+}
+
+impl Cli {
+    fn run(self) -> Result<Exit> {
+        sys::start_logging(self.verbose)?;
+        let _span = tracing::info_span!("etp").entered();
+        self.command.run()
+    }
 }
 
 impl Command {

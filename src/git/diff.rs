@@ -52,6 +52,7 @@ pub struct Diff {
 
 impl Repository {
     pub fn diff(&self, range: &Range) -> Result<Diff> {
+        let _span = tracing::debug_span!("diff").entered();
         let head_ref = range.head_ref.clone().unwrap_or_else(|| "HEAD".to_owned());
         let head_commit = self.commit(&head_ref)?;
         let checked_out = range.head_ref.is_none() || self.resolve("HEAD")?.as_ref() == Some(&head_commit);

@@ -28,6 +28,7 @@ impl Export {
 impl Repository {
     /// Leaves the index, the work tree and the list of worktrees as they are.
     pub fn export(&self, commit: &CommitId) -> Result<Export> {
+        let _span = tracing::debug_span!("export").entered();
         let folder = TemporaryFolder::new()?;
         let root = folder.path().join("tree");
         self.write_files(commit, &root, &folder.path().join("index"))?;

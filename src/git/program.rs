@@ -8,7 +8,7 @@ use std::{
 
 use camino::Utf8Path;
 
-use crate::sys::{Error, Result};
+use crate::sys::{self, Error, Result};
 
 /// A git hook sets these for its own repository; they would mislead git in a submodule or another workspace.
 const REPOSITORY_VARIABLES: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
@@ -27,8 +27,7 @@ pub fn command(folder: &Utf8Path, args: &[&str]) -> Command {
 }
 
 pub fn output(command: &mut Command) -> Result<Output> {
-    command
-        .output()
+    sys::output(command)
         .map_err(|error| Error::program("git", format!("cannot be started ({error}); install git and put it on PATH")))
 }
 
@@ -52,8 +51,9 @@ pub fn run_with_input(command: &mut Command, input: &str) -> Result<Vec<u8>> {
 
 /// On threads of their own, since waiting for git would keep one of rayon's from other work.
 pub fn together<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    let span = tracing::Span::current();
     thread::scope(|scope| {
-        let second = scope.spawn(second);
+        let second = scope.spawn(|| span.in_scope(second));
         (first(), second.join().expect("asking git does not panic"))
     })
 }

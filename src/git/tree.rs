@@ -97,6 +97,7 @@ impl Tree {
 
 impl Repository {
     pub fn tree(&self, commit: &CommitId) -> Result<Tree> {
+        let _span = tracing::debug_span!("tree").entered();
         let key = (include_str!("tree.rs"), commit, RepoPath::between(self.root(), self.workspace()));
         let files = match self.cache.get(&key) {
             Some(files) => files,
@@ -122,6 +123,7 @@ impl Repository {
 
     /// Tracked and untracked files, but not ignored ones. A file outside a sparse checkout still counts as there.
     pub fn work_tree(&self) -> Result<Tree> {
+        let _span = tracing::debug_span!("work_tree").entered();
         let (status, index) = program::together(|| self.git(&STATUS), || self.index());
         let ((mut files, hidden_edits), status) = (index?, status?);
         let entries = status.split_terminator('\0').filter_map(|line| line.split_at_checked(3));

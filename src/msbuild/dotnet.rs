@@ -64,7 +64,7 @@ impl Dotnet {
 
     /// Asks `dotnet`, so that global.json counts exactly as it does for a build.
     pub fn sdk(&self, folder: &Utf8Path) -> Result<Sdk> {
-        let output = (self.command().arg("--info").current_dir(folder).env("DOTNET_CLI_UI_LANGUAGE", "en").output())
+        let output = sys::output(self.command().arg("--info").current_dir(folder).env("DOTNET_CLI_UI_LANGUAGE", "en"))
             .map_err(|error| Error::program("dotnet", format!("cannot start {} ({error})", self.program)))?;
         let text = String::from_utf8_lossy(&output.stdout);
         let Some(directory) = text.lines().find_map(|line| line.trim().strip_prefix("Base Path:")) else {

@@ -75,6 +75,7 @@ impl Evaluator {
 
     /// Needs no list of files, so it can run while git makes one.
     pub fn recall(&self, repository: &Repository) -> Recalled {
+        let _span = tracing::debug_span!("cached_projects").entered();
         let location = WorkspaceLocation::new(repository.workspace(), repository.root());
         let entries: Entries = self.cache.get(&cache_key(&location)).unwrap_or_default();
         let cached = entries.look_up(&location, &entries.projects()).into_iter().flatten().collect();
@@ -85,6 +86,7 @@ impl Evaluator {
 
     /// Every project of the workspace, and all that they reference.
     pub fn head(&self, diff: &Diff, recalled: Recalled) -> Result<ProjectGraph> {
+        let _span = tracing::debug_span!("project_graph").entered();
         let location = WorkspaceLocation::new(diff.workspace(), diff.root());
         let listed = diff.head.files.iter().map(|file| &file.path).filter(|path| is_project_file(path));
         let wanted = listed.filter(|path| !path.starts_with("../")).cloned().collect();

@@ -74,15 +74,16 @@ enum Line {
 }
 
 pub fn evaluate(dotnet: &Dotnet, sdk: &Sdk, request: &HostInput, progress: &Progress) -> Result<Answer> {
+    let _span = tracing::debug_span!("evaluate", projects = request.projects.len()).entered();
     let folder = TemporaryFolder::new()?;
     let log = folder.path().join("errors.txt");
     let mut command = command(dotnet, sdk, "evaluate", request, folder.path())?;
     command.stdout(Stdio::piped()).stderr(File::create(&log).doing("create", &log)?);
-    let mut child = command.spawn().map_err(|error| Error::program("MSBuild", error))?;
+    let mut child = sys::spawn(&mut command).map_err(|error| Error::program("MSBuild", error))?;
 
     let mut answer = Answer::default();
     // An SDK resolver may print lines of its own.
-    for line in BufReader::new(child.stdout.take().expect("it was piped")).split(b'\n').map_while(Result::ok) {
+    for line in BufReader::new(child.take_stdout().expect("it was piped")).split(b'\n').map_while(Result::ok) {
         match serde_json::from_slice(&line) {
             Ok(Line::Project(report)) => {
                 answer.reports.push(report);
@@ -132,6 +133,7 @@ fn provide_program(dotnet: &Dotnet, sdk: &Sdk, folder: &Utf8Path, program: &Utf8
 }
 
 fn compile(dotnet: &Dotnet, sdk: &Sdk, folder: &Utf8Path, program: &Utf8Path) -> Result<()> {
+    let _span = tracing::debug_span!("compile_evaluator").entered();
     let mut command = dotnet.command();
     command.arg("exec").arg(sdk.directory.join("Roslyn/bincore/csc.dll")).current_dir(folder).envs(SHORT_LIVED);
     command.args(["-nologo", "-noconfig", "-nostdlib", "-optimize", "-warn:0", "-nullable:annotations", "-utf8output"]);
@@ -144,7 +146,7 @@ fn compile(dotnet: &Dotnet, sdk: &Sdk, folder: &Utf8Path, program: &Utf8Path) ->
         fs::write(folder.join(name), text).doing("write", folder.join(name))?;
         command.arg(name);
     }
-    let output = command.output().doing("start the compiler of", &sdk.directory)?;
+    let output = sys::output(&mut command).doing("start the compiler of", &sdk.directory)?;
     if !output.status.success() {
         let errors = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         let problem = format!("SDK {} cannot compile etp's evaluator; use SDK 6.0 or later\n{errors}", sdk.version);

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use crate::sys;
 
 /// A line on standard error that is cleared on drop.
 pub struct Progress(ProgressBar);
@@ -21,6 +23,9 @@ impl Progress {
     }
 
     fn show(bar: ProgressBar, template: &str, text: String) -> Self {
+        if sys::is_logging() {
+            bar.set_draw_target(ProgressDrawTarget::hidden());
+        }
         let bar =
             bar.with_style(ProgressStyle::with_template(template).expect("the templates are fixed")).with_message(text);
         if !bar.is_hidden() {

@@ -21,7 +21,8 @@ use crate::{
 
 /// The command's exit code. None if it is for this process to run.
 pub fn forward(arguments: &[OsString]) -> Result<Option<u8>> {
-    let is_own = arguments.get(1).is_none_or(|first| first == "server" || first == "--version");
+    let first = arguments.iter().skip(1).find(|word| *word != "-v" && *word != "--verbose");
+    let is_own = first.is_none_or(|first| first == "server" || first == "--version");
     match env::var(MODE).unwrap_or_default().to_lowercase().as_str() {
         "server" if !is_own => {}
         "" | "process" | "server" => return Ok(None),
@@ -60,8 +61,9 @@ pub fn start(session: &Session) -> Result<bool> {
     ]);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(File::create(&log).doing("write", &log)?);
     os::detach(&mut command);
-    let (mut server, mut greeting) = (command.spawn().map_err(fault)?, String::new());
-    BufReader::new(server.stdout.take().expect("it was piped")).read_line(&mut greeting).map_err(fault)?;
+    let mut server = sys::spawn(&mut command).map_err(fault)?;
+    let mut greeting = String::new();
+    BufReader::new(server.take_stdout().expect("it was piped")).read_line(&mut greeting).map_err(fault)?;
     if greeting.is_empty() {
         server.wait().map_err(fault)?;
         return Err(fault(format!("did not start: {}", sys::decode_text(&sys::read(&log)?).trim())));

@@ -8,6 +8,7 @@ mod error;
 mod files;
 mod interrupt;
 mod lock;
+mod logging;
 mod process;
 mod settings;
 mod text;
@@ -27,7 +28,8 @@ pub use files::{
 };
 pub use interrupt::interrupted;
 pub use lock::Lock;
-pub use process::{ProcessScope, ProcessTree, Usage};
+pub use logging::{is_logging, start_logging};
+pub use process::{Child, ProcessScope, ProcessTree, Usage, output, spawn};
 pub use settings::{decode_settings, read_settings, read_settings_bytes};
 pub use text::decode_text;
 pub use xml::{Element, XmlError};

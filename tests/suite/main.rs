@@ -9,6 +9,7 @@ mod doctor;
 mod durations;
 mod git;
 mod layers;
+mod logging;
 mod msbuild;
 mod ownership;
 mod partition;

@@ -59,6 +59,19 @@ fn results_equal_those_without_a_server() {
 }
 
 #[test]
+fn each_served_command_gets_the_log_that_it_asks_for() {
+    let repo = Repo::sample();
+    let _server = Server::start(&repo, "");
+    let log = |command: &mut Command| Outcome::of(command).succeeds().stderr;
+    assert_eq!(log(&mut client(&repo, "plan")), "");
+    assert!(log(&mut client(&repo, "plan -v")).contains("starts: git"));
+    assert_eq!(log(&mut client(&repo, "plan")), "");
+    assert!(log(client(&repo, "plan").env("ETP_LOG", "info")).contains("starts: git"));
+    // A server that was handed this command would wait for itself to end.
+    Outcome::of(&mut client(&repo, "-v server stop")).succeeds();
+}
+
+#[test]
 fn a_missing_server_or_a_wrong_token_is_a_clear_error() {
     let repo = Repo::empty();
     let ask = || Outcome::of(&mut client(&repo, "local gc"));

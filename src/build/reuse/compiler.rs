@@ -171,7 +171,7 @@ impl Call {
             let escaped = outputs.as_str().replace(',', ",,").replace('=', "==");
             command.arg(format!("/pathmap:{escaped}={OUTPUTS_ALIAS}"));
         }
-        let output = command.stderr(Stdio::inherit()).output().doing("run", &self.compiler)?;
+        let output = sys::output(command.stderr(Stdio::inherit())).doing("run", &self.compiler)?;
         report::print(&output.stdout)?;
         Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned()))
     }

@@ -124,7 +124,9 @@ pub fn trial(survey: Survey, options: &Options) -> Result<Plan> {
         ..SelectionManifest::default()
     };
     let code = summaries.code_for(&impact)?;
-    select::select(&select::Request { graph, impact: &impact, depth: options.depth, code: &code }, &mut manifest);
+    tracing::debug_span!("select").in_scope(|| {
+        select::select(&select::Request { graph, impact: &impact, depth: options.depth, code: &code }, &mut manifest)
+    });
     ownership::apply_budgets(&options.inputs.budgets, graph, &mut manifest);
     let profile = summaries.profile(options.depth);
     let Survey { diff, graph, cache, .. } = survey;

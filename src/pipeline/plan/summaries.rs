@@ -124,6 +124,7 @@ impl<'a> Summaries<'a> {
     }
 
     fn load_into(&self, code: &mut [ProjectCode], wanted: &[ProjectId], impact: &Impact) -> Result<()> {
+        let _span = tracing::debug_span!("read_sources", projects = wanted.len()).entered();
         let loaded: Vec<_> = wanted.par_iter().map(|&id| self.code(id, impact)).collect::<Result<_>>()?;
         wanted.iter().zip(loaded).for_each(|(id, loaded)| code[id.index()] = loaded);
         Ok(())

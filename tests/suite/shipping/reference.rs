@@ -38,7 +38,8 @@ fn page() -> String {
     let members = |names: &'static [&str]| names.iter().filter_map(|name| root.find_subcommand(name));
     let mut page = format!(
         "# Commands\n\n<!-- Generated. To write it again: {REGENERATE} -->\n\n\
-         `etp COMMAND --help` prints the same. [Formats](formats.md) has the files and the exit codes.\n\n\
+         `etp COMMAND --help` prints the same. [Formats](formats.md) has the files and the exit codes.\n\
+         Every command takes `-v` or `--verbose`, which [shows what etp is doing](settings.md#logs).\n\n\
          | Group | Commands |\n| --- | --- |\n"
     );
     for (title, names) in help::GROUPS {
@@ -61,7 +62,10 @@ fn section(command: &Command, parent: &str) -> String {
     if !examples.is_empty() {
         text += &format!("\n```sh\n{}```\n", examples.concat());
     }
-    let rows = command.get_arguments().filter(|arg| !arg.is_hide_set() && arg.get_id() != "help").map(row);
+    let rows = command
+        .get_arguments()
+        .filter(|arg| !arg.is_hide_set() && !arg.is_global_set() && arg.get_id() != "help")
+        .map(row);
     match String::from_iter(rows) {
         rows if rows.is_empty() => text,
         rows => text + "\n| Argument | Meaning |\n| --- | --- |\n" + &rows,

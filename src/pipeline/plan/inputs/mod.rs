@@ -24,6 +24,7 @@ pub struct Options {
 }
 
 pub fn gather(survey: &Survey, options: &Options) -> Result<Ownership> {
+    let _span = tracing::debug_span!("ownership").entered();
     let policy = options.policy.as_deref().map(|file| read_policy(file, survey.diff.repository.workspace()));
     let (policy, evidence) = policy.transpose()?.unzip();
     let settings = Settings { policy: policy.unwrap_or_default(), exceptions: read_at_head(survey, EXCEPTIONS_PATH)? };

@@ -2,6 +2,10 @@
 //!
 //! Each child leads a process group (a job on Windows), and carries a variable that only its scope sets. The variable
 //! finds the descendants that left the group or lost their parent, and proves that they are ours to end.
+//!
+//! etp starts every process through this module, so that the log shows them all.
+
+mod logged;
 
 use std::{
     collections::HashMap,
@@ -18,6 +22,8 @@ use camino::Utf8Path;
 use process_wrap::std::{ChildWrapper, CommandWrap};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind};
 
+use self::logged::ProcessLog;
+pub use self::logged::{Child, output, spawn};
 use super::{
     Error, IoContext, Result,
     interrupt::{Deferral, interrupted},
@@ -50,6 +56,7 @@ impl ProcessScope {
     pub fn spawn(&self, mut command: Command) -> io::Result<ProcessTree> {
         let number = self.started.fetch_add(1, Ordering::Relaxed);
         command.stdin(Stdio::null()).env(self.variable(), format!("{number}."));
+        let log = ProcessLog::starting(&command);
         let mut command = CommandWrap::from(command);
         #[cfg(unix)]
         command.wrap(process_wrap::std::ProcessGroup::leader());
@@ -58,7 +65,8 @@ impl ProcessScope {
         #[cfg(windows)]
         command.wrap(process_wrap::std::KillOnDrop).wrap(process_wrap::std::JobObject);
         let members = Members::new(format!("{}={number}.", self.variable()));
-        Ok(ProcessTree { child: command.spawn()?, ended: false, members, cpu: HashMap::new(), usage: Usage::default() })
+        let child = command.spawn().inspect_err(|error| log.ended(error))?;
+        Ok(ProcessTree { child, log, ended: false, members, cpu: HashMap::new(), usage: Usage::default() })
     }
 
     /// Runs `program` to its end, with all its output going to `log`. A signal ends it, and is an error.
@@ -85,6 +93,7 @@ impl Drop for ProcessScope {
 /// A child and its descendants. Dropping it ends them, unless the child has exited.
 pub struct ProcessTree {
     child: Box<dyn ChildWrapper>,
+    log: ProcessLog,
     ended: bool,
     members: Members,
     /// The last CPU time seen of each process, by id and start time.
@@ -112,6 +121,7 @@ impl ProcessTree {
         loop {
             if let Some(status) = self.try_wait()? {
                 self.ended = true;
+                self.log.ended(status);
                 return Ok(Some(status));
             }
             if should_stop(self) {
@@ -139,11 +149,14 @@ impl ProcessTree {
     }
 
     fn end(&mut self) {
-        if !std::mem::replace(&mut self.ended, true) {
-            self.members.end(Some(Pid::from_u32(self.child.id())));
-            // The child has not been waited for, so its id still names our group.
-            let _ = self.child.kill();
+        if self.ended {
+            return;
         }
+        self.ended = true;
+        self.members.end(Some(Pid::from_u32(self.child.id())));
+        // The child has not been waited for, so its id still names our group.
+        let _ = self.child.kill();
+        self.log.ended("stopped by etp");
     }
 
     /// The child is left for `try_wait` to collect, so that its id stays ours until then.

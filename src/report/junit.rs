@@ -1,69 +1,94 @@
 //! Test results as JUnit XML.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::{
     formats::execution::{ExecutionReceipt, FragmentResult, Outcome},
     model::test_result::{TestOutcome, TestResult},
 };
 
-/// One suite for each fragment. A fragment that failed with no failed test gets a case of its own, so the file is red.
+// quick-junit drops tabs, and leaves a line break in an attribute bare, where XML readers turn it into a space. So each
+// passes through it as one of the two code points that XML forbids, and is written as a character reference afterwards.
+const LINE_BREAK: char = '\u{fffe}';
+const TAB: char = '\u{ffff}';
+
+/// One suite for each fragment.
 pub fn of_execution(receipt: &ExecutionReceipt, results: &BTreeMap<String, Vec<TestResult>>) -> String {
-    let suite = |fragment: &FragmentResult| {
-        let rows = results.get(&fragment.id).map_or(&[][..], Vec::as_slice);
-        let last =
-            fragment.attempts.last().filter(|it| !matches!(it.outcome_reason, Outcome::Passed | Outcome::TestsFailed));
-        let error = last.map(|attempt| (attempt.outcome_reason.code(), attempt.detail.as_deref().unwrap_or_default()));
-        suite(&fragment.id, rows, error, fragment.elapsed_milliseconds as f64)
-    };
-    document(&receipt.fragments().map(suite).collect::<String>())
+    document(receipt.fragments().map(|fragment| {
+        let rows = results.get(&fragment.id).map(Vec::as_slice).unwrap_or_default();
+        fragment_suite(fragment, rows)
+    }))
 }
 
 /// For a run that started no test: nothing was selected, or the build had these errors.
 pub fn without_tests(build_errors: &[String]) -> String {
-    match build_errors {
-        [] => document(""),
-        errors => document(&suite("build", &[], Some(("build-failed", &errors.join("\n"))), 0.0)),
+    if build_errors.is_empty() {
+        return document([]);
     }
+    let mut suite = TestSuite::new("build");
+    suite.set_time(Duration::ZERO);
+    suite.add_test_case(error_case("build", "build-failed", &build_errors.join("\n")));
+    document([suite])
 }
 
-fn document(suites: &str) -> String {
-    format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"etp\">\n{suites}</testsuites>\n")
+fn document(suites: impl IntoIterator<Item = TestSuite>) -> String {
+    let mut report = Report::new("etp");
+    report.add_test_suites(suites);
+    let xml = report.to_string().expect("writing XML to memory cannot fail");
+    xml.replace(LINE_BREAK, "&#10;").replace(TAB, "&#9;")
 }
 
-fn suite(name: &str, rows: &[TestResult], error: Option<(&str, &str)>, milliseconds: f64) -> String {
-    let (name, errors) = (text(name), usize::from(error.is_some()));
-    let count = |outcome| rows.iter().filter(|row| row.outcome == outcome).count();
-    let error = error.map(|(code, detail)| {
-        format!("    <testcase classname=\"{name}\" name=\"{code}\"><error message=\"{}\"/></testcase>\n", text(detail))
-    });
-    format!(
-        "  <testsuite name=\"{name}\" tests=\"{}\" failures=\"{}\" errors=\"{errors}\" skipped=\"{}\" time=\"{:.3}\">\n{}  </testsuite>\n",
-        rows.len() + errors,
-        count(TestOutcome::Failed),
-        count(TestOutcome::Skipped),
-        milliseconds / 1000.0,
-        rows.iter().map(case).chain(error).collect::<String>()
-    )
+fn fragment_suite(fragment: &FragmentResult, rows: &[TestResult]) -> TestSuite {
+    let mut suite = TestSuite::new(text(&fragment.id));
+    suite.set_time(Duration::from_millis(fragment.elapsed_milliseconds));
+    suite.add_test_cases(rows.iter().map(test_case));
+    // A crash or a timeout may leave no failed test behind. It gets a case of its own, so that the report is red.
+    if let Some(last) = fragment.attempts.last()
+        && !matches!(last.outcome_reason, Outcome::Passed | Outcome::TestsFailed)
+    {
+        let detail = last.detail.as_deref().unwrap_or_default();
+        suite.add_test_case(error_case(&fragment.id, last.outcome_reason.code(), detail));
+    }
+    suite
 }
 
-fn case(row: &TestResult) -> String {
-    let (class, name, message) = (text(&row.class), text(&row.name()), text(&row.message));
-    let inner = match row.outcome {
-        TestOutcome::Passed => String::new(),
-        TestOutcome::Failed => format!("<failure message=\"{message}\">{}</failure>", text(&row.stack_trace)),
-        TestOutcome::Skipped => format!("<skipped message=\"{message}\"/>"),
+fn test_case(row: &TestResult) -> TestCase {
+    let mut status = match row.outcome {
+        TestOutcome::Passed => TestCaseStatus::success(),
+        TestOutcome::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        TestOutcome::Skipped => TestCaseStatus::skipped(),
     };
-    format!(
-        "    <testcase classname=\"{class}\" name=\"{name}\" time=\"{:.3}\">{inner}</testcase>\n",
-        row.milliseconds / 1000.0
-    )
+    status.set_message(text(&row.message));
+    if row.outcome == TestOutcome::Failed {
+        status.set_description(text(&row.stack_trace));
+    }
+    let mut case = TestCase::new(text(&row.name()), status);
+    case.set_classname(text(&row.class));
+    // A runner's report may give a negative time, if the clock was set back.
+    case.set_time(Duration::try_from_secs_f64(row.milliseconds / 1000.0).unwrap_or_default());
+    case
 }
 
-/// XML has no way to write most control characters.
+fn error_case(suite: &str, code: &str, detail: &str) -> TestCase {
+    let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+    status.set_message(text(detail));
+    let mut case = TestCase::new(code, status);
+    case.set_classname(text(suite));
+    case
+}
+
+/// XML has no way to write most control characters. They leave a mark, so that a name still shows where they were.
 fn text(raw: &str) -> String {
-    let is_forbidden = |c: char| c < ' ' && !matches!(c, '\n' | '\r' | '\t') || matches!(c, '\u{fffe}' | '\u{ffff}');
-    quick_xml::escape::escape(raw.replace(is_forbidden, "\u{fffd}")).replace('\n', "&#10;")
+    let substitute = |character| match character {
+        '\n' => LINE_BREAK,
+        '\t' => TAB,
+        '\r' => '\r',
+        '\0'..' ' | LINE_BREAK | TAB => char::REPLACEMENT_CHARACTER,
+        other => other,
+    };
+    raw.chars().map(substitute).collect()
 }
 
 #[cfg(test)]
@@ -73,8 +98,10 @@ mod tests {
 
     #[test]
     fn any_text_gives_well_formed_xml() {
-        let root = Element::parse(without_tests(&["<a> & \"b\"\u{1b}".to_owned(), "c".to_owned()]).as_bytes()).unwrap();
+        let xml = without_tests(&["<a> & \"b\"\u{1b}".to_owned(), "c\té\u{fffe}".to_owned()]);
+        assert!(xml.contains("&#10;c&#9;"), "{xml}");
+        let root = Element::parse(xml.as_bytes()).unwrap();
         let error = root.descendants().find(|element| element.is("error")).unwrap();
-        assert_eq!(error.attribute("message"), Some("<a> & \"b\"\u{fffd}\nc"));
+        assert_eq!(error.attribute("message"), Some("<a> & \"b\"\u{fffd}\nc\té\u{fffd}"));
     }
 }

@@ -33,7 +33,7 @@ fn etp_test_builds_what_it_needs_and_reports_failures() {
     let (outcome, report) = test(&["--framework", "net10.0"]);
     assert!(outcome.code == 1 && outcome.stdout.contains("Lib.Tests.PricesTests.Halves"), "{outcome:#?}");
     assert!(
-        report.contains(r#"classname="Lib.Tests.PricesTests" name="Halves""#) && report.contains("<failure "),
+        report.contains(r#"name="Halves" classname="Lib.Tests.PricesTests""#) && report.contains("<failure "),
         "{report}"
     );
     assert!(!repo.path().join("src/Other/obj").exists());

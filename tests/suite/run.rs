@@ -75,7 +75,7 @@ fn a_runner_without_a_reporter_is_read_from_its_log() {
     let failing = trial(&project, &["Shop.Sums Fails", "Shop.Sums Renamed"]);
     assert_eq!(decisive(&failing.run(&["--junit", "junit.xml"], 1)).missing_tests, ["Shop.Sums.Renamed"]);
     let junit = failing.repo.read("junit.xml");
-    assert!(junit.contains(r#"classname="Shop.Sums" name="Fails""#) && junit.contains("on&gt; purpose"), "{junit}");
+    assert!(junit.contains(r#"name="Fails" classname="Shop.Sums""#) && junit.contains("on&gt; purpose"), "{junit}");
     assert_eq!(decisive(&trial(&project, &["Shop.Faults"]).run(&[], 1)).outcome_reason, Outcome::NoReport);
 }
 
@@ -190,7 +190,7 @@ fn a_failure_is_told_in_events_the_receipt_and_junit() {
     assert_eq!(receipt, sys::read_document(&receipt.results_directory.join(RECEIPT_FILE)).unwrap());
     let junit = trial.repo.read("junit.xml");
     assert!(
-        junit.contains(r#"tests="7" failures="1" errors="0" skipped="1""#)
+        junit.contains(r#"tests="7" skipped="1" errors="0" failures="1""#)
             && junit.contains("Rows(row: &quot;a|b&quot;)"),
         "{junit}"
     );

@@ -81,3 +81,46 @@ impl BudgetArgs {
 fn share(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a number from 0 to 1, such as 0.6")
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Flags {
+        #[command(flatten)]
+        budgets: BudgetArgs,
+    }
+
+    #[test]
+    fn each_flag_sets_its_own_limit() {
+        let line = "etp --max-selected-methods-before-fallback 1 --max-selected-classes-before-fallback 2
+            --max-selected-method-coverage-before-fallback 0.1 --max-selected-class-coverage-before-fallback 0.2
+            --max-changed-files-before-project-fallback 3 --max-project-input-files-before-project-fallback 4
+            --max-project-input-file-ratio-before-project-fallback 0.3
+            --max-affected-projects-before-project-fallback 5 --max-candidate-test-projects-before-project-fallback 6
+            --max-project-test-impact-edges-before-project-fallback 7
+            --max-project-test-impact-edge-ratio-before-project-fallback 0.4
+            --max-tests-per-affected-project-before-project-fallback 8 --project-impact-fallback-signal-threshold 9";
+        let expected = Budgets {
+            methods: Some(1),
+            classes: Some(2),
+            method_coverage: Some(0.1),
+            class_coverage: Some(0.2),
+            guardrails: Guardrails {
+                changed_files: Some(3),
+                input_files: Some(4),
+                input_file_ratio: Some(0.3),
+                affected_projects: Some(5),
+                candidates: Some(6),
+                edges: Some(7),
+                edge_ratio: Some(0.4),
+                tests_per_project: Some(8),
+                threshold: Some(9),
+            },
+        };
+        assert_eq!(Flags::parse_from(line.split_whitespace()).budgets.budgets(), expected);
+    }
+}

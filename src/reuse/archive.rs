@@ -21,7 +21,7 @@ use crate::{
 const MANIFEST: &str = "manifest.json";
 const FRAGMENTS: &str = "impact-delta-fragments.zip";
 
-/// Names and contents.
+/// The name and the content of each file.
 pub type Files = Vec<(String, Vec<u8>)>;
 
 pub fn file(name: &str, bytes: Vec<u8>) -> (String, Vec<u8>) {
@@ -32,14 +32,14 @@ pub fn artifact((name, bytes): &(String, Vec<u8>)) -> Artifact {
     Artifact::of(InnerPath::new(name).expect("etp gives its files plain names"), bytes)
 }
 
-/// The index, under this name, and its carriers.
+/// The files of a carrier root: its carriers, and its index under the given name.
 pub fn files_of(root: &Root, index_name: &str) -> Result<Files> {
     let carrier = |digest| Ok((Root::carrier_file(digest), root.carrier_bytes(digest)?.into_owned()));
     let index = file(index_name, sys::encode_document(Encoding::Json, &root.index));
     root.index.carriers().into_iter().map(carrier).chain([Ok(index)]).collect()
 }
 
-/// The reverse of [`files_of`]. Nothing but what the index names is read, and each carrier is held to its hash.
+/// The reverse of [`files_of`]. Nothing but what the index names is read, and each carrier must match its hash.
 pub fn root_of(place: &Utf8Path, index_name: &str, mut read: impl FnMut(&str) -> Result<Vec<u8>>) -> Result<Root> {
     let index: CarrierIndex = sys::decode_document(&place.join(index_name), &read(index_name)?)?;
     let mut carriers = Vec::new();
@@ -72,7 +72,7 @@ pub fn pack(fragment_root: &Utf8Path, promotable_only: bool, output: &Utf8Path) 
     if root.index.projects.is_empty() && !promotable_only {
         return Err(Error::file(fragment_root, "holds no carriers; write them with `etp build-index --root`"));
     }
-    let envelope = (!root.index.projects.is_empty()).then(|| write_envelope(&root, output)).transpose()?;
+    let envelope = if root.index.projects.is_empty() { None } else { Some(write_envelope(&root, output)?) };
     Ok(EnvelopeReceipt {
         fragment_count: root.index.projects.len(),
         excluded_fragments,
@@ -100,20 +100,26 @@ fn gather(folder: &Utf8Path) -> Result<Root> {
     Ok(all.unwrap_or_default())
 }
 
+/// Says why a root cannot be packed or unpacked, alone or with the `others`.
 fn obstacle(others: Option<&Root>, root: &Root) -> Option<String> {
     let projects = &root.index.projects;
     if projects.values().any(|evidence| evidence.evidence_version != EvidenceVersion::CURRENT) {
         return Some("was written by another release of etp".to_owned());
     }
     let others = &others?.index;
-    let twice = projects.keys().find(|path| others.projects.contains_key(*path));
-    (twice.map(|path| format!("holds {path}, as another root does")))
-        .or_else(|| (others.commit != root.index.commit).then(|| "was built from another commit".to_owned()))
+    if let Some(path) = projects.keys().find(|path| others.projects.contains_key(*path)) {
+        return Some(format!("holds {path}, as another root does"));
+    }
+    if others.commit != root.index.commit {
+        return Some("was built from another commit".to_owned());
+    }
+    None
 }
 
 fn write_envelope(root: &Root, output: &Utf8Path) -> Result<Envelope> {
     let files = files_of(root, Root::INDEX_FILE)?;
-    let (file_count, uncompressed_length) = (files.len(), files.iter().map(|(_, bytes)| bytes.len() as u64).sum());
+    let file_count = files.len();
+    let uncompressed_length = files.iter().map(|(_, bytes)| bytes.len() as u64).sum();
     let zip = file(FRAGMENTS, sys::write_zip(files)?);
     let envelope = Envelope {
         schema_version: Default::default(),
@@ -125,7 +131,9 @@ fn write_envelope(root: &Root, output: &Utf8Path) -> Result<Envelope> {
     let files = [zip, file(MANIFEST, stamped(&envelope))];
     if put_folder(output, &files)? == Put::Different {
         read_envelope(output).map_err(|_| not_ours(output))?;
-        files.iter().try_for_each(|(name, bytes)| sys::write_atomic(&output.join(name), bytes))?;
+        for (name, bytes) in &files {
+            sys::write_atomic(&output.join(name), bytes)?;
+        }
     }
     Ok(envelope)
 }

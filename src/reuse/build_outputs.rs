@@ -14,9 +14,9 @@ use crate::{
 
 #[derive(Clone, Copy)]
 pub struct Destination<'a> {
-    /// The one that the run was built with, if none.
+    /// If there is none, the store that the run was built with is used.
     pub store: Option<&'a Utf8Path>,
-    /// What the store is pruned to afterwards.
+    /// The size in bytes that the store is pruned to afterwards.
     pub capacity: u64,
 }
 
@@ -28,7 +28,8 @@ pub fn publish_run(
 ) -> Result<Result<OutputPublication, ItemReason>> {
     let (root, receipt) = if allow_unbound {
         let root = RunRoot::open(folder)?;
-        root.verdict().map(|receipt| (root, receipt))?
+        let receipt = root.verdict()?;
+        (root, receipt)
     } else if folder.join(layout::INTENT).exists() {
         Bound::read(folder)?.open(folder)?
     } else {
@@ -55,6 +56,8 @@ pub fn publish(root: &RunRoot, manifest: &OutputManifest, destination: Destinati
             Err(error) => publication.failures.push(format!("{}: {error}", compilation.project)),
         }
     }
-    publication.failures.extend(store.prune(destination.capacity).err().map(|error| error.to_string()));
+    if let Err(error) = store.prune(destination.capacity) {
+        publication.failures.push(error.to_string());
+    }
     publication
 }

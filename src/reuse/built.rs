@@ -1,4 +1,4 @@
-//! The carriers of one clean commit, held against its checkout: what snapshots and checkpoints are made of.
+//! The carriers of one clean commit, checked against its checkout. Snapshots and checkpoints are both made of these.
 
 use std::collections::BTreeSet;
 
@@ -17,6 +17,7 @@ use crate::{
     sys::{self, Cache, Error, Result},
 };
 
+/// Why a snapshot or checkpoint was not made: a rejection with its reasons, or an error.
 pub type Halt = Stop<Grounds>;
 
 /// A checkout, and the project graph of the commit that is checked out in it.
@@ -26,11 +27,12 @@ pub struct Surveyed {
     pub graph: ProjectGraph,
 }
 
+/// A clean checkout, and the carriers of its build.
 pub struct Built {
     pub repository: Repository,
     pub graph: ProjectGraph,
     pub commit: CommitId,
-    /// Only evidence that describes the checkout.
+    /// Holds only the projects whose evidence matches the files of the checkout.
     pub root: Root,
 }
 
@@ -45,6 +47,7 @@ pub struct GreenRun {
 impl GreenRun {
     pub fn open(run_root: &Utf8Path, workspace: Option<&Utf8Path>) -> Result<Self, Halt> {
         let invalid = |error: Error| Reason::RunInvalid.because(error);
+        // A folder that is no run root at all is the caller's mistake. Damage to a real one is a rejection.
         RunRoot::open_state(run_root)?;
         let files = RunRoot::open(run_root).map_err(invalid)?;
         let receipt = files.verdict().map_err(invalid)?;
@@ -54,20 +57,24 @@ impl GreenRun {
         Reason::RunDirty.unless(!receipt.run.dirty, "the run tested uncommitted work")?;
         Reason::RunNotGreen.unless(receipt.certified && receipt.status == RunStatus::Succeeded, "the run failed")?;
 
+        // A snapshot of another build graph was only compared with, and cannot stand in for a project.
         let base =
             files.carriers(layout::BASE_CARRIERS)?.filter(|_| baseline.source != BaselineSource::PartialSnapshot);
         let roots = base.into_iter().chain(files.carriers(layout::CARRIERS)?);
-        let (repository, graph) = (Repository::open(workspace)?, files.read(layout::GRAPH)?);
+        let repository = Repository::open(workspace)?;
+        let graph = files.read(layout::GRAPH)?;
         let built = Built::new(repository, graph, &receipt.run.head_commit, roots)?;
         Ok(Self { files, receipt, baseline, built })
     }
 }
 
 impl Built {
-    /// From carrier roots, oldest first. The newest must have been built from the commit that is checked out.
+    /// Lays the roots in `folders`, oldest first, over the `earlier` ones.
+    /// The newest must have been built from the commit that is checked out.
     pub fn of_roots(checkout: Surveyed, earlier: Vec<Root>, folders: &[Utf8PathBuf]) -> Result<Self, Halt> {
         let Surveyed { repository, graph } = checkout;
-        let (mut roots, mut seen) = (earlier, BTreeSet::new());
+        let mut roots = earlier;
+        let mut seen = BTreeSet::new();
         for folder in folders {
             let root = Root::open(folder)?;
             if !seen.insert(sys::real_path(folder)?) {
@@ -91,7 +98,7 @@ impl Built {
     ) -> Result<Self, Halt> {
         let head = repository.commit("HEAD")?;
         Reason::CheckoutDiffers.unless(head == *commit, format_args!("{head} is checked out, not {commit}"))?;
-        // An untracked file that a project takes in shows below, as evidence that no longer fits.
+        // Untracked files are allowed here. If a project compiles one, its evidence does not fit, and `usable` drops it.
         let edits = repository.git(&["status", "--porcelain", "--untracked-files=no"])?;
         Reason::CheckoutDiffers.unless(edits.is_empty(), "the checkout has uncommitted changes")?;
         let mut built = Self { repository, graph, commit: commit.clone(), root: Root::default() };
@@ -109,22 +116,23 @@ impl Built {
         root
     }
 
-    /// Whether a usable root also covers every test project.
+    /// Rejects a root that does not meet the requirements. Otherwise returns whether it covers every test project.
     pub fn require(&self, root: &Root, requirements: &Requirements) -> Result<bool, Grounds> {
         let inspection = root.inspect(&self.graph, requirements);
-        match inspection.accepted {
-            true => Ok(inspection.complete_workspace),
-            false => Err(Grounds { reason_codes: vec![Reason::CoverageIncomplete], details: inspection.reasons }),
+        if !inspection.accepted {
+            return Err(Grounds { reason_codes: vec![Reason::CoverageIncomplete], details: inspection.reasons });
         }
+        Ok(inspection.complete_workspace)
     }
 }
 
 /// Turns a rejection into the receipt that says so.
 pub fn settle<T>(outcome: Result<T, Halt>, rejection: impl FnOnce(Grounds) -> T) -> Result<T> {
-    outcome.or_else(|halt| match halt {
-        Halt::Refused(grounds) => Ok(rejection(grounds)),
-        Halt::Failed(error) => Err(error),
-    })
+    match outcome {
+        Ok(receipt) => Ok(receipt),
+        Err(Halt::Refused(grounds)) => Ok(rejection(grounds)),
+        Err(Halt::Failed(error)) => Err(error),
+    }
 }
 
 impl From<Grounds> for Halt {

@@ -7,7 +7,7 @@ pub fn known(repository: &Repository, id: &CommitId) -> Result<Option<CommitId>>
     Ok(repository.resolve(id)?.filter(|commit| commit == id))
 }
 
-/// A commit precedes itself.
+/// Whether `earlier` is an ancestor of `later`, or the same commit.
 pub fn precedes(repository: &Repository, earlier: &CommitId, later: &CommitId) -> Result<bool> {
     match (known(repository, earlier)?, known(repository, later)?) {
         (Some(earlier), Some(later)) => repository.is_ancestor(&earlier, &later),

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     formats::{
         publication::{Intent, PublicationReceipt, layout},
+        trust::Refusal,
         workflow,
         workflow_receipt::WorkflowReceipt,
     },
@@ -26,7 +27,12 @@ pub struct Bound {
     pub sha256: Digest,
 }
 
-/// The record of an older intent's publications is moved aside.
+/// The intent's file is there, but is malformed or has been altered.
+#[derive(Debug, thiserror::Error)]
+#[error("{}; {DEFER} again", .0.detail)]
+pub struct UnreadableIntent(pub Refusal);
+
+/// Writes the intent of a finalized run. The log of what was published under an older intent is moved aside.
 pub fn write(root: &RunRoot, receipt: &WorkflowReceipt) -> Result<()> {
     let is_manifest = |artifact: &&Artifact| {
         artifact.path.ends_with(".json") && !artifact.path.is_in(workflow::layout::TEST)
@@ -39,7 +45,8 @@ pub fn write(root: &RunRoot, receipt: &WorkflowReceipt) -> Result<()> {
         manifests: receipt.artifacts.iter().filter(is_manifest).cloned().collect(),
         ..Intent::default()
     };
-    let (bytes, log) = (stamped(&intent), root.path.join(layout::RECEIPT));
+    let bytes = stamped(&intent);
+    let log = root.path.join(layout::RECEIPT);
     if let Ok(older) = read_checked::<PublicationReceipt>(&log, DEFER)
         && older.intent_sha256 != Digest::of(&bytes)
     {
@@ -54,21 +61,21 @@ impl Bound {
         if !file.is_file() {
             return Err(Error::file(folder, format!("holds no {}; {DEFER}", layout::INTENT)));
         }
-        let intent =
-            read_stamped(&file).map_err(|refusal| Error::usage(format!("{}; {DEFER} again", refusal.detail)))?;
+        let intent = read_stamped(&file).map_err(|refusal| Error::refused(UnreadableIntent(refusal)))?;
         Ok(Self { intent, sha256: Digest::of_file(&file)? })
     }
 
     /// The run and its receipt, if they are still those that the intent was written for.
     pub fn open(&self, folder: &Utf8Path) -> Result<(RunRoot, WorkflowReceipt)> {
-        let (root, Intent { receipt_sha256, status, certified, manifests, .. }) =
-            (RunRoot::open(folder)?, &self.intent);
+        let Intent { receipt_sha256, status, certified, manifests, .. } = &self.intent;
+        let root = RunRoot::open(folder)?;
         let receipt = root.verdict()?;
         if root.state.receipt_sha256 != Some(*receipt_sha256)
             || (receipt.status, receipt.certified) != (*status, *certified)
         {
             return Err(Error::file(folder.join(layout::INTENT), format!("is for another receipt; {DEFER} again")));
         }
-        Ok(manifests.verify(folder).map(|()| (root, receipt))?)
+        manifests.verify(folder)?;
+        Ok((root, receipt))
     }
 }

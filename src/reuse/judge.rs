@@ -37,7 +37,10 @@ fn with_known_keys<T: Serialize + DeserializeOwned>(written: &Value) -> Result<T
     let read = T::deserialize(written).map_err(|error| error.to_string())?;
     let known = serde_json::to_value(&read).map_err(|error| error.to_string())?;
     let mut keys = written.as_object().into_iter().flat_map(|object| object.keys());
-    keys.find(|key| known.get(key).is_none()).map_or(Ok(read), |key| Err(format!("unknown key `{key}`")))
+    match keys.find(|key| known.get(key).is_none()) {
+        Some(key) => Err(format!("unknown key `{key}`")),
+        None => Ok(read),
+    }
 }
 
 fn read_evidence(file: &Utf8Path) -> Result<Vec<u8>, Refusal> {

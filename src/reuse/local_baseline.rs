@@ -29,7 +29,7 @@ pub struct Imported {
     pub receipt: ImportReceipt,
 }
 
-/// What a run's state and its receipt both say.
+/// The start of a run, which can be read from either its state or its receipt.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct RunStart {
@@ -38,7 +38,8 @@ struct RunStart {
 
 /// Keeps the baseline below `cache`, by the hash of the ZIP.
 pub fn import(zip: &Utf8Path, expected_commit: Option<&str>, cache: &Utf8Path) -> Result<Imported> {
-    let (store, zip_sha256) = (Store::at(cache), Digest::of_file(zip)?);
+    let store = Store::at(cache);
+    let zip_sha256 = Digest::of_file(zip)?;
     let key = format!("local-baselines/{}/{zip_sha256}", key_step(VERSION));
     let require_commit = |commit: &str| match expected_commit.filter(|expected| *expected != commit) {
         Some(expected) => Err(Error::file(zip, format!("holds the baseline of {commit}; fetch that of {expected}"))),
@@ -54,7 +55,8 @@ pub fn import(zip: &Utf8Path, expected_commit: Option<&str>, cache: &Utf8Path) -
     if imported.receipt.zip_sha256 != zip_sha256 {
         return Err(Error::file(imported.folder, "holds another import; delete the folder, and import again"));
     }
-    require_commit(&imported.receipt.commit).map(|()| imported)
+    require_commit(&imported.receipt.commit)?;
+    Ok(imported)
 }
 
 fn extract(path: &Utf8Path, zip_sha256: Digest) -> Result<(ImportReceipt, archive::Files)> {
@@ -91,7 +93,7 @@ fn extract(path: &Utf8Path, zip_sha256: Digest) -> Result<(ImportReceipt, archiv
 }
 
 impl Imported {
-    /// By its folder, or by the receipt in it.
+    /// Opens an import, given either its folder or the receipt in it.
     pub fn open(path: &Utf8Path) -> Result<Self> {
         let path = sys::real_path(path)?;
         let folder = if path.is_file() { path.with_file_name("") } else { path };
@@ -103,6 +105,9 @@ impl Imported {
     }
 
     pub fn durations(&self) -> Result<Option<Durations>> {
-        self.receipt.artifacts.get(DURATIONS).map(|_| sys::read_document(&self.folder.join(DURATIONS))).transpose()
+        if self.receipt.artifacts.get(DURATIONS).is_none() {
+            return Ok(None);
+        }
+        sys::read_document(&self.folder.join(DURATIONS)).map(Some)
     }
 }

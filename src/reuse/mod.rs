@@ -1,4 +1,8 @@
-//! Snapshots, checkpoints, green trees and validation receipts.
+//! What spares work: snapshots, checkpoints, green trees, validation receipts and compiler outputs, and the store that
+//! holds them.
+//!
+//! Nothing here plans or evaluates projects. A command that needs the project graph surveys the workspace, and hands
+//! the result in.
 
 pub mod archive;
 pub mod build_outputs;

@@ -38,7 +38,7 @@ pub struct Bundled<T> {
 pub struct Layers {
     /// The last green build.
     pub green: Root,
-    /// That, with what is known of the current head.
+    /// The last green build, with the carriers of the current head laid over it.
     pub newest: Root,
 }
 
@@ -78,7 +78,7 @@ impl OverlayOptions {
 }
 
 impl<T: Serialize + DeserializeOwned> Bundled<T> {
-    /// With those of the `named` carriers that the base lacks.
+    /// Bundles the document with those of the `named` carriers that the base lacks. They are read from `source`.
     pub fn new(document: T, named: &BTreeSet<Digest>, base: &CarrierIndex, source: &Root) -> Result<Self> {
         let held = base.carriers();
         let carriers = named.difference(&held).map(|&digest| Ok((digest, source.carrier_bytes(digest)?.into_owned())));
@@ -87,12 +87,16 @@ impl<T: Serialize + DeserializeOwned> Bundled<T> {
 
     pub fn read(file: &Utf8Path) -> Result<Self> {
         let Bundle { document, carriers } = sys::read_document::<Bundle<T>>(file)?;
-        let intact =
-            |(digest, text)| Some((digest, hex::decode(text).ok().filter(|bytes| Digest::of(bytes) == digest)?));
-        let read = document.intact().zip(carriers.into_iter().map(intact).collect::<Option<BTreeMap<_, _>>>());
-        let (document, carriers) =
-            read.ok_or_else(|| Error::file(file, "has changed since it was written; fetch or make it again"))?;
-        Ok(Self { document, carriers })
+        let altered = || Error::file(file, "has changed since it was written; fetch or make it again");
+        let mut bundled = Self { document: document.intact().ok_or_else(altered)?, carriers: BTreeMap::new() };
+        for (digest, text) in carriers {
+            let bytes = hex::decode(text).map_err(|_| altered())?;
+            if Digest::of(&bytes) != digest {
+                return Err(altered());
+            }
+            bundled.carriers.insert(digest, bytes);
+        }
+        Ok(bundled)
     }
 
     pub fn encode(&self, encoding: Encoding) -> Vec<u8> {
@@ -104,8 +108,9 @@ impl<T: Serialize + DeserializeOwned> Bundled<T> {
         sys::write_atomic(file, &self.encode(Encoding::of(file)))
     }
 
-    /// A root that can read these carriers too, and whose index is the base's if that has the `expected` hash.
-    /// If none is expected, the base is not needed and the index is empty.
+    /// Returns a root with the index of `base`, which can read the bundled carriers as well as those of `base`.
+    ///
+    /// That index must have the `expected` hash. If no hash is expected, no base is needed and the index is empty.
     pub fn over(&self, base: Option<&Root>, expected: Option<Digest>) -> Result<Root, Grounds> {
         let base = match (expected, base) {
             (None, _) => Root::default(),
@@ -121,16 +126,21 @@ impl Bundled<Overlay> {
     pub fn layers(&self, base: Option<&Root>) -> Result<Layers, Grounds> {
         let overlay = &self.document;
         let mut green = self.over(base, overlay.base_content_sha256)?;
-        overlay.certified.iter().for_each(|delta| delta.apply(&mut green.index));
+        if let Some(delta) = &overlay.certified {
+            delta.apply(&mut green.index);
+        }
         let mut newest = green.clone();
-        overlay.current.iter().for_each(|delta| delta.apply(&mut newest.index));
+        if let Some(delta) = &overlay.current {
+            delta.apply(&mut newest.index);
+        }
         Ok(Layers { green, newest })
     }
 
     /// Reads an overlay for a plan of this head and these build properties.
     pub fn read_for(file: &Utf8Path, head: &CommitId, properties: Digest, prepared: Option<&Utf8Path>) -> Result<Self> {
         let overlay = Self::read(file)?;
-        let (made_for, given) = (overlay.document.prepared, prepared.map(Digest::of_file).transpose()?);
+        let made_for = overlay.document.prepared;
+        let given = prepared.map(Digest::of_file).transpose()?;
         let problem = match &overlay.document.current {
             _ if given.is_some() && given != made_for.map(|it| it.sha256) => "another manifest of `etp prepare`",
             Some(current) if current.commit.as_ref() != Some(head) => "another head",
@@ -151,9 +161,10 @@ pub fn materialize(
 ) -> Result<Bundled<Overlay>, Halt> {
     let checkpoint =
         checkpoint::validate(repository, &Object::new(manifest, Some(&request.artifact_root)), &request.now)?;
+    // An overlay that does not fit this base would be refused later, so it is rejected now.
     checkpoint.root(base)?;
-    let (checkpoint_fingerprint, Bundled { document, carriers }) =
-        (Some(checkpoint.document.pointer().checkpoint_fingerprint), checkpoint);
+    let checkpoint_fingerprint = Some(checkpoint.document.pointer().checkpoint_fingerprint);
+    let Bundled { document, carriers } = checkpoint;
     let overlay = Overlay {
         schema_version: OverlaySchema::Certified,
         repository: document.claim.position.lineage.repository,
@@ -173,9 +184,11 @@ impl Ephemeral {
         Reason::BaseMismatch.unless(history::precedes(repository, &self.merge_base, &self.head)?, detail)?;
         let base = Root::open(&self.base_root)?;
         let parent = self.parent.as_deref().map(|file| self.read_parent(repository, file)).transpose()?;
-        let green = parent.as_ref().map(|parent| parent.layers(Some(&base))).transpose()?.map(|layers| layers.green);
-        let certified = green.as_ref().map(|green| Delta::between(&base.index, &green.index));
-        let green = green.unwrap_or_else(|| base.clone());
+        let green = match &parent {
+            Some(parent) => parent.layers(Some(&base))?.green,
+            None => base.clone(),
+        };
+        let certified = parent.is_some().then(|| Delta::between(&base.index, &green.index));
         let fragments =
             self.fragments.iter().map(|folder| self.read_fragment(folder)).collect::<Result<Vec<_>, _>>()?;
         let newest = Root::compose([green.clone()].into_iter().chain(fragments));

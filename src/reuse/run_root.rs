@@ -17,7 +17,7 @@ const PLAN_AGAIN: &str = "copy the whole run root again, or start over with `etp
 const BUILD_AGAIN: &str = "copy the whole run root again, or run `etp workflow affected-tests build` again";
 
 pub struct RunRoot {
-    /// Absolute.
+    /// An absolute path.
     pub path: Utf8PathBuf,
     pub state: WorkflowState,
 }
@@ -27,7 +27,8 @@ impl RunRoot {
     pub fn open(folder: &Utf8Path) -> Result<Self> {
         let root = Self::open_state(folder)?;
         let checked = root.state.plan.artifacts.verify_exactly(&root.path, &[layout::INPUTS, layout::PLAN]);
-        checked.map_err(|mismatch| mismatch.advise(PLAN_AGAIN)).map(|()| root)
+        checked.map_err(|mismatch| mismatch.advise(PLAN_AGAIN))?;
+        Ok(root)
     }
 
     /// Checks the state alone.
@@ -49,7 +50,8 @@ impl RunRoot {
     /// Whether it is `certified`, and for which commit, is the caller's to ask.
     pub fn receipt(&self) -> Result<WorkflowReceipt> {
         let receipt = self.verdict()?;
-        Ok(receipt.artifacts.within(&[layout::DURATIONS]).verify(&self.path).map(|()| receipt)?)
+        receipt.artifacts.within(&[layout::DURATIONS]).verify(&self.path)?;
+        Ok(receipt)
     }
 
     /// Like `receipt`, but a host may have rewritten the durations, on which no verdict rests.
@@ -65,7 +67,8 @@ impl RunRoot {
         let receipt: WorkflowReceipt = sys::decode_document(&file, &bytes)?;
         let bound = receipt.artifacts.iter().filter(|artifact| *artifact.path != *layout::DURATIONS);
         ArtifactTable::from_iter(bound.cloned()).verify_exactly(&self.path, &[layout::INPUTS, layout::PLAN])?;
-        self.verify_build().map(|()| receipt)
+        self.verify_build()?;
+        Ok(receipt)
     }
 
     /// A file of the plan or build stage, by its name in `layout`.
@@ -85,7 +88,7 @@ impl RunRoot {
         self.artifact(name).map(|_| self.read(name)).transpose()
     }
 
-    /// `layout::BASE_CARRIERS` or `layout::CARRIERS`, if the run has it.
+    /// Opens the carrier root `layout::BASE_CARRIERS` or `layout::CARRIERS`, if the run has it.
     pub fn carriers(&self, name: &str) -> Result<Option<Root>> {
         let Some(index) = self.artifact(&format!("{name}/{}", Root::INDEX_FILE)) else { return Ok(None) };
         index.verify(&self.path)?;

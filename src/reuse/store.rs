@@ -98,11 +98,11 @@ pub fn put_folder(folder: &Utf8Path, files: &[(impl AsRef<str>, impl AsRef<[u8]>
         }
         Ok(table.verify(staging)?)
     })?;
-    Ok(match created {
-        true => Put::Created,
-        false if table.verify_exactly(folder, &[""]).is_ok() => Put::Identical,
-        false => Put::Different,
-    })
+    if created {
+        return Ok(Put::Created);
+    }
+    let is_identical = table.verify_exactly(folder, &[""]).is_ok();
+    Ok(if is_identical { Put::Identical } else { Put::Different })
 }
 
 /// Makes a folder whole or not at all. Returns false, and changes nothing, if anything but an empty folder is there.
@@ -118,12 +118,15 @@ fn create_folder(folder: &Utf8Path, fill: impl FnOnce(&Utf8Path) -> Result<()>) 
     let filled = Utf8Path::new(&staging.path().to_string_lossy()).join("new");
     fs::create_dir(&filled).doing("create", &filled)?;
     fill(&filled)?;
-    // Windows does not rename onto an empty folder. This fails on any other.
+    // Windows does not rename onto an empty folder, so one is removed first. A folder with files in it stays.
     let _ = fs::remove_dir(&folder);
-    match fs::rename(&filled, &folder) {
-        Err(_) if is_taken(&folder) => Ok(false),
-        renamed => renamed.doing("create", &folder).map(|()| true),
+    let renamed = fs::rename(&filled, &folder);
+    if renamed.is_err() && is_taken(&folder) {
+        // Another publisher was faster.
+        return Ok(false);
     }
+    renamed.doing("create", &folder)?;
+    Ok(true)
 }
 
 fn is_taken(folder: &Utf8Path) -> bool {
@@ -143,7 +146,7 @@ pub fn key_step(text: &str) -> String {
     text.bytes().enumerate().map(spell).collect()
 }
 
-/// The text that [`key_step`] spells so.
+/// The reverse of [`key_step`].
 pub fn unspell_step(step: &str) -> Option<String> {
     let mut parts = step.split('%');
     let mut bytes = parts.next()?.as_bytes().to_vec();

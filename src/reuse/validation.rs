@@ -32,7 +32,8 @@ pub fn create(draft: ReceiptDraft, root: &Utf8Path, now: Timestamp) -> Result<Va
         validity: Validity::new(draft.completed_at_utc.unwrap_or(now), draft.valid_for_hours),
         artifacts: table_of(root, &draft.artifacts)?,
     };
-    check_content(&receipt, now).map(|()| receipt)
+    check_content(&receipt, now)?;
+    Ok(receipt)
 }
 
 pub fn verify(receipt: &ValidationReceipt, root: &Utf8Path, now: Timestamp) -> Result<(), Refusal> {
@@ -64,7 +65,8 @@ pub(super) fn compare(actual: &ValidationIdentity, expected: &ValidationIdentity
 }
 
 fn check_content(receipt: &ValidationReceipt, now: Timestamp) -> Result<(), Refusal> {
-    let (contract, scope) = (Fingerprint::of(&receipt.contract), Fingerprint::of(&receipt.scope));
+    let contract = Fingerprint::of(&receipt.contract);
+    let scope = Fingerprint::of(&receipt.scope);
     Objection::Altered.unless_equal("contract's fingerprint", &contract, &receipt.validation_fingerprint)?;
     Objection::Altered.unless_equal("scope's fingerprint", &scope, &receipt.scope_fingerprint)?;
     Objection::NotSuccessful.unless_equal("outcome", &receipt.outcome, &LaneOutcome::Success)?;

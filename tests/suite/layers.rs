@@ -66,6 +66,23 @@ fn imports_point_one_way() {
 }
 
 #[test]
+fn only_cli_knows_clap() {
+    let root = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
+    let mut users = Vec::new();
+    for entry in WalkDir::new(root).sort_by_file_name().into_iter().map(Result::unwrap) {
+        let path = entry.path().strip_prefix(root).unwrap();
+        if path.starts_with("cli") || path.extension().is_none_or(|extension| extension != "rs") {
+            continue;
+        }
+        let text = fs::read_to_string(entry.path()).unwrap();
+        if text.split(|c: char| !c.is_alphanumeric()).any(|word| word == "clap") {
+            users.push(path.to_str().unwrap().replace('\\', "/"));
+        }
+    }
+    assert_eq!(users, ["commands/ci/economics.rs"]);
+}
+
+#[test]
 fn grouped_imports_are_seen() {
     let found = first_segments("use crate::{git::{Tree, diff}, store}; crate::cli::main()", "crate::");
     assert_eq!(Vec::from_iter(found), ["cli", "git", "store"]);

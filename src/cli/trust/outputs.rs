@@ -63,7 +63,8 @@ pub struct ReuseArgs {
 
 /// None unless MSBuild started this process in place of the compiler.
 pub fn compile_for_msbuild() -> Option<Result<Exit>> {
-    Some(reuse::stand_in()?.map(|succeeded| if succeeded { Exit::Done } else { Exit::Failed }))
+    let compiled = reuse::stand_in()?;
+    Some(compiled.map(|succeeded| if succeeded { Exit::Done } else { Exit::Failed }))
 }
 
 impl Command {

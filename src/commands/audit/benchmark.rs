@@ -1,4 +1,4 @@
-//! Times one plan with no cache, the index, and the plan twice more.
+//! Times a plan with no cache, then the filling of a cache, and then the same plan twice with that cache.
 
 use std::{collections::BTreeMap, time::Instant};
 
@@ -64,7 +64,8 @@ fn time_plan(name: LaneName, options: &Options, cold: Option<&SelectionManifest>
     let survey = Survey::take(options)?;
     let survey_milliseconds = milliseconds(start);
     let plan = plan::trial(survey, options)?;
-    let (elapsed, manifest) = (milliseconds(start), plan.manifest);
+    let elapsed = milliseconds(start);
+    let manifest = plan.manifest;
 
     let mut reason_code_counts = BTreeMap::new();
     for reason in manifest.selections.iter().flat_map(|selection| &selection.reasons) {

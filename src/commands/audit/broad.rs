@@ -42,7 +42,7 @@ pub fn run(options: &AuditOptions) -> Result<Finding> {
     Ok(Finding::faulty_if(audit.verdict == Verdict::Missed))
 }
 
-/// `reports` may name folders.
+/// Judges a selection by test reports and coverage maps. `reports` may name folders.
 pub fn audit(selection: &SelectionManifest, reports: &[Utf8PathBuf], maps: &[Utf8PathBuf]) -> Result<Audit> {
     if selection.inputs.changes_assumed {
         return Err(Error::usage(
@@ -50,8 +50,8 @@ pub fn audit(selection: &SelectionManifest, reports: &[Utf8PathBuf], maps: &[Utf
         ));
     }
     let scope = Scope::of(selection);
-    let run = (!reports.is_empty()).then(|| reports::observe(&scope, reports)).transpose()?;
-    let coverage = (!maps.is_empty()).then(|| coverage::observe(selection, &scope, maps)).transpose()?;
+    let run = if reports.is_empty() { None } else { Some(reports::observe(&scope, reports)?) };
+    let coverage = if maps.is_empty() { None } else { Some(coverage::observe(selection, &scope, maps)?) };
     Ok(judge(selection, run.as_ref(), coverage.as_ref()))
 }
 

@@ -22,7 +22,8 @@ const SIZE_LIMIT: u64 = 256 << 20;
 struct Changes(HashMap<String, Vec<RangeInclusive<u32>>>);
 
 pub fn observe(selection: &SelectionManifest, scope: &Scope, maps: &[Utf8PathBuf]) -> Result<Observations> {
-    let (changes, mut observations) = (Changes::of(selection), Observations::default());
+    let changes = Changes::of(selection);
+    let mut observations = Observations::default();
     for map in maps {
         for test in read(map)? {
             let name = test.name.trim().replace("::", ".");
@@ -35,7 +36,7 @@ pub fn observe(selection: &SelectionManifest, scope: &Scope, maps: &[Utf8PathBuf
     Ok(observations)
 }
 
-/// Tools also give the file, with or without its folder.
+/// Some tools write the assembly's file in place of its name, with or without the folder.
 fn assembly_name(written: &str) -> &str {
     let name = written.rsplit(['/', '\\']).next().unwrap_or_default();
     name.strip_suffix(".dll").unwrap_or(name)
@@ -94,7 +95,9 @@ fn lcov(text: &str) -> Result<Vec<CoveringTest>, String> {
                 let (lines, (ran, hits)) = (lines.zip(line_and_hits(counts))).ok_or_else(|| {
                     format!("line {number}: expected `DA:LINE,HITS` after `SF:`; write the map again")
                 })?;
-                lines.extend((hits > 0).then_some(ran));
+                if hits > 0 {
+                    lines.push(ran);
+                }
             }
             _ => {}
         }

@@ -60,7 +60,8 @@ pub fn run(planning: &Options, trials: &Trials, file: Option<&Utf8Path>) -> Resu
 /// Plans each of the last commits on the first-parent line of `head`, against its parent.
 fn history(options: &Options, head: &str, commits: usize) -> Result<Evaluation> {
     let repository = open(options)?;
-    let (tip, most) = (repository.commit(head)?, format!("--max-count={}", commits.min(i32::MAX as usize)));
+    let tip = repository.commit(head)?;
+    let most = format!("--max-count={}", commits.min(i32::MAX as usize));
     let flags = ["--first-parent", "--min-parents=1", "--no-show-signature", "--format=%H %s"];
     let log = repository.git(&[&["log", &most], &flags[..], &[tip.as_str(), "--"]].concat())?;
     let commits = Vec::from_iter(log.lines().filter_map(|line| line.split_once(' ')));
@@ -70,12 +71,12 @@ fn history(options: &Options, head: &str, commits: usize) -> Result<Evaluation> 
         )));
     }
     let progress = Progress::counting("Replaying commits", commits.len());
-    let trials = commits.into_iter().map(|(id, subject)| {
+    let mut trials = Vec::new();
+    for (id, subject) in commits {
         let trial = attempt(options, None, id, |_, _, _| ())?;
         progress.advance();
-        Ok(Trial { id: id.to_owned(), title: subject.to_owned(), ..trial })
-    });
-    let trials = trials.collect::<Result<Vec<_>>>()?;
+        trials.push(Trial { id: id.to_owned(), title: subject.to_owned(), ..trial });
+    }
     if trials.iter().all(|trial| trial.outcome == TrialOutcome::NotPlanned) {
         return Err(Error::usage(format!("no commit could be planned: {}", trials[0].notes.concat())));
     }
@@ -87,20 +88,23 @@ fn corpus(options: &Options, file: &Utf8Path) -> Result<Evaluation> {
     check_ids(file, cases.iter().map(|case| case.id.as_str()))?;
     open(options)?;
     let progress = Progress::counting("Planning cases", cases.len());
-    let trials = cases.iter().map(|case| {
+    let mut trials = Vec::new();
+    for case in &cases {
         let check = |trial: &mut Trial, scope: &Scope, inventory: &[TestProject]| check(case, scope, inventory, trial);
         let trial = attempt(options, case.base_ref.as_deref(), &case.head_ref, check)?;
         progress.advance();
-        Ok(Trial { id: case.id.clone(), title: case.head_ref.clone(), ..trial })
-    });
-    Ok(summarize(Mode::Corpus, trials.collect::<Result<_>>()?))
+        trials.push(Trial { id: case.id.clone(), title: case.head_ref.clone(), ..trial });
+    }
+    Ok(summarize(Mode::Corpus, trials))
 }
 
-/// Fails for a mistake in the flags, which must not count against each commit.
+/// Opens the repository and reads the policy once, so that a mistake in the flags does not count against each commit.
 fn open(options: &Options) -> Result<Repository> {
     let repository = Repository::open(options.workspace.as_deref())?;
-    let policy = options.inputs.policy.as_deref().map(|file| read_policy(file, repository.workspace()));
-    policy.transpose().map(|_| repository)
+    if let Some(file) = &options.inputs.policy {
+        read_policy(file, repository.workspace())?;
+    }
+    Ok(repository)
 }
 
 pub(super) fn check_ids<'a>(file: &Utf8Path, mut ids: impl Iterator<Item = &'a str>) -> Result<()> {
@@ -112,7 +116,8 @@ pub(super) fn check_ids<'a>(file: &Utf8Path, mut ids: impl Iterator<Item = &'a s
     }
 }
 
-/// The base is the head's first parent, if none. A commit that cannot be planned is an outcome, and no error.
+/// Plans `head` against `base`, or else against its first parent. A commit that cannot be planned gives a trial that
+/// says so, and no error.
 fn attempt(
     options: &Options,
     base: Option<&str>,
@@ -128,7 +133,9 @@ fn attempt(
         let inventory = plan::all_tests(&plan)?;
         let mut trial = measure(&plan.manifest, &inventory);
         let broken = plan.graph.projects.iter().filter(|project| project.failure.is_some()).count();
-        trial.notes.extend((broken > 0).then(|| format!("{} did not evaluate", count(broken, "project"))));
+        if broken > 0 {
+            trial.notes.push(format!("{} did not evaluate", count(broken, "project")));
+        }
         check(&mut trial, &Scope::new(&inventory, &plan.manifest.selections), &inventory);
         Ok(trial)
     });
@@ -156,10 +163,13 @@ fn check(case: &Case, scope: &Scope, inventory: &[TestProject], trial: &mut Tria
     for (names, wanted) in [(&case.must_select, true), (&case.must_not_select, false)] {
         for name in names {
             let tests = named(name, scope, inventory);
-            unmet.extend(tests.is_empty().then(|| format!("no test is named {name}")));
+            if tests.is_empty() {
+                unmet.push(format!("no test is named {name}"));
+            }
             for (project, test, _) in tests.into_iter().filter(|&(_, _, is_held)| is_held != wanted) {
                 if wanted {
-                    let (project_path, detail) = (Some(project.clone()), format!("the case demands {name}"));
+                    let project_path = Some(project.clone());
+                    let detail = format!("the case demands {name}");
                     trial.misses.push(Miss { test, project_path, kind: MissKind::Expected, detail });
                 } else {
                     unmet.push(format!("{test} is selected, and must not be"));
@@ -167,19 +177,25 @@ fn check(case: &Case, scope: &Scope, inventory: &[TestProject], trial: &mut Tria
             }
         }
     }
-    let exceeded = case.max_selected_tests.filter(|&most| trial.selected_tests > most);
-    unmet.extend(exceeded.map(|most| format!("more than {} selected", count(most, "test"))));
-    trial.outcome = match (trial.misses.is_empty(), unmet.is_empty()) {
-        (false, _) => TrialOutcome::Missed,
-        (true, false) => TrialOutcome::Unmet,
-        (true, true) => TrialOutcome::Met,
+    if let Some(most) = case.max_selected_tests
+        && trial.selected_tests > most
+    {
+        unmet.push(format!("more than {} selected", count(most, "test")));
+    }
+    trial.outcome = if !trial.misses.is_empty() {
+        TrialOutcome::Missed
+    } else if !unmet.is_empty() {
+        TrialOutcome::Unmet
+    } else {
+        TrialOutcome::Met
     };
     trial.notes.extend(unmet);
 }
 
 /// The tests that a case means by a name, each with its project and whether it is selected.
 fn named<'a>(name: &str, scope: &Scope, inventory: &'a [TestProject]) -> Vec<(&'a RepoPath, String, bool)> {
-    let (path, dotted) = (RepoPath::new(name), name.trim().trim_end_matches("()").replace('+', "."));
+    let path = RepoPath::new(name);
+    let dotted = name.trim().trim_end_matches("()").replace('+', ".");
     let is_project = |project: &RepoPath| project.eq_ignore_ascii_case(&path);
     let unlisted = inventory.iter().filter(|project| !project.inventory_complete && is_project(&project.path));
     let unlisted = unlisted.map(|it| (&it.path, it.path.to_string(), scope.holds_whole(&it.path, None)));

@@ -1,4 +1,4 @@
-//! Holds selections against broad runs and history.
+//! Checks selections against broad runs and history.
 //!
 //! Every kind of evidence becomes a list of `observation`s, and one rule judges them: a test that the change affected
 //! and that the selection does not hold is a miss.
@@ -31,5 +31,7 @@ impl Finding {
 fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let mut values = Vec::from_iter(values);
     values.sort_by(f64::total_cmp);
-    Some((values.get(values.len() / 2)? + values[(values.len() - 1) / 2]) / 2.0)
+    let upper = values.get(values.len() / 2)?;
+    let lower = values[(values.len() - 1) / 2];
+    Some((lower + upper) / 2.0)
 }

@@ -1,4 +1,4 @@
-//! Breaks methods in a temporary copy, one at a time, and holds each plan against a run of the whole suite.
+//! Breaks methods in a temporary copy, one at a time, and compares each plan with a run of the whole suite.
 
 use std::{collections::BTreeMap, fs, sync::Arc, time::Duration};
 
@@ -33,8 +33,10 @@ use crate::{
 const LENIENT: [(&str, &str); 3] =
     [("RunAnalyzers", "false"), ("EnforceCodeStyleInBuild", "false"), ("TreatWarningsAsErrors", "false")];
 
-/// A mutation can make a loop spin for ever. A test process gets this many times the longest of the first run, and a margin.
-const PATIENCE: (u32, Duration) = (5, Duration::from_secs(30));
+/// A mutation can make a loop spin for ever, so a test process gets a time limit: this many times the longest process
+/// of the unchanged suite, plus the margin.
+const TIME_LIMIT_FACTOR: u32 = 5;
+const TIME_LIMIT_MARGIN: Duration = Duration::from_secs(30);
 
 pub struct MutationOptions<'a> {
     pub planning: &'a plan::Options,
@@ -44,6 +46,7 @@ pub struct MutationOptions<'a> {
     pub seed: u64,
 }
 
+/// The copy of the repository, and how to plan, build and test in it.
 struct Lab<'a> {
     sandbox: Sandbox,
     planning: plan::Options,
@@ -55,35 +58,37 @@ struct Lab<'a> {
 struct Baseline {
     inventory: Vec<TestProject>,
     failing: Vec<TestId>,
-    /// With a time limit that follows from it.
+    /// The options for the runs with a mutation, with a time limit that comes from this run.
     running: run::Options,
 }
 
+/// One method to break, and how.
 struct MutationTarget {
     path: RepoPath,
     file: Utf8PathBuf,
-    /// What the mutation was found in. Git may restore the file with other line endings.
+    /// The text that the mutation was found in. Git may restore the file with other line endings.
     text: Arc<str>,
     mutation: Mutation,
 }
 
-pub fn mutate(request: &MutationOptions) -> Result<Evaluation> {
+pub fn mutate(options: &MutationOptions) -> Result<Evaluation> {
     // Ctrl-C must wait until the copy is deleted.
     let _signals = ProcessScope::new()?;
-    let lab = Lab::new(request)?;
+    let lab = Lab::new(options)?;
     let plan = lab.plan()?;
-    let mut sites = lab.sites(&plan.graph);
-    if sites.is_empty() {
+    let mut targets = lab.targets(&plan.graph);
+    if targets.is_empty() {
         return Err(Error::usage("no test project references a C# project with a method to break; check --workspace"));
     }
-    sites.sort_by_cached_key(|site| Digest::of_value(&(request.seed, site.path.as_str(), &site.mutation.label)).0);
-    sites.truncate(request.methods);
-    eprintln!("Running the whole suite in a copy: once as it is, and then for {}", count(sites.len(), "mutation"));
+    targets
+        .sort_by_cached_key(|target| Digest::of_value(&(options.seed, target.path.as_str(), &target.mutation.label)).0);
+    targets.truncate(options.methods);
+    eprintln!("Running the whole suite in a copy: once as it is, and then for {}", count(targets.len(), "mutation"));
     let baseline = lab.baseline(&plan)?;
     let mut trials = Vec::new();
-    for (site, number) in sites.iter().zip(1..) {
-        let trial = lab.try_out(site, &baseline)?;
-        eprintln!("{number} of {}: {} {}", sites.len(), trial.title, trial.outcome);
+    for (target, number) in targets.iter().zip(1..) {
+        let trial = lab.try_out(target, &baseline)?;
+        eprintln!("{number} of {}: {} {}", targets.len(), trial.title, trial.outcome);
         trials.push(trial);
     }
     let already_failing = baseline.failing.into_iter().map(|(_, name)| name).collect();
@@ -91,9 +96,9 @@ pub fn mutate(request: &MutationOptions) -> Result<Evaluation> {
 }
 
 impl<'a> Lab<'a> {
-    fn new(request: &MutationOptions<'a>) -> Result<Self> {
-        let sandbox = Sandbox::copy_of(&Repository::open(request.planning.workspace.as_deref())?)?;
-        let mut planning = request.planning.clone();
+    fn new(options: &MutationOptions<'a>) -> Result<Self> {
+        let sandbox = Sandbox::copy_of(&Repository::open(options.planning.workspace.as_deref())?)?;
+        let mut planning = options.planning.clone();
         planning.workspace = Some(sandbox.repository.workspace().to_owned());
         planning.range = Range { base_ref: Some("HEAD".to_owned()), ..Range::default() };
         let directory = planning.cache.directory.take().or_else(|| Some(sandbox.scratch("cache")));
@@ -104,7 +109,7 @@ impl<'a> Lab<'a> {
         let defaults = LENIENT.into_iter().chain(nuget).filter(is_open);
         let mut build_properties = planning.properties.clone();
         build_properties.extend(defaults.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        Ok(Self { sandbox, planning, build_properties, running: request.running })
+        Ok(Self { sandbox, planning, build_properties, running: options.running })
     }
 
     fn plan(&self) -> Result<Plan> {
@@ -112,7 +117,7 @@ impl<'a> Lab<'a> {
     }
 
     /// The methods of the projects that tests reference.
-    fn sites(&self, graph: &ProjectGraph) -> Vec<MutationTarget> {
+    fn targets(&self, graph: &ProjectGraph) -> Vec<MutationTarget> {
         let tested = graph.closure(graph.ids().filter(|&id| graph[id].is_test())).into_iter().map(|id| &graph[id]);
         let files = BTreeMap::from_iter(tested.filter(|it| it.is_csharp() && !it.is_test()).flat_map(|project| {
             let symbols = project.symbol_sets.first().map_or(&[][..], Vec::as_slice);
@@ -122,13 +127,16 @@ impl<'a> Lab<'a> {
             let file = self.sandbox.own_file(path)?;
             let text = Arc::<str>::from(sys::decode_text(&fs::read(&file).ok()?));
             // Writing back a file in a legacy code page would change more than the one method.
-            let found = (!text.contains(char::REPLACEMENT_CHARACTER)).then(|| mutations(&text, symbols))?;
-            let site =
+            if text.contains(char::REPLACEMENT_CHARACTER) {
+                return None;
+            }
+            let found = mutations(&text, symbols);
+            let target =
                 |mutation| MutationTarget { path: path.clone(), file: file.clone(), text: text.clone(), mutation };
-            Some(found.into_iter().map(site).collect())
+            Some(found.into_iter().map(target).collect())
         };
-        let sites: Vec<Vec<MutationTarget>> = files.into_par_iter().filter_map(of_file).collect();
-        sites.into_iter().flatten().collect()
+        let targets: Vec<Vec<MutationTarget>> = files.into_par_iter().filter_map(of_file).collect();
+        targets.into_iter().flatten().collect()
     }
 
     fn baseline(&self, plan: &Plan) -> Result<Baseline> {
@@ -150,11 +158,12 @@ impl<'a> Lab<'a> {
         }
         let failing = Observations::of_execution(&finished.selection, execution).affected().cloned().collect();
         let longest = Duration::from_millis(processes().map(|it| it.elapsed_milliseconds).max().unwrap_or(0));
-        let running = run::Options { time_limit: Some(longest * PATIENCE.0 + PATIENCE.1), ..self.running.clone() };
+        let running =
+            run::Options { time_limit: Some(longest * TIME_LIMIT_FACTOR + TIME_LIMIT_MARGIN), ..self.running.clone() };
         Ok(Baseline { inventory, failing, running })
     }
 
-    /// Undoes every edit afterwards.
+    /// Builds and tests the copy, and then undoes every edit to it.
     fn run(&self, plan: &Plan, options: &run::Options, tests: fn(TestRun) -> Result<Finished>) -> Result<Finished> {
         let logs = self.sandbox.scratch("logs");
         let _ = fs::remove_dir_all(&logs);
@@ -168,34 +177,41 @@ impl<'a> Lab<'a> {
             broad: None,
             scratch: Some(&logs),
         })?;
-        if sys::interrupted() { Err(Error::Interrupted) } else { self.sandbox.restore().map(|()| finished) }
+        if sys::interrupted() {
+            return Err(Error::Interrupted);
+        }
+        self.sandbox.restore()?;
+        Ok(finished)
     }
 
-    fn try_out(
-        &self,
-        MutationTarget { path, file, text, mutation }: &MutationTarget,
-        baseline: &Baseline,
-    ) -> Result<Trial> {
+    fn try_out(&self, target: &MutationTarget, baseline: &Baseline) -> Result<Trial> {
+        let MutationTarget { path, file, text, mutation } = target;
         let run = |tests| {
             fs::write(file, mutation.apply(text)).doing("write", file)?;
             self.run(&self.plan()?, &baseline.running, tests)
         };
         let Finished { selection, build_errors, execution, .. } = run(run_all)?;
-        let (id, title) = (format!("{path}:{}", mutation.line), mutation.label.clone());
+        let id = format!("{path}:{}", mutation.line);
+        let title = mutation.label.clone();
         let trial = Trial { id, title, ..measure(&selection, &baseline.inventory) };
         let Some(execution) = execution else {
             return Ok(Trial { outcome: TrialOutcome::NotBuilt, notes: build_errors, ..trial });
         };
         let observe = |execution| {
             let mut observed = Observations::of_execution(&selection, &execution);
-            baseline.failing.iter().for_each(|test| observed.forget(test));
+            for test in &baseline.failing {
+                observed.forget(test);
+            }
             observed
         };
         let mut observed = observe(execution);
         if observed.misses(MissKind::Failed).any(|miss| miss.kind == MissKind::Unidentified) {
-            observed.settle(&run(|planned| planned.run())?.execution.map(observe).unwrap_or_default());
+            // A process died without naming a test. A run of the plan alone shows whether it catches that too.
+            let planned = run(|planned| planned.run())?;
+            observed.settle(&planned.execution.map(observe).unwrap_or_default());
         }
-        let (failed_tests, misses) = (observed.tally().affected, Vec::from_iter(observed.misses(MissKind::Failed)));
+        let failed_tests = observed.tally().affected;
+        let misses = Vec::from_iter(observed.misses(MissKind::Failed));
         let outcome = match failed_tests {
             0 => TrialOutcome::Survived,
             _ if misses.is_empty() => TrialOutcome::Caught,

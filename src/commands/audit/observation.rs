@@ -47,10 +47,13 @@ impl Observations {
     }
 
     pub fn of_execution(selection: &SelectionManifest, execution: &Execution) -> Self {
-        let (scope, mut found) = (Scope::of(selection), Self::default());
+        let scope = Scope::of(selection);
+        let mut found = Self::default();
         for fragment in execution.receipt.fragments() {
             let rows = execution.results.get(&fragment.id).map_or(&[][..], Vec::as_slice);
-            rows.iter().for_each(|row| found.add_row(&scope, Some(&fragment.project_path), row));
+            for row in rows {
+                found.add_row(&scope, Some(&fragment.project_path), row);
+            }
             let outcome = fragment.attempts.last().map(|attempt| attempt.outcome_reason);
             if let Some(outcome) = outcome.filter(|it| it.status() == Status::Failed && !it.is_infrastructure())
                 && rows.iter().all(|row| row.outcome != TestOutcome::Failed)
@@ -105,18 +108,25 @@ impl Observations {
 fn gist(message: &str) -> String {
     let mut lines = message.lines().map(str::trim);
     let first = lines.next().unwrap_or_default();
-    lines.next().filter(|_| first.ends_with(':')).map_or_else(|| first.to_owned(), |next| format!("{first} {next}"))
+    match lines.next() {
+        Some(next) if first.ends_with(':') => format!("{first} {next}"),
+        _ => first.to_owned(),
+    }
 }
 
 pub fn judge(selection: &SelectionManifest, run: Option<&Observations>, coverage: Option<&Observations>) -> Audit {
     let failed = run.into_iter().flat_map(|run| run.misses(MissKind::Failed));
     let misses = Vec::from_iter(failed.chain(coverage.into_iter().flat_map(|map| map.misses(MissKind::Covering))));
-    let (broad_run, coverage) = (run.map(Observations::tally), coverage.map(Observations::tally));
-    let verdict = match broad_run.iter().chain(&coverage).any(Tally::could_show_a_miss) {
-        _ if !misses.is_empty() => Verdict::Missed,
-        true => Verdict::Confirmed,
-        false => Verdict::Inconclusive,
+    let broad_run = run.map(Observations::tally);
+    let coverage = coverage.map(Observations::tally);
+    let verdict = if !misses.is_empty() {
+        Verdict::Missed
+    } else if broad_run.iter().chain(&coverage).any(Tally::could_show_a_miss) {
+        Verdict::Confirmed
+    } else {
+        Verdict::Inconclusive
     };
-    let (base_commit, head_commit) = (selection.base_commit.clone(), selection.head_commit.clone());
+    let base_commit = selection.base_commit.clone();
+    let head_commit = selection.head_commit.clone();
     Audit { base_commit, head_commit, verdict, broad_run, coverage, misses, ..Audit::default() }
 }

@@ -32,9 +32,12 @@ pub fn observe(scope: &Scope, paths: &[Utf8PathBuf]) -> Result<Observations> {
 fn add_report(observations: &mut Observations, scope: &Scope, file: &Utf8Path) -> Result<bool> {
     let root = results::read_xml(file)?;
     let Some(rows) = results::parse(&root) else { return Ok(false) };
-    rows.iter().for_each(|row| observations.add_row(scope, None, row));
+    for row in &rows {
+        observations.add_row(scope, None, row);
+    }
     if rows.iter().all(|row| row.outcome != TestOutcome::Failed) && has_failed(&root) {
         let project_of = |row: &TestResult| scope.find(&row.assembly, &row.class, &row.method).0;
+        // The failure can be laid at one project only if every row comes from it.
         let project = rows.iter().map(project_of).reduce(|one, other| one.filter(|_| one == other)).flatten();
         observations.add_failed_process(scope, project, file.to_string(), "see the report");
     }

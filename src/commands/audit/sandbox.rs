@@ -19,7 +19,8 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn copy_of(original: &Repository) -> Result<Self> {
-        let (folder, files) = (TemporaryFolder::new()?, original.work_tree()?.files);
+        let folder = TemporaryFolder::new()?;
+        let files = original.work_tree()?.files;
         let root = folder.path().join("tree");
         let workspace = RepoPath::between(original.root(), original.workspace()).under(&root);
         fs::create_dir_all(&workspace).doing("create", &workspace)?;
@@ -32,12 +33,14 @@ impl Sandbox {
         let has_settings = files.iter().any(|file| file.path.file_name().eq_ignore_ascii_case("nuget.config"));
         let nuget_settings_folder = (!has_settings).then(|| original.root().to_owned());
         let sandbox = Self { repository: Repository::open(Some(&workspace))?, nuget_settings_folder, folder };
-        sandbox.commit().map(|()| sandbox)
+        sandbox.commit()?;
+        Ok(sandbox)
     }
 
     /// Whatever a build or a test adds afterwards is ignored, so that it cannot widen a plan and hide a miss.
     fn commit(&self) -> Result<()> {
-        let (repository, own) = (&self.repository, self.repository.common_directory());
+        let repository = &self.repository;
+        let own = repository.common_directory();
         let no_hooks = own.join("hooks");
         let settings = [
             ("user.name", "etp"),
@@ -49,7 +52,9 @@ impl Sandbox {
             ("core.longpaths", "true"),
             ("maintenance.auto", "false"),
         ];
-        settings.iter().try_for_each(|&(name, value)| repository.git(&["config", "--local", name, value]).map(drop))?;
+        for (name, value) in settings {
+            repository.git(&["config", "--local", name, value])?;
+        }
         repository.git(&["add", "--all", "--force"])?;
         repository.git(&["commit", "--quiet", "--allow-empty", "--message=Copy the work tree"])?;
         sys::write_atomic(&own.join("info/exclude"), b"*\n")
@@ -60,7 +65,8 @@ impl Sandbox {
         self.folder.path().join(name)
     }
 
-    /// None for a file that git ignores, or that lies outside, as behind a link to the original.
+    /// The real path of a file in the copy. There is none for a file that git ignores, which was not copied, nor for
+    /// one that a link puts outside the copy, where an edit could change the original.
     pub fn own_file(&self, path: &RepoPath) -> Option<Utf8PathBuf> {
         sys::real_path(&path.under(self.repository.workspace()))
             .ok()
@@ -76,7 +82,9 @@ impl Sandbox {
 fn copy(source: &Utf8Path, target: &Utf8Path) -> io::Result<()> {
     // A sparse checkout lists files that it does not have.
     let Ok(found) = source.symlink_metadata() else { return Ok(()) };
-    target.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if let Some(folder) = target.parent() {
+        fs::create_dir_all(folder)?;
+    }
     if found.is_symlink() { copy_link(source, target) } else { fs::copy(source, target).map(drop) }
 }
 

@@ -64,8 +64,8 @@ pub fn report(options: &ReportOptions) -> Result<()> {
 impl Recorded {
     pub fn read(root: &RunRoot) -> Result<Self> {
         let Some(build) = root.state.build.as_ref().filter(|build| build.status == BuildStatus::Succeeded) else {
-            let (selection, partitions) =
-                (root.read(layout::PLANNED_SELECTION)?, root.read(layout::PLANNED_PARTITIONS)?);
+            let selection = root.read(layout::PLANNED_SELECTION)?;
+            let partitions = root.read(layout::PLANNED_PARTITIONS)?;
             return Ok(Self { selection, partitions, executions: Vec::new() });
         };
         let partitions = root.read(layout::PARTITIONS)?;
@@ -77,10 +77,13 @@ impl Recorded {
 
 fn read(paths: &[Utf8PathBuf]) -> Result<Subject> {
     let mut subject = Subject::default();
-    paths.iter().try_for_each(|path| add(&mut subject, path)).map(|()| subject)
+    for path in paths {
+        add(&mut subject, path)?;
+    }
+    Ok(subject)
 }
 
-/// That of `etp test`, in the repository around the current directory.
+/// Reads the last run of `etp test` in the repository around the current directory.
 fn last_run() -> Result<Subject> {
     let folder = last_run_folder(Repository::open(None)?.workspace()).filter(|it| it.join(SELECTION_FILE).is_file());
     let folder =
@@ -113,7 +116,8 @@ fn add(subject: &mut Subject, path: &Utf8Path) -> Result<()> {
 }
 
 fn add_replay(subject: &mut Subject, file: &Utf8Path) -> Result<()> {
-    let (found, mut replay) = (ci::replay::inspect(file)?, Replay::open(file)?);
+    let found = ci::replay::inspect(file)?;
+    let mut replay = Replay::open(file)?;
     set_once(&mut subject.selection, replay.selection()?, file)?;
     subject.executions.extend(replay.executions(found.attempt_id.as_deref()));
     subject.receipt = replay.read(layout::RECEIPT).filter(|_| found.receipt_status == Presence::Valid).transpose()?;
@@ -127,7 +131,8 @@ fn add_run_root(subject: &mut Subject, folder: &Utf8Path) -> Result<()> {
     let recorded = Recorded::read(&root)?;
     set_once(&mut subject.selection, recorded.selection, folder)?;
     subject.executions.extend(recorded.executions);
-    subject.receipt = root.state.receipt_sha256.map(|_| root.receipt()).transpose()?;
+    let is_finalized = root.state.receipt_sha256.is_some();
+    subject.receipt = if is_finalized { Some(root.receipt()?) } else { None };
     subject.build_steps = root.state.build.map(|build| build.steps).unwrap_or_default();
     Ok(())
 }

@@ -48,8 +48,9 @@ struct Draft<'a> {
     green_base: Option<CommitId>,
 }
 
-/// The checkpoint, and the files of its object. `current` is the store's pointer, which the run may have planned from
-/// without its carriers.
+/// Makes the checkpoint of a green run, and returns its pointer and the files of its object.
+///
+/// `current` is the store's pointer. The run may have planned from that head without using its carriers.
 pub fn of_run(
     run: &GreenRun,
     position: Position,
@@ -82,7 +83,7 @@ pub fn of_run(
     Ok((checkpoint.document.pointer(), object))
 }
 
-/// Of each test project that ran, and of all that it references.
+/// Rejects a build that lacks the carriers of a test project that ran, or of a project that it references.
 fn require_carriers(built: &Built, ran: &SelectionManifest) -> Result<(), Halt> {
     let graph = &built.graph;
     let closure = graph.closure(ran.selections.iter().filter_map(|selected| graph.find(&selected.project_path)));
@@ -121,7 +122,10 @@ impl Composition<'_> {
         let beside = |folder: &Utf8PathBuf| Root::open(&self.request.with_file_name("").join(folder));
         let snapshot = request.base_snapshot_root.as_ref().map(beside).transpose()?;
         let parent = self.parent.map(Bundled::<Checkpoint>::read).transpose()?;
-        let earlier = parent.as_ref().map(|parent| parent.root(snapshot.as_ref())).transpose()?.or(snapshot.clone());
+        let earlier = match &parent {
+            Some(parent) => Some(parent.root(snapshot.as_ref())?),
+            None => snapshot.clone(),
+        };
         let built = Built::of_roots(checkout, Vec::from_iter(earlier), self.fragments)?;
         let detail = format_args!("{} is checked out, not {}", built.commit, request.head_sha);
         Reason::CheckoutDiffers.unless(built.commit == request.head_sha, detail)?;
@@ -166,9 +170,10 @@ impl Draft<'_> {
 
     /// Rejects a plan that may have left out an earlier change of the pull request.
     fn justify(&mut self, planned_from: &CommitId) -> Result<(), Halt> {
-        let (repository, merge_base) = (&self.built.repository, &self.claim.position.base_or_merge_base_sha);
+        let repository = &self.built.repository;
+        let merge_base = &self.claim.position.base_or_merge_base_sha;
         let is_green = self.green_base.as_ref() == Some(planned_from);
-        if planned_from == merge_base || is_green && history::precedes(repository, planned_from, merge_base)? {
+        if planned_from == merge_base || (is_green && history::precedes(repository, planned_from, merge_base)?) {
             return Ok(());
         }
         let Some(parent) = self.parent.as_ref().filter(|parent| parent.head() == planned_from) else {

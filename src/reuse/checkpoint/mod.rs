@@ -74,7 +74,7 @@ impl PullRequest {
 }
 
 impl Bundled<Checkpoint> {
-    /// The carriers of its head. A seed needs no snapshot.
+    /// The carriers of its head. A *seed* is a checkpoint that holds them all, and so needs no snapshot.
     pub fn root(&self, snapshot: Option<&Root>) -> Result<Root, Grounds> {
         let mut root = self.over(snapshot, self.document.claim.base_content_sha256)?;
         self.document.delta.apply(&mut root.index);
@@ -97,19 +97,22 @@ pub fn validate(repository: &Repository, object: &Object, now: &Position) -> Res
     if standing.reason_codes.is_empty() { Ok(checkpoint) } else { Err(standing.into()) }
 }
 
-/// The receipt of a validation that gave this certified head, or none.
+/// Makes the receipt of a validation, whose outcome is either the certified head or a rejection.
 pub fn validation(outcome: Result<CommitId, Halt>, now: &Position) -> Result<Validation> {
     let receipt = Validation { fallback_target_sha: now.base_or_merge_base_sha.clone(), ..Validation::default() };
     let accepted = outcome.map(|head| Validation { accepted: true, certified_head_sha: Some(head), ..receipt.clone() });
     settle(accepted, |grounds| Validation { grounds, ..receipt })
 }
 
-/// Rejects a checkpoint at `then` whose head a plan at `now` may not start from.
-/// Otherwise returns what, if anything, speaks against its carriers alone.
+/// Rejects a checkpoint that was made at `then`, if a plan at `now` may not start from its head.
+///
+/// Otherwise it returns the reasons, if there are any, for which the plan may not use the carriers of that checkpoint.
 pub fn standing(repository: &Repository, then: &Position, now: &Position) -> Result<Grounds, Halt> {
-    let (old, new) = (&then.fingerprints, &now.fingerprints);
+    let old = &then.fingerprints;
+    let new = &now.fingerprints;
     let precedes = |earlier, later| history::precedes(repository, earlier, later);
-    let (old_base, base) = (&then.base_or_merge_base_sha, &now.base_or_merge_base_sha);
+    let old_base = &then.base_or_merge_base_sha;
+    let base = &now.base_or_merge_base_sha;
     let failed = |checks: &[(Reason, bool)]| Grounds {
         reason_codes: checks.iter().filter(|(_, holds)| !holds).map(|(reason, _)| *reason).collect(),
         details: Vec::new(),
@@ -138,7 +141,10 @@ fn check_receipts(
 ) -> Result<PlanReceipt, Grounds> {
     let invalid = |error: Error| Reason::ReceiptInvalid.because(error);
     let read = |receipt| read(receipt).map_err(invalid);
-    receipts.native_workflow.as_ref().map(read).transpose()?;
+    if let Some(receipt) = &receipts.native_workflow {
+        // Reading a receipt checks its hash.
+        read(receipt)?;
+    }
     let native = receipts.native_workflow.as_ref().map(|receipt| receipt.sha256);
     for (receipt, kind) in [(&receipts.build, ExecutionKind::Build), (&receipts.test, ExecutionKind::Test)] {
         let found: ExternalExecution =
@@ -150,7 +156,8 @@ fn check_receipts(
     let plan = sys::decode_document((*receipts.plan.path).as_ref(), &read(&receipts.plan)?);
     let plan: PlanReceipt = plan.map_err(invalid)?;
     let fits = plan.head_commit == *head && !plan.dirty && !plan.changes_assumed;
-    Reason::ReceiptInvalid.unless(fits, format_args!("the plan is not that of {head} alone")).map(|()| plan)
+    Reason::ReceiptInvalid.unless(fits, format_args!("the plan is not that of {head} alone"))?;
+    Ok(plan)
 }
 
 pub fn read_pointer(file: &Utf8Path) -> Result<CheckpointPointer, Grounds> {

@@ -25,14 +25,15 @@ pub struct CheckpointRequest {
     pub run_root: Utf8PathBuf,
     pub workspace: Option<Utf8PathBuf>,
     pub pull_request: PullRequest,
-    /// The merge base, or the target branch. The default branch, if none.
+    /// The merge base, or the target branch. If there is none, the default branch is used.
     pub fallback_target: Option<String>,
-    /// The checkout's, as just computed.
+    /// The fingerprints of the checkout, computed by this command and not taken from flags.
     pub fingerprints: Fingerprints,
-    /// What the caller takes these for. A difference is a rejection.
+    /// The commit that the caller expects the run to have tested. Any other is rejected.
     pub head: Option<String>,
+    /// The graph fingerprint that the caller expects the checkout to have. Any other is rejected.
     pub graph_fingerprint: Option<Digest>,
-    /// The head itself asks for a seed.
+    /// The commit of the snapshot that the run must have started from. Naming the head itself asks for a seed.
     pub base_snapshot: Option<String>,
 }
 
@@ -45,7 +46,7 @@ struct Candidate {
 /// What a store has for a lineage.
 #[derive(Default)]
 struct Current {
-    /// None also if it, or its object, is damaged.
+    /// A pointer that is damaged, or whose object is damaged, counts as none.
     pointer: Option<CheckpointPointer>,
     sha256: Option<Digest>,
 }
@@ -68,7 +69,8 @@ pub fn prepare(
                 return Err(archive::not_ours(candidate_root));
             }
             sys::write_atomic(pointer_output, &candidate.pointer_bytes())?;
-            (receipt.object_root, receipt.pointer_path) = (Some(candidate_root.into()), Some(pointer_output.into()));
+            receipt.object_root = Some(candidate_root.into());
+            receipt.pointer_path = Some(pointer_output.into());
         }
         Ok(receipt)
     };
@@ -78,8 +80,9 @@ pub fn prepare(
 /// Adds the object, and then moves the pointer, all under the pointer's lock. A rejection is a receipt, and no error.
 pub fn publish(request: &CheckpointRequest, store: &Store) -> Result<CheckpointPublication> {
     let commit = |candidate: Candidate| {
-        let (lineage, fingerprint) = (candidate.lineage(), candidate.pointer.checkpoint_fingerprint);
-        let (object, pointer) = (object_key(lineage, fingerprint), pointer_key(lineage));
+        let lineage = candidate.lineage();
+        let object = object_key(lineage, candidate.pointer.checkpoint_fingerprint);
+        let pointer = pointer_key(lineage);
         store.update(&pointer, |_| {
             let mut receipt = candidate.judge(&Current::in_store(store, lineage)?)?;
             if receipt.decision != Decision::Publish {
@@ -88,7 +91,8 @@ pub fn publish(request: &CheckpointRequest, store: &Store) -> Result<CheckpointP
             if store.put(&object, &candidate.files)? == Put::Different {
                 return Err(Error::file(store.path(&object)?, "this checkpoint is damaged; delete the folder"));
             }
-            (receipt.object_root, receipt.pointer_path) = (Some(store.path(&object)?), Some(store.path(&pointer)?));
+            receipt.object_root = Some(store.path(&object)?);
+            receipt.pointer_path = Some(store.path(&pointer)?);
             Ok((Some(candidate.pointer_bytes()), CheckpointPublication { decision: Decision::Published, ..receipt }))
         })
     };
@@ -134,10 +138,12 @@ impl Current {
 impl Candidate {
     fn new(request: &CheckpointRequest, store: Option<&Store>) -> Result<Self, Halt> {
         let run = GreenRun::open(&request.run_root, request.workspace.as_deref())?;
-        let (repository, head) = (&run.built.repository, &run.built.commit);
+        let repository = &run.built.repository;
+        let head = &run.built.commit;
         let is_head = |name: &String| repository.commit(name).map(|commit| commit == *head);
-        let detail = format_args!("the run tested {head}");
-        Reason::HeadNotCurrent.unless(request.head.as_ref().map_or(Ok(true), is_head)?, detail)?;
+        if let Some(expected) = &request.head {
+            Reason::HeadNotCurrent.unless(is_head(expected)?, format_args!("the run tested {head}"))?;
+        }
         let graph = request.fingerprints.graph_fingerprint;
         let detail = format_args!("the checkout's graph fingerprint is {graph}");
         Reason::GraphMismatch.unless(request.graph_fingerprint.is_none_or(|given| given == graph), detail)?;
@@ -145,13 +151,19 @@ impl Candidate {
 
         let position =
             request.pull_request.at(repository, request.fallback_target.as_deref(), head, request.fingerprints)?;
-        let current = store.map(|store| Current::in_store(store, &position.lineage)).transpose()?.unwrap_or_default();
-        // A rerun finds its own checkpoint there, and no longer the parent.
+        let current = match store {
+            Some(store) => Current::in_store(store, &position.lineage)?,
+            None => Current::default(),
+        };
+        // When a publication is repeated, the store holds this run's checkpoint in place of its parent.
         let is_done = |it: &CheckpointPointer| {
             it.claim.position == position && it.claim.started_at_utc == Some(run.receipt.run.started_at_utc)
         };
         Reason::ExistingIdentical.unless(!current.pointer.as_ref().is_some_and(is_done), "it is already published")?;
-        let as_seed = request.base_snapshot.as_ref().map_or(Ok(false), is_head)?;
+        let as_seed = match &request.base_snapshot {
+            Some(commit) => is_head(commit)?,
+            None => false,
+        };
         let (pointer, files) = certify::of_run(&run, position, as_seed, current.pointer.as_ref())?;
         let is_based =
             as_seed || request.base_snapshot.as_ref().is_none_or(|it| it == pointer.claim.base_snapshot_sha.as_str());
@@ -169,7 +181,8 @@ impl Candidate {
 
     fn judge(&self, current: &Current) -> Result<CheckpointPublication> {
         let existing = current.pointer.as_ref().filter(|existing| existing.claim.position.lineage == *self.lineage());
-        let (new, parent) = (&self.pointer.claim, self.pointer.claim.parent_checkpoint_fingerprint);
+        let new = &self.pointer.claim;
+        let parent = new.parent_checkpoint_fingerprint;
         let (decision, reason) = match existing {
             Some(old) if *old == self.pointer => (Decision::NoOp, Some(Reason::ExistingIdentical)),
             Some(CheckpointPointer { claim: old, .. })
@@ -187,7 +200,10 @@ impl Candidate {
         Ok(CheckpointPublication { existing_pointer_sha256: current.sha256, ..receipt })
     }
 
-    /// A late run's clone lacks the newer head, just as a clone after a force-push lacks the older. Time tells which.
+    /// Whether the existing checkpoint is newer than this one.
+    ///
+    /// History alone cannot always tell. The clone of a run that ends late lacks the newer head, and a clone made after
+    /// a force-push lacks the older one. The times at which the two runs started tell these cases apart.
     fn is_later(&self, existing: &CheckpointPointer) -> Result<bool> {
         if history::precedes(&self.repository, existing.head(), self.pointer.head())? {
             return Ok(false);

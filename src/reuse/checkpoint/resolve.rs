@@ -1,4 +1,4 @@
-//! Decides where a pull request's plan starts. Whatever is in doubt gives the merge base.
+//! Decides where a pull request's plan starts. When anything is in doubt, it starts at the merge base.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -31,7 +31,7 @@ pub struct Resolved {
     pub receipt: Resolution,
     /// The carriers of the checkpoint's head, if they can be used.
     pub carriers: Option<Root>,
-    /// The index of the snapshot below them.
+    /// The index of the snapshot that those carriers are laid over.
     pub snapshot: Option<CarrierIndex>,
 }
 
@@ -55,20 +55,25 @@ impl Object {
         super::open(&self.manifest, &self.artifact_root)
     }
 
-    /// None if it is absent.
+    /// Opens the checkpoint, which must be the one that the pointer names. Returns none if its manifest is absent.
     pub(super) fn open_as(&self, pointer: &CheckpointPointer) -> Result<Option<Bundled<Checkpoint>>, Grounds> {
-        let checkpoint = self.manifest.exists().then(|| self.open()).transpose()?;
-        let matches = checkpoint.as_ref().is_none_or(|found| found.document.pointer() == *pointer);
-        Reason::ManifestInvalid.unless(matches, "the pointer names another checkpoint").map(|()| checkpoint)
+        if !self.manifest.exists() {
+            return Ok(None);
+        }
+        let checkpoint = self.open()?;
+        Reason::ManifestInvalid
+            .unless(checkpoint.document.pointer() == *pointer, "the pointer names another checkpoint")?;
+        Ok(Some(checkpoint))
     }
 }
 
 impl Resolver<'_> {
-    /// `snapshot` is asked for the one that a checkpoint was made for.
+    /// Resolves from the store's pointer. `snapshot` fetches the snapshot that a checkpoint was made for.
     pub fn in_store(&self, store: &Store, snapshot: impl FnOnce(&Claim) -> Option<Root>) -> Result<Resolved> {
         let lineage = &self.now.lineage;
         let object = |pointer: &CheckpointPointer| {
-            store.path(&object_key(lineage, pointer.checkpoint_fingerprint)).map(|folder| Object::in_folder(&folder))
+            let folder = store.path(&object_key(lineage, pointer.checkpoint_fingerprint))?;
+            Ok(Object::in_folder(&folder))
         };
         self.resolve(&store.path(&pointer_key(lineage))?, object, snapshot)
     }
@@ -82,7 +87,9 @@ impl Resolver<'_> {
         let attempt = || -> Result<Resolved, Halt> {
             let (pointer, mut doubts) = self.accept(pointer)?;
             let checkpoint = object(&pointer)?.open_as(&pointer)?;
-            doubts.reason_codes.extend(checkpoint.is_none().then_some(Reason::ObjectUnavailable));
+            if checkpoint.is_none() {
+                doubts.reason_codes.push(Reason::ObjectUnavailable);
+            }
             let Some(checkpoint) = checkpoint.filter(|_| doubts.reason_codes.is_empty()) else {
                 return Ok(self.start_at(pointer, doubts, None));
             };
@@ -110,10 +117,12 @@ impl Resolver<'_> {
         Ok(resolved.receipt)
     }
 
+    /// Reads a pointer whose head the plan may start from, with the reasons that speak against using its carriers.
     fn accept(&self, file: &Utf8Path) -> Result<(CheckpointPointer, Grounds), Halt> {
         Reason::CheckpointNotFound.unless(file.exists(), "this pull request has no green run yet")?;
         let pointer = read_pointer(file)?;
-        standing(self.repository, &pointer.claim.position, self.now).map(|doubts| (pointer, doubts))
+        let doubts = standing(self.repository, &pointer.claim.position, self.now)?;
+        Ok((pointer, doubts))
     }
 
     fn fall_back(&self, grounds: Grounds) -> Resolved {

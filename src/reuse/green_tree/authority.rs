@@ -33,9 +33,11 @@ pub(super) fn check_seal(authority: &Authority, proposal: &Proposal) -> Result<(
     check_standing(authority, &proposal.obligation)?;
     Objection::OtherRun.unless(authority.source == proposal.source, "another run or attempt made the proposal")?;
     let needs = &authority.needs.0;
-    let unmet = (proposal.obligation.scope.lanes.iter().chain(needs.keys()))
-        .find(|lane| needs.get(lane) != Some(&LaneOutcome::Success));
-    unmet.map_or(Ok(()), |lane| Err(Objection::NeedsNotMet.because(format_args!("{lane} has not succeeded"))))
+    for lane in proposal.obligation.scope.lanes.iter().chain(needs.keys()) {
+        let has_succeeded = needs.get(lane) == Some(&LaneOutcome::Success);
+        Objection::NeedsNotMet.unless(has_succeeded, format_args!("{lane} has not succeeded"))?;
+    }
+    Ok(())
 }
 
 /// Whether the authority may speak of this obligation at all, to seal it or to reuse it.

@@ -37,12 +37,13 @@ impl Manifests {
         Objection::Plan.unless_equal("plan's depth", &meaning(selection.analysis_depth), &meaning(depth))
     }
 
-    /// Of the selections, and of the partitions with work.
+    /// How many selections there are, and how many partitions have work.
     pub fn counts(&self) -> (usize, usize) {
         (self.selection.selections.len(), self.partitions.github_matrix.include.len())
     }
 
-    /// Both as named files, without the refs and the head commit. The obligation binds the head, if it is to be bound.
+    /// Encodes both as named files. The refs and the head commit are blanked, so that all commits of one tree give the
+    /// same bytes. Where the head must match too, the obligation records it.
     pub fn portable(self, [first, second]: [Encoding; 2]) -> [(&'static str, Vec<u8>); 2] {
         let blank = String::new;
         let selection =

@@ -27,7 +27,7 @@ const EVIDENCE_INPUT: (&str, &str) = ("affectedTestsEvidence", "native-terminal-
 /// A run root between its plan and its build.
 pub(super) struct Plan {
     pub manifests: Manifests,
-    /// For the contract.
+    /// The external inputs that the run adds to the obligation's contract.
     pub inputs: Vec<(Name, String)>,
     pub sha256: Digest,
 }
@@ -117,13 +117,15 @@ pub fn reuse(root: &RunRoot, preparation_file: &Utf8Path, now: Timestamp) -> Res
     check_prepared(&root.state, &preparation)?;
     let artifact_root = preparation_file.with_file_name(&preparation.artifact_root);
     let found = reused_record(&preparation, &artifact_root, now)?;
-    let (proposal, manifests) = (&found.record.proposal, effective(root).map_err(rejected)?);
+    let proposal = &found.record.proposal;
+    let manifests = effective(root).map_err(rejected)?;
     let partitions = Vec::from_iter(manifests.partitions.github_matrix.include.iter().map(|row| row.partition));
     for (name, bytes) in manifests.portable([Encoding::MessagePack; 2]) {
         let is_same = terminal_file(proposal, name).is_some_and(|sealed| sealed.sha256 == Digest::of(bytes));
         Objection::Terminal.unless(is_same, format_args!("this build's {name} is not that of the sealed run"))?;
     }
-    let sealed = terminal_file(proposal, layout::RECEIPT).ok_or_else(|| rejected(Error::usage("no sealed receipt")))?;
+    let sealed =
+        terminal_file(proposal, layout::RECEIPT).ok_or_else(|| Objection::Terminal.because("no sealed receipt"))?;
     let receipt: WorkflowReceipt =
         sys::decode_document(&found.folder.join(&*sealed.path), &sealed.read(&found.folder)?).map_err(rejected)?;
     check_certified(&receipt)?;
@@ -162,12 +164,14 @@ fn plan_sha256(state: &WorkflowState) -> Digest {
 
 fn open_prepared(folder: &Utf8Path, preparation: &Preparation) -> Result<RunRoot, Refusal> {
     let root = RunRoot::open(folder).map_err(rejected)?;
-    check_prepared(&root.state, preparation).map(|()| root)
+    check_prepared(&root.state, preparation)?;
+    Ok(root)
 }
 
 fn check_prepared(state: &WorkflowState, preparation: &Preparation) -> Result<(), Refusal> {
     check_clean(state)?;
-    let (run, obligation) = (&state.run, &preparation.obligation);
+    let run = &state.run;
+    let obligation = &preparation.obligation;
     Objection::Terminal.unless_equal("run's head", &*run.head_commit, &obligation.identity.tested_head)?;
     Objection::Terminal.unless_equal("run's tree", &*run.head_tree, &obligation.identity.tested_tree)?;
     Objection::Terminal.unless_equal("run's base", &*run.base_commit, &obligation.scope.coverage_base)?;

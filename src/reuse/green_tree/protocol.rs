@@ -37,7 +37,8 @@ pub fn create_obligation(draft: ObligationDraft, root: &Utf8Path) -> Result<Obli
         selection_manifest: artifact_of(root, &draft.selection_manifest)?,
         partition_manifest: artifact_of(root, &draft.partition_manifest)?,
     };
-    check_obligation(&obligation).map(|()| obligation)
+    check_obligation(&obligation)?;
+    Ok(obligation)
 }
 
 pub fn propose(
@@ -52,7 +53,8 @@ pub fn propose(
     };
     let lanes = Named(lanes.0.into_iter().map(receipt).collect::<Result<_, Refusal>>()?);
     let proposal = Proposal { schema_version: ProposalSchema::Current, obligation, source, validity, lanes };
-    check_proposal(&proposal, root, validity.from_utc).map(|()| proposal)
+    check_proposal(&proposal, root, validity.from_utc)?;
+    Ok(proposal)
 }
 
 pub fn verify(
@@ -85,9 +87,13 @@ pub fn seal(
     let record = TrustedRecord { schema_version: RecordSchema::Current, proposal, verification };
     check_record(&record, root, now)?;
     let record_sha256 = Digest::of(stamped(&record));
+    let disposition = match existing {
+        Some(file) => classify(file, &record, now)?,
+        None => Disposition::Publish,
+    };
     Ok(SealPreparation {
         schema_version: SealSchema::Current,
-        disposition: existing.map_or(Ok(Disposition::Publish), |file| classify(file, &record, now))?,
+        disposition,
         publication_key: records::key(&record),
         record_sha256,
         copy_candidates: record.proposal.artifacts().cloned().collect(),
@@ -102,7 +108,7 @@ pub fn decide(file: &Utf8Path, root: &Utf8Path, expected: TreeIdentity, now: Tim
     Decision::new(expected, actual, finding)
 }
 
-/// A record holds an authority's word, so an edit to it is a breach.
+/// A record holds the statement of the job that may seal, so an edited record is a forgery and not mere damage.
 pub(super) fn read_record(file: &Utf8Path) -> Result<TrustedRecord, Refusal> {
     read_stamped(file).map_err(|refusal| match refusal.reason {
         Objection::Altered => Objection::AuthorityInvalid.because(refusal.detail),
@@ -155,7 +161,8 @@ pub(super) fn check_obligation(obligation: &Obligation) -> Result<(), Refusal> {
     let parts = [Fingerprint::of(contract), Fingerprint::of(scope), Fingerprint::of(policy)];
     let derived = identify(repository, tested_head, tested_tree, parts, policy.allow_tree_equivalence);
     Objection::Altered.unless(derived == *identity, "the obligation's fingerprints are not those of its content")?;
-    let (selection, partitions) = (&obligation.selection_manifest, &obligation.partition_manifest);
+    let selection = &obligation.selection_manifest;
+    let partitions = &obligation.partition_manifest;
     Objection::Scope.unless_equal("selection's hash", &selection.sha256.into(), &scope.selection_sha256)?;
     Objection::Scope.unless_equal("partitions' hash", &partitions.sha256.into(), &scope.partition_sha256)?;
     Objection::Scope.unless(selection.path != partitions.path, "the selection and the partitions must be two files")
@@ -172,7 +179,10 @@ fn check_proposal(proposal: &Proposal, root: &Utf8Path, now: Timestamp) -> Resul
         Objection::Tree.unless_equal(&format!("tree of {name}"), &lane.tested_tree, &identity.tested_tree)?;
     }
     proposal.validity.check(now)?;
-    Ok(proposal.artifacts().try_for_each(|artifact| artifact.verify(root))?)
+    for artifact in proposal.artifacts() {
+        artifact.verify(root)?;
+    }
+    Ok(())
 }
 
 pub(super) fn check_record(record: &TrustedRecord, root: &Utf8Path, now: Timestamp) -> Result<(), Refusal> {
@@ -181,16 +191,19 @@ pub(super) fn check_record(record: &TrustedRecord, root: &Utf8Path, now: Timesta
 }
 
 fn check_certified(TrustedRecord { proposal, verification, .. }: &TrustedRecord) -> Result<(), Refusal> {
-    let (verified, given) = (&verification.proposal_fingerprint, &Fingerprint::of(proposal));
-    Objection::AuthorityInvalid.unless_equal("verified proposal", verified, given)?;
+    let verified = &verification.proposal_fingerprint;
+    Objection::AuthorityInvalid.unless_equal("verified proposal", verified, &Fingerprint::of(proposal))?;
     authority::check_seal(&verification.authority, proposal)
 }
 
+/// Says what to do with a new record, given the one that the store already holds in `file`.
 fn classify(file: &Utf8Path, record: &TrustedRecord, now: Timestamp) -> Result<Disposition, Refusal> {
-    let existing = match read_record(file).and_then(|existing| check_certified(&existing).map(|()| existing)) {
+    let existing = match read_record(file) {
+        Ok(existing) => existing,
         Err(refusal) if refusal.reason == Objection::Missing => return Ok(Disposition::Publish),
-        found => found.map_err(|refusal| Objection::Collision.because(refusal))?,
+        Err(refusal) => return Err(Objection::Collision.because(refusal)),
     };
+    check_certified(&existing).map_err(|refusal| Objection::Collision.because(refusal))?;
     let [theirs, ours] = [&existing, record].map(|record| &record.proposal.obligation.identity.obligation_id);
     Objection::Collision.unless_equal("existing record's obligation", theirs, ours)?;
     Ok(match existing.proposal.validity.check(now) {

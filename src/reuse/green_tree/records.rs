@@ -35,11 +35,14 @@ fn shelf(identity: &TreeIdentity) -> String {
 /// A record that settles the obligation. A store that cannot be read has none.
 pub fn find(store: &Store, expected: &TreeIdentity, now: Timestamp) -> Result<Found, Refusal> {
     let shelf = shelf(expected);
-    let mut found = Err(Objection::Missing.because("no run has sealed this obligation"));
+    let mut refusal = Objection::Missing.because("no run has sealed this obligation");
     for name in store.list(&shelf).map_err(|error| Objection::Missing.because(error))? {
-        found = found.or_else(|_| Found::open(&store.root().join(&shelf).join(name), expected, now));
+        match Found::open(&store.root().join(&shelf).join(name), expected, now) {
+            Ok(found) => return Ok(found),
+            Err(latest) => refusal = latest,
+        }
     }
-    found
+    Err(refusal)
 }
 
 /// Returns false, and adds nothing, if the obligation is settled already.
@@ -73,6 +76,7 @@ impl Found {
     pub(super) fn open(folder: &Utf8Path, expected: &TreeIdentity, now: Timestamp) -> Result<Self, Refusal> {
         let file = super::inner(layout::RECORD).find(folder)?;
         let record = read_record(&file)?;
-        settles(&record, folder, expected, now).map(|()| Self { record, folder: folder.to_owned() })
+        settles(&record, folder, expected, now)?;
+        Ok(Self { record, folder: folder.to_owned() })
     }
 }

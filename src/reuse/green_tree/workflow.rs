@@ -34,6 +34,7 @@ use crate::{
 const BUILD: &str = "build";
 const TESTS: &str = "tests";
 
+/// What a run knows once it has a plan, before it builds.
 #[derive(Clone, Debug)]
 pub struct PlannedRun {
     pub repository: Name,
@@ -72,10 +73,10 @@ pub struct Ending {
 
 /// Freezes the obligation under the artifact root, and a copy of the trusted record that settles it, if there is one.
 /// `home` is the folder in which the preparation will be kept.
-pub fn prepare(request: &PlannedRun, home: &Utf8Path, now: Timestamp) -> Judged<Preparation> {
-    let root = sys::absolute(&request.artifact_root)?;
-    let (obligation, native_plan_sha256) = request.freeze()?;
-    let found = records::find(&request.trusted_store, &obligation.identity, now);
+pub fn prepare(run: &PlannedRun, home: &Utf8Path, now: Timestamp) -> Judged<Preparation> {
+    let root = sys::absolute(&run.artifact_root)?;
+    let (obligation, native_plan_sha256) = run.freeze()?;
+    let found = records::find(&run.trusted_store, &obligation.identity, now);
     // The store may have gained a record since an earlier try.
     if let Ok(found) = &found
         && Found::open(&root.join(layout::REUSED), &obligation.identity, now).is_err()
@@ -94,7 +95,7 @@ pub fn prepare(request: &PlannedRun, home: &Utf8Path, now: Timestamp) -> Judged<
 
 /// Confirms a reuse, or leaves a record and its seal preparation in the artifact root.
 pub fn finalize(preparation: &Utf8Path, root: &Utf8Path, ending: &Ending, now: Timestamp) -> Judged<Finalization> {
-    // What an earlier try left must not outlive this one's verdict.
+    // The seal of an earlier attempt must not be published if this attempt refuses.
     withdraw_seal(root)?;
     let preparation = read_preparation(preparation)?;
     let authority = ending.authority(&preparation.obligation);
@@ -111,14 +112,16 @@ pub fn finalize(preparation: &Utf8Path, root: &Utf8Path, ending: &Ending, now: T
 
 pub(super) fn read_preparation(file: &Utf8Path) -> Result<Preparation, Refusal> {
     let preparation: Preparation = read_stamped(file)?;
-    protocol::check_obligation(&preparation.obligation).map(|()| preparation)
+    protocol::check_obligation(&preparation.obligation)?;
+    Ok(preparation)
 }
 
-/// The record that a preparation reuses. Its word `reuse` counts for nothing without it.
+/// Opens and checks the record that a preparation reuses. A preparation that only says `reuse` is not believed.
 pub(super) fn reused_record(preparation: &Preparation, root: &Utf8Path, now: Timestamp) -> Result<Found, Refusal> {
     let Obligation { identity, selection_manifest, partition_manifest, .. } = &preparation.obligation;
     Objection::Obligation.unless_equal("preparation's decision", &preparation.decision, &Verdict::Reuse)?;
-    selection_manifest.verify(root).and_then(|()| partition_manifest.verify(root))?;
+    selection_manifest.verify(root)?;
+    partition_manifest.verify(root)?;
     Found::open(&inner(layout::REUSED).find(root)?, identity, now)
 }
 
@@ -158,7 +161,7 @@ impl PlannedRun {
         Ok((protocol::create_obligation(draft, &self.artifact_root)?, plan_sha256))
     }
 
-    /// Writes the two manifests that it names.
+    /// Drafts the obligation, and writes the two manifests that it names into the artifact root.
     fn draft(&self, manifests: Manifests, encodings: [Encoding; 2], inputs: Named<String>) -> Judged<ObligationDraft> {
         let (selection_count, partition_count) = manifests.counts();
         let [selection, partitions] = manifests.portable(encodings);
@@ -173,7 +176,8 @@ impl PlannedRun {
             lanes: [BUILD, TESTS].map(Name::fixed).into(),
         };
         let frozen = |name: &str| inner(&format!("{}/{name}", layout::OBLIGATION));
-        let (selection_manifest, partition_manifest) = (frozen(selection.0), frozen(partitions.0));
+        let selection_manifest = frozen(selection.0);
+        let partition_manifest = frozen(partitions.0);
         records::freeze(&self.artifact_root.join(layout::OBLIGATION), &[selection, partitions])?;
         Ok(ObligationDraft {
             schema_version: ObligationDraftSchema::Current,
@@ -212,26 +216,29 @@ impl Ending {
 
     /// A job that ran after all and did not pass outweighs any record.
     fn require_outcomes(&self, allowed: &[LaneOutcome]) -> Result<(), Refusal> {
-        [(BUILD, self.build), (TESTS, self.tests)].into_iter().try_for_each(|(lane, outcome)| {
-            Objection::NeedsNotMet.unless(allowed.contains(&outcome), format_args!("{lane} ended with {outcome}"))
-        })
+        for (lane, outcome) in [(BUILD, self.build), (TESTS, self.tests)] {
+            Objection::NeedsNotMet.unless(allowed.contains(&outcome), format_args!("{lane} ended with {outcome}"))?;
+        }
+        Ok(())
     }
 
-    /// Returns the run that tested.
+    /// Confirms the reuse, and returns the run in which the tests did run.
     fn reuse(&self, preparation: &Preparation, root: &Utf8Path, now: Timestamp) -> Result<Source, Refusal> {
         self.require_outcomes(&[LaneOutcome::Success, LaneOutcome::Skipped])?;
-        self.run_root.iter().try_for_each(|folder| native::check_unspoilt(folder, preparation))?;
+        if let Some(folder) = &self.run_root {
+            native::check_unspoilt(folder, preparation)?;
+        }
         Ok(reused_record(preparation, root, now)?.record.proposal.source)
     }
 
-    /// Returns the publication key.
+    /// Proposes, verifies and seals in one go, and returns the key to publish the record under.
     fn seal(&self, preparation: &Preparation, authority: Authority, root: &Utf8Path, now: Timestamp) -> Judged<String> {
         self.require_outcomes(&[LaneOutcome::Success])?;
         let obligation = preparation.obligation.clone();
         let (built, tested) = native::freeze_terminal(self.run_root.as_deref(), preparation, root)?;
         let lane = |name, artifacts: Vec<InnerPath>| {
-            let (tested_head, tested_tree) =
-                (obligation.identity.tested_head.clone(), obligation.identity.tested_tree.clone());
+            let tested_head = obligation.identity.tested_head.clone();
+            let tested_tree = obligation.identity.tested_tree.clone();
             (Name::fixed(name), LaneDraft { outcome: LaneOutcome::Success, tested_head, tested_tree, artifacts })
         };
         let lanes = Named([lane(BUILD, built), lane(TESTS, tested)].into());

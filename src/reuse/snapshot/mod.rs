@@ -32,7 +32,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// The archive is not read yet.
+    /// Reads the metadata and its proof. The archive is left for [`Self::root`].
     pub fn open(folder: &Utf8Path) -> Result<Self> {
         let bytes = sys::read_settings_bytes(&folder.join(files::METADATA))?;
         let metadata: SnapshotMetadata = sys::decode_document(&folder.join(files::METADATA), &bytes)?;
@@ -53,7 +53,8 @@ impl Snapshot {
     }
 
     pub fn root(&self) -> Result<Root> {
-        let (metadata, root) = (&self.metadata, archive::unzip(&self.folder, &self.metadata.archive)?);
+        let metadata = &self.metadata;
+        let root = archive::unzip(&self.folder, &metadata.archive)?;
         let matches = Digest::of_value(&root.index) == metadata.content_sha256
             && root.index.carriers().len() == metadata.carrier_count
             && root.index.commit.as_ref() == Some(&metadata.key.commit);
@@ -65,7 +66,7 @@ fn damaged(folder: &Utf8Path, cause: &str) -> Error {
     Error::file(folder, format!("this snapshot is damaged: {cause}; delete the folder, and publish it again"))
 }
 
-/// Equal carriers give equal bytes.
+/// Makes the files of a snapshot. Equal carriers give equal bytes, which is how a second publisher sees that it agrees.
 fn encode(
     key: SnapshotKey,
     root: &Root,

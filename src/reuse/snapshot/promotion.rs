@@ -16,12 +16,12 @@ use crate::{
 pub struct Promotion {
     pub branch: String,
     pub provider: Provider,
-    /// The checkout's, as just computed.
+    /// The graph fingerprint of the checkout, computed by this command and not taken from a flag.
     pub graph_fingerprint: Digest,
 }
 
 impl Promotion {
-    /// Returns the id of the run.
+    /// Proves that this CI run is a push of the commit to the branch, and returns the id of the run.
     pub(super) fn verify(&self, repository: &Repository, key: &SnapshotKey) -> Result<String, Halt> {
         let (run_id, server) = self.read_environment(key, |name| std::env::var(name).unwrap_or_default())?;
         // The address may hold a password, so neither it nor git's complaint about it is ever repeated.
@@ -37,7 +37,9 @@ impl Promotion {
 
     /// The run's id, and the address of the server.
     fn read_environment(&self, key: &SnapshotKey, read: impl Fn(&str) -> String) -> Result<(String, String), Grounds> {
-        let (branch, commit, branch_ref) = (self.branch.as_str(), key.commit.as_str(), self.branch_ref());
+        let branch = self.branch.as_str();
+        let branch_ref = self.branch_ref();
+        let commit = key.commit.as_str();
         let (expected, [name, run, server]) = match self.provider {
             Provider::GithubActions => (
                 vec![
@@ -88,12 +90,14 @@ impl Promotion {
 }
 
 fn names_repository(origin: &str, server: &str, repository: &str) -> bool {
-    let ((host, path), (server_host, prefix)) = (host_and_path(origin), host_and_path(server));
+    let (host, path) = host_and_path(origin);
+    let (server_host, prefix) = host_and_path(server);
     let path = path.strip_suffix(".git").unwrap_or(&path);
     !host.is_empty() && host == server_host && (path == repository || path == format!("{prefix}/{repository}"))
 }
 
-/// Of `scheme://user@host:port/path`, or of `user@host:path`. SSH and HTTPS use different ports.
+/// Splits `scheme://user@host:port/path` or `user@host:path`. The port is left out, since SSH and HTTPS reach the same
+/// server on different ones.
 fn host_and_path(address: &str) -> (String, String) {
     let address = address.to_lowercase();
     let (authority, path) = match address.split_once("://") {

@@ -64,13 +64,14 @@ struct Candidate {
     files: Files,
 }
 
-/// A rejection is a receipt, and no error.
+/// Writes the snapshot into a folder for a host's own transport. A rejection is told in the receipt, and is no error.
 pub fn prepare(request: &SnapshotRequest, staging: &Staging) -> Result<SnapshotPublication> {
     settle(Candidate::new(request).and_then(|candidate| candidate.stage(staging)), rejection)
 }
 
-/// A rejection is a receipt, and no error. The object comes first and the pointers last, so a rerun ends what a
-/// killed publisher began.
+/// Adds the snapshot to a store. A rejection is told in the receipt, and is no error.
+///
+/// The object is written before the pointers, so that a rerun can finish what a killed publisher began.
 pub fn publish(request: &SnapshotRequest, store: &Store, options: &Publishing) -> Result<SnapshotPublication> {
     if options.promotion.is_some() && !(request.require_complete && matches!(request.source, Source::Run { .. })) {
         return Err(Error::usage("a green branch takes --affected-tests-run-root and --require-complete-workspace"));
@@ -122,7 +123,9 @@ impl Candidate {
             None => (Decision::Create, Grounds::default(), &staging.candidate_root),
         };
         let pointer_path = staging.pointer_output.clone().filter(|_| self.metadata.complete_workspace);
-        pointer_path.iter().try_for_each(|file| sys::write_atomic(file, &self.latest_bytes()))?;
+        if let Some(file) = &pointer_path {
+            sys::write_atomic(file, &self.latest_bytes())?;
+        }
         let existing_pointer = staging.existing_pointer.as_deref().filter(|file| file.exists());
         Ok(SnapshotPublication {
             object_root: Some(sys::absolute(folder)?),
@@ -133,10 +136,15 @@ impl Candidate {
     }
 
     fn publish(self, store: &Store, options: &Publishing) -> Result<SnapshotPublication, Halt> {
-        let (key, keys) = (&self.metadata.key, Keys::of(&self.metadata.key));
-        let promotion = options.promotion.as_ref().map(|asked| self.prove(asked).map(|run_id| (asked, run_id)));
-        let promotion = promotion.transpose()?;
-        let (object, folder) = (keys.object(&key.commit), store.path(&keys.object(&key.commit))?);
+        let key = &self.metadata.key;
+        let keys = Keys::of(key);
+        // The promotion is proved first, so that a run which may not promote leaves nothing in the store.
+        let promotion = match &options.promotion {
+            Some(asked) => Some((asked, self.prove(asked)?)),
+            None => None,
+        };
+        let object = keys.object(&key.commit);
+        let folder = store.path(&object)?;
         let (decision, grounds) = match store.put(&object, &self.files)? {
             Put::Created => (Decision::Published, Grounds::default()),
             _ => (Decision::AlreadyPublished, self.keep(&folder, options.reuse_existing)?),
@@ -166,7 +174,7 @@ impl Candidate {
         promotion.verify(&self.built.repository, &self.metadata.key)
     }
 
-    /// Why an object that is already there may stand for this one.
+    /// Rejects the snapshot that is already in the folder, unless it can take the place of this one. Returns why it can.
     fn keep(&self, folder: &Utf8Path, may_differ: bool) -> Result<Grounds, Halt> {
         let damaged = |error| Reason::SnapshotDamaged.because(error);
         let existing = Snapshot::open_as(folder, &self.metadata.key).map_err(damaged)?;
@@ -184,22 +192,27 @@ impl Candidate {
         format!("{}\n", self.built.commit).into_bytes()
     }
 
+    /// Moves `latest.txt` to this commit if that follows the one it names. Returns its path if it moved.
     fn advance_latest(&self, store: &Store, key: &str) -> Result<Option<Utf8PathBuf>> {
         let has_moved = store.update(key, |current| {
-            let follows = |bytes| {
-                history::precedes(&self.built.repository, &sys::decode_text(bytes).trim().into(), &self.built.commit)
+            let is_newer = match current {
+                Some(bytes) => {
+                    let latest = sys::decode_text(bytes).trim().into();
+                    history::precedes(&self.built.repository, &latest, &self.built.commit)?
+                }
+                None => true,
             };
-            let is_newer = current.map_or(Ok(true), follows)?;
             Ok((is_newer.then(|| self.latest_bytes()), is_newer))
         })?;
-        has_moved.then(|| store.path(key)).transpose()
+        if has_moved { store.path(key).map(Some) } else { Ok(None) }
     }
 
     fn promote(&self, store: &Store, pointer: &GreenPointer, receipt: &mut SnapshotPublication) -> Result<()> {
         let key = Keys::of(&pointer.key).green_pointer(&pointer.branch);
-        let (repository, commit, file) = (&self.built.repository, &self.built.commit, store.path(&key)?);
+        let Built { repository, commit, .. } = &self.built;
+        let file = store.path(&key)?;
         let obstacle = store.update(&key, |current| {
-            let current = current.map(|_| read_green_pointer(&file)).transpose()?.map(|current| current.key.commit);
+            let current = if current.is_some() { Some(read_green_pointer(&file)?.key.commit) } else { None };
             let obstacle = match &current {
                 None => None,
                 Some(current) if history::was_tip(repository, current, commit)? => None,

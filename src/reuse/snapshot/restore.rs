@@ -1,6 +1,9 @@
 //! Finds the snapshot to start from: that of a commit, else of its nearest ancestor, else one of another build graph.
 //!
-//! A miss is a receipt with its reasons. A damaged snapshot is an error.
+//! A store keeps snapshots on *shelves*: one folder for each release of etp, build graph and scope, with a snapshot
+//! for each commit. A shelf is written here as a `SnapshotKey` whose commit is ignored.
+//!
+//! Finding nothing gives a receipt with the reasons. A damaged snapshot is an error.
 
 use std::{cmp::Reverse, collections::BTreeSet, time::Instant};
 
@@ -32,6 +35,7 @@ const MOST_PARTIAL_VALIDATIONS: usize = 3;
 /// Gives the graph fingerprint of a commit's own tree.
 pub type Fingerprinter<'a> = &'a dyn Fn(&str) -> Result<Digest>;
 
+/// Says which snapshot is wanted, and which others will do in its place.
 pub struct SnapshotQuery<'a> {
     pub store: &'a Store,
     pub repository: &'a Repository,
@@ -62,10 +66,10 @@ pub fn restore(query: &SnapshotQuery, output: &Utf8Path) -> Result<RestoreReceip
 /// The root that [`restore`] wrote, if it is still the one of this receipt.
 pub fn open_restored(folder: &Utf8Path, receipt: &RestoreReceipt) -> Result<Root> {
     let root = archive::root_of(folder, index_name(receipt), |name| sys::read(&folder.join(name)))?;
-    match receipt.content_sha256 == Some(Digest::of_value(&root.index)) && receipt.commit == root.index.commit {
-        true => Ok(root),
-        false => Err(Error::file(folder, "is not the root that the restore receipt describes; restore it again")),
+    if receipt.content_sha256 != Some(Digest::of_value(&root.index)) || receipt.commit != root.index.commit {
+        return Err(Error::file(folder, "is not the root that the restore receipt describes; restore it again"));
     }
+    Ok(root)
 }
 
 fn index_name(receipt: &RestoreReceipt) -> &'static str {
@@ -75,22 +79,26 @@ fn index_name(receipt: &RestoreReceipt) -> &'static str {
 pub fn find(query: &SnapshotQuery) -> Result<(RestoreReceipt, Option<Root>)> {
     let start = Instant::now();
     let mut search = Search::new(query)?;
-    let found = match search.same_graph()? {
-        None => query.partial.map_or(Ok(None), |fingerprinter| search.other_graph(fingerprinter))?,
-        found => found,
-    };
+    let mut found = search.same_graph()?;
+    if found.is_none()
+        && let Some(fingerprinter) = query.partial
+    {
+        found = search.other_graph(fingerprinter)?;
+    }
     let root = found.as_ref().map(Snapshot::root).transpose()?;
-    found.iter().for_each(|snapshot| search.accept(snapshot));
+    if let Some(snapshot) = &found {
+        search.accept(snapshot);
+    }
     Ok((RestoreReceipt { ancestor_search_milliseconds: start.elapsed().as_millis() as u64, ..search.receipt }, root))
 }
 
 struct Search<'a> {
     query: &'a SnapshotQuery<'a>,
-    /// Nearest first.
+    /// The wanted commit and its ancestors, nearest first.
     commits: Vec<CommitId>,
     /// Whether this clone shows all the ancestors that were asked for.
     has_lineage: bool,
-    /// Of etp, the running one first.
+    /// The releases of etp whose snapshots are searched, the running one first.
     versions: Vec<String>,
     has_more_versions: bool,
     receipt: RestoreReceipt,
@@ -132,8 +140,8 @@ impl<'a> Search<'a> {
         Ok(None)
     }
 
-    /// A snapshot counts if its key is the fingerprint of its own commit. Then all that differs between the two graphs
-    /// shows in the diff from that commit.
+    /// Looks for a snapshot of another build graph. One counts only if it is filed under the fingerprint that its own
+    /// commit has on this machine, because only then does the diff from that commit show all that differs in the graph.
     fn other_graph(&mut self, fingerprinter: Fingerprinter) -> Result<Option<Snapshot>> {
         let (mut shelves, is_truncated) = self.other_shelves()?;
         self.receipt.partial_fingerprint_directories = shelves.len();
@@ -169,12 +177,13 @@ impl<'a> Search<'a> {
     }
 
     fn fingerprint(&mut self, fingerprinter: Fingerprinter, revision: &str) -> Result<Option<Digest>> {
-        let (start, found) = (Instant::now(), fingerprinter(revision));
+        let start = Instant::now();
+        let found = fingerprinter(revision);
         self.receipt.commit_graph_fingerprint_milliseconds += start.elapsed().as_millis() as u64;
         if sys::interrupted() { Err(Error::Interrupted) } else { Ok(found.ok()) }
     }
 
-    /// A shelf is a key whose commit does not matter.
+    /// The shelves of one build graph, one for each release of etp that is searched.
     fn shelves_of(&self, input_fingerprint: Digest) -> impl Iterator<Item = SnapshotKey> {
         let key = SnapshotKey { input_fingerprint, ..self.query.key.clone() };
         self.versions.iter().map(move |version| SnapshotKey { etp_version: version.clone(), ..key.clone() })
@@ -182,7 +191,8 @@ impl<'a> Search<'a> {
 
     /// The shelves of other graphs, and whether a version had too many to look at.
     fn other_shelves(&self) -> Result<(Vec<SnapshotKey>, bool)> {
-        let (mut shelves, mut is_truncated) = (Vec::new(), false);
+        let mut shelves = Vec::new();
+        let mut is_truncated = false;
         for own in self.shelves_of(self.query.key.input_fingerprint) {
             let folders = self.query.store.list(&Keys::of(&own).version)?;
             let fingerprints = Vec::from_iter(folders.iter().filter_map(|name| name.parse::<Digest>().ok()));
@@ -196,6 +206,7 @@ impl<'a> Search<'a> {
         Ok((shelves, is_truncated))
     }
 
+    /// The shelf of another build graph that the green pointer of the branch names, if that pointer is sound.
     fn green_shelf(&self) -> Result<Option<SnapshotKey>> {
         let SnapshotQuery { store, key, green_branch: Some(branch), .. } = self.query else { return Ok(None) };
         let Some(file) = store.find(&Keys::of(key).green_pointer(branch))? else { return Ok(None) };
@@ -221,7 +232,7 @@ impl<'a> Search<'a> {
         Ok(found)
     }
 
-    /// None if it is incomplete, was green under other settings, or if its evidence means something else.
+    /// Opens a snapshot, unless it is incomplete, was green under other settings, or has another version of evidence.
     fn open(&mut self, key: &SnapshotKey) -> Result<Option<Snapshot>> {
         if self.receipt.compatibility_metadata_checks == MOST_METADATA_CHECKS {
             self.note(Reason::MetadataLimit, true);
@@ -238,7 +249,8 @@ impl<'a> Search<'a> {
     }
 
     fn accept(&mut self, Snapshot { metadata, .. }: &Snapshot) {
-        let (found, asked) = (&metadata.key, &self.query.key);
+        let found = &metadata.key;
+        let asked = &self.query.key;
         let is_partial = found.input_fingerprint != asked.input_fingerprint;
         self.note(Reason::SnapshotNotFound, found.commit != asked.commit);
         self.note(Reason::AncestorRestored, found.commit != asked.commit);
@@ -258,6 +270,8 @@ impl<'a> Search<'a> {
 
     fn note(&mut self, reason: Reason, holds: bool) {
         let reasons = &mut self.receipt.grounds.reason_codes;
-        reasons.extend((holds && !reasons.contains(&reason)).then_some(reason));
+        if holds && !reasons.contains(&reason) {
+            reasons.push(reason);
+        }
     }
 }

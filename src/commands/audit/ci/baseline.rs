@@ -61,7 +61,7 @@ fn parse(text: &str) -> Result<Baseline, String> {
     Ok(baseline)
 }
 
-/// In any letter case, and with any marks between the words.
+/// Finds a column by its name, in any letter case and with spaces, dashes or underscores between the words.
 fn column(header: &csv::StringRecord, name: &str) -> Option<usize> {
     header.iter().position(|cell| cell.replace([' ', '_', '-'], "").eq_ignore_ascii_case(name))
 }

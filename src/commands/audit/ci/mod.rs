@@ -59,17 +59,19 @@ fn evaluate(inputs: &ReplayInputs) -> Result<CiEvaluation> {
     };
     let corpus: ReplayCorpus = sys::read_settings(&inputs.corpus)?;
     check_ids(&inputs.corpus, corpus.cases.iter().map(|case| case.id.as_str()))?;
-    let (folder, mut references) = (sys::real_path(&inputs.records)?, read_references(&inputs.references)?);
-    let (mut records, mut missing_records) = (Vec::new(), Vec::new());
+    let folder = sys::real_path(&inputs.records)?;
+    let mut references = read_references(&inputs.references)?;
+    let mut records = Vec::new();
+    let mut missing_records = Vec::new();
     for case in &corpus.cases {
         InnerPath::new(&case.id).map_err(|fault| Error::file(&inputs.corpus, format!("{fault}; rename the case")))?;
-        match folder.join(&case.id) {
-            root if root.exists() => {
-                let record = read_record(case, &RunRoot::open_state(&root)?, references.remove(case.id.as_str()))?;
-                records.push(Record { baseline: baseline.times(&case.id), ..record });
-            }
-            _ => missing_records.push(case.id.clone()),
+        let root = folder.join(&case.id);
+        if !root.exists() {
+            missing_records.push(case.id.clone());
+            continue;
         }
+        let record = read_record(case, &RunRoot::open_state(&root)?, references.remove(case.id.as_str()))?;
+        records.push(Record { baseline: baseline.times(&case.id), ..record });
     }
     if let Some(id) = references.keys().next() {
         return Err(Error::usage(format!(
@@ -79,7 +81,9 @@ fn evaluate(inputs: &ReplayInputs) -> Result<CiEvaluation> {
     let mut audits: Vec<Audit> = Vec::new();
     for file in &inputs.audits {
         let audit = sys::read_document(file)?;
-        audits.extend((!audits.contains(&audit)).then_some(audit));
+        if !audits.contains(&audit) {
+            audits.push(audit);
+        }
     }
     let thresholds = thresholds::judge(&corpus.thresholds, &records, &audits);
     let gap = (!missing_records.is_empty()).then_some(Judgement::InsufficientData);

@@ -16,7 +16,8 @@ use crate::{
 
 pub fn not_run(reference: &SelectionManifest, run: &Recorded) -> Vec<Miss> {
     let executed = executed(run);
-    let (ran, wanted) = (Scope::new(&[], &executed), Scope::of(reference));
+    let ran = Scope::new(&[], &executed);
+    let wanted = Scope::of(reference);
     let miss = |project: &RepoPath, test| Miss {
         test,
         project_path: Some(project.clone()),
@@ -43,7 +44,7 @@ pub fn not_run(reference: &SelectionManifest, run: &Recorded) -> Vec<Miss> {
     methods.chain(scopes.map(|selection| miss(&selection.project_path, selection.id.clone()))).collect()
 }
 
-/// The tests that no run starts.
+/// The tests that are marked as explicit, which even a full run does not start.
 fn explicit(selection: &SelectionManifest) -> HashSet<(&RepoPath, &str, &str)> {
     let mut tests = HashSet::new();
     for project in &selection.test_projects {
@@ -70,9 +71,13 @@ fn executed(run: &Recorded) -> Vec<Selection> {
 fn selections(fragment: &Fragment) -> Vec<Selection> {
     let project = || fragment.project_path.clone();
     let mut selections = Vec::new();
-    selections.extend((fragment.kind == SelectionKind::Project).then(|| Selection::project(project(), Vec::new())));
+    if fragment.kind == SelectionKind::Project {
+        selections.push(Selection::project(project(), Vec::new()));
+    }
     for class in fragment.filtered() {
-        selections.extend(class.whole.then(|| Selection::class(project(), &class.name, Vec::new())));
+        if class.whole {
+            selections.push(Selection::class(project(), &class.name, Vec::new()));
+        }
         selections.extend(class.methods.iter().map(|name| Selection::method(project(), &class.name, name, Vec::new())));
     }
     selections

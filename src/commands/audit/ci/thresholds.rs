@@ -1,4 +1,4 @@
-//! Holds the records against their limits.
+//! Compares the records with their limits.
 
 use crate::{
     commands::audit::median,
@@ -49,8 +49,8 @@ fn safety(records: &[Record], audits: &[Audit]) -> Threshold {
 }
 
 fn of_median(measure: Measure, values: Vec<Option<f64>>, limit: f64) -> Threshold {
-    let (value, incomplete_records) =
-        (median(values.iter().flatten().copied()), values.iter().filter(|it| it.is_none()).count());
+    let value = median(values.iter().flatten().copied());
+    let incomplete_records = values.iter().filter(|it| it.is_none()).count();
     let is_met = |value| if measure == Measure::SavedPercent { value >= limit } else { value <= limit };
     let status = match value.filter(|_| values.len() >= FEWEST_RECORDS && incomplete_records == 0) {
         None => Judgement::InsufficientData,

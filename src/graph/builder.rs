@@ -62,9 +62,11 @@ impl UnitBuilder {
     }
 
     pub fn code(&mut self, uses: impl IntoIterator<Item = Use>) -> Span {
-        let (start, mut seen) = (self.unit.uses.len(), FxHashSet::default());
+        let start = self.unit.uses.len();
+        let mut seen = FxHashSet::default();
         for found in uses.into_iter().filter(|found| seen.insert(*found)) {
-            self.unit.facts |= self.unit.facts_of(&found);
+            let facts = self.unit.facts_of(&found);
+            self.unit.facts |= facts;
             self.unit.uses.push(found);
         }
         Span::between(start, self.unit.uses.len())

@@ -1,69 +1,219 @@
-use bitflags::bitflags;
+//! What code outside the repository does once it is called.
+
+use std::ops::{BitOr, BitOrAssign, Sub};
+
 use serde::{Deserialize, Serialize};
 
-/// What code outside the repository does once it is called. Each fact is a node that tests can reach.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Facts(u32);
+use super::{LibraryId, Node};
 
-bitflags! {
-    impl Facts: u32 {
-        /// Reads the properties of objects that it is given.
-        const READS = 1;
-        /// Sets the properties of objects that it is given, creating their values.
-        const FILLS = 1 << 1;
-        /// Lists methods, or finds one by a name that is not a constant.
-        const LISTS_METHODS = 1 << 2;
-        /// Holds the `Type` of some object.
-        const TAKES_TYPE = 1 << 3;
-        /// Finds types in assemblies.
-        const SCANS = 1 << 4;
-        /// Sets up a package that may find types by their bases, attributes or names.
-        const SETS_UP_PACKAGE = 1 << 5;
-        const READS_ASSEMBLY = 1 << 6;
-        const READS_BODIES = 1 << 7;
-        /// Runs a program's entry point in this process.
-        const HOSTS = 1 << 8;
-        /// Starts a process, or loads an assembly from a path.
-        const LAUNCHES = 1 << 9;
-        const LEAVES_OUTPUT = 1 << 10;
-        const LISTS_FILES = 1 << 11;
-        const MOCKS_CALL_BASE = 1 << 12;
-        const MOCKS_RESULTS = 1 << 13;
-        const MEDIATES = 1 << 14;
-        const FINDS_VALIDATORS = 1 << 15;
-        const FINDS_ENTITY_CONFIGURATIONS = 1 << 16;
-        const FINDS_CONTROLLERS = 1 << 17;
-        const REQUESTS = 1 << 18;
-        const REQUESTS_ANY_ROUTE = 1 << 19;
-        /// Can answer a request from another route.
-        const REROUTES = 1 << 20;
-        /// May hand its arguments to a command-line parser.
-        const PARSES_COMMAND = 1 << 21;
-        const RUNS_ANY_COMMAND = 1 << 22;
-        /// Captures the text of its arguments.
-        const QUOTES_ARGUMENTS = 1 << 23;
-        /// Renders Razor views, pages or components that it finds by name.
-        const RENDERS_VIEWS = 1 << 24;
-        /// Follows from `LISTS_METHODS` and `TAKES_TYPE`.
-        const LISTS_METHODS_OF_OBJECTS = 1 << 25;
-        /// Creates an object from a `Type`.
-        const ACTIVATES = 1 << 26;
-        /// Follows from `ACTIVATES` and `TAKES_TYPE`.
-        const ACTIVATES_TYPES_OF_OBJECTS = 1 << 27;
-        /// Cuts the last folder off a path.
-        const SHORTENS_PATH = 1 << 28;
-        /// Has the absolute path of the output folder, or of something in it.
-        const LOCATES_OUTPUT = 1 << 29;
-        /// Holds the `Type` of a property, field or parameter.
-        const TAKES_MEMBER_TYPE = 1 << 30;
-        /// Holds the `Type` that a method takes or returns, or that is an argument or the element of another.
-        const TAKES_SIGNATURE_TYPE = 1 << 31;
-    }
+/// Declares [`Fact`] together with the list of its variants, so that the two cannot disagree.
+macro_rules! facts {
+    ($($(#[$doc:meta])* $name:ident,)+) => {
+        /// One thing that outside code does. Each fact is a node, which a test reaches by reaching such a call.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Fact {
+            $($(#[$doc])* $name,)+
+        }
+
+        const ALL: &[Fact] = &[$(Fact::$name),+];
+    };
+}
+
+facts! {
+    /// Reads the properties of objects that it is given, as a serializer does.
+    Reads,
+    /// Sets the properties of objects that it is given, and creates their values.
+    Fills,
+    /// Lists methods, or finds one by a name that is not a constant.
+    ListsMethods,
+    /// Holds the `Type` of some object.
+    TakesType,
+    /// Finds types in assemblies.
+    Scans,
+    /// Sets up a package that may find types by their bases, attributes or names.
+    SetsUpPackage,
+    /// Reads an assembly's name, version or attributes.
+    ReadsAssembly,
+    /// Reads compiled method bodies, as an architecture test does.
+    ReadsBodies,
+    /// Runs a program's entry point in this process.
+    Hosts,
+    /// Starts a process, or loads an assembly from a path.
+    Launches,
+    /// Has a path that may lie outside the test's output folder.
+    LeavesOutput,
+    /// Lists the files of a folder.
+    ListsFiles,
+    /// Lets mocks run the real code of members that they could override.
+    MocksCallBase,
+    /// Lets mocks make up the objects that their members return.
+    MocksResults,
+    /// Sends an HTTP request.
+    Requests,
+    /// Sends an HTTP request whose URL is not a constant.
+    RequestsAnyRoute,
+    /// Can answer a request from another route than the one that was asked for.
+    Reroutes,
+    /// May hand its arguments to a command-line parser.
+    ParsesCommand,
+    /// Runs a command line that is not a constant.
+    RunsAnyCommand,
+    /// Captures the text of its arguments.
+    QuotesArguments,
+    /// Renders views, pages or components that it finds by name.
+    RendersViews,
+    /// Follows from `ListsMethods` and `TakesType` together.
+    ListsMethodsOfObjects,
+    /// Creates an object from a `Type`.
+    Activates,
+    /// Follows from `Activates` and `TakesType` together.
+    ActivatesTypesOfObjects,
+    /// Cuts the last folder off a path.
+    ShortensPath,
+    /// Has the absolute path of the output folder, or of something in it.
+    LocatesOutput,
+    /// Holds the `Type` of a property, field or parameter.
+    TakesMemberType,
+    /// Holds the `Type` that a method takes or returns, or that is an argument or the element of another.
+    TakesSignatureType,
+    /// Follows from `Activates` and `TakesSignatureType` together.
+    ActivatesSignatureTypes,
+    /// A generic member of the repository hands one of its type parameters to reflective code.
+    ReflectsTypeParameters,
+}
+
+const _: () = assert!(ALL.len() <= u64::BITS as usize, "`Facts::general` needs a wider integer");
+
+/// A set of facts, and of the libraries that the code registers (see [`Node::Registered`]).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Facts {
+    /// One bit for each [`Fact`].
+    general: u64,
+    /// One bit for each [`LibraryId`].
+    registered: u64,
 }
 
 impl Facts {
-    /// The node of the tests that reach both.
-    pub const ACTIVATES_SIGNATURE_TYPES: Self = Self::ACTIVATES.union(Self::TAKES_SIGNATURE_TYPE);
-    /// The node of the tests that reach code which reflects on a type parameter.
-    pub const REFLECTS_TYPE_PARAMETERS: Self = Self::ACTIVATES.union(Self::FILLS);
+    pub const fn empty() -> Self {
+        Self { general: 0, registered: 0 }
+    }
+
+    pub const fn of(mut facts: &[Fact]) -> Self {
+        let mut set = Self::empty();
+        while let [fact, rest @ ..] = facts {
+            set.general |= 1 << *fact as u32;
+            facts = rest;
+        }
+        set
+    }
+
+    pub const fn registering(library: LibraryId) -> Self {
+        assert!((library.0 as u32) < u64::BITS, "move this library to the start of the list of libraries");
+        Self { general: 0, registered: 1 << library.0 }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self == Self::empty()
+    }
+
+    pub fn contains(self, fact: Fact) -> bool {
+        self.intersects(fact.into())
+    }
+
+    pub fn intersects(self, other: Self) -> bool {
+        self.general & other.general != 0 || self.registered & other.registered != 0
+    }
+
+    pub fn registers_a_library(self) -> bool {
+        self.registered != 0
+    }
+
+    pub fn remove(&mut self, fact: Fact) {
+        self.general &= !Self::from(fact).general;
+    }
+
+    pub fn set(&mut self, fact: Fact, holds: bool) {
+        if holds {
+            *self |= fact;
+        } else {
+            self.remove(fact);
+        }
+    }
+
+    /// The node of each member of the set.
+    pub fn nodes(self) -> impl Iterator<Item = Node> {
+        let general = ones(self.general).map(|bit| Node::Fact(ALL[bit as usize]));
+        general.chain(ones(self.registered).map(|bit| Node::Registered(LibraryId(bit as u8))))
+    }
+}
+
+/// The positions of the bits that are set, from the lowest.
+fn ones(mut bits: u64) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || {
+        if bits == 0 {
+            return None;
+        }
+        let position = bits.trailing_zeros();
+        bits &= !(1 << position);
+        Some(position)
+    })
+}
+
+impl From<Fact> for Facts {
+    fn from(fact: Fact) -> Self {
+        Self::of(&[fact])
+    }
+}
+
+impl BitOr for Fact {
+    type Output = Facts;
+
+    fn bitor(self, other: Self) -> Facts {
+        Facts::of(&[self, other])
+    }
+}
+
+impl<T: Into<Self>> BitOr<T> for Facts {
+    type Output = Self;
+
+    fn bitor(self, other: T) -> Self {
+        let other = other.into();
+        Self { general: self.general | other.general, registered: self.registered | other.registered }
+    }
+}
+
+impl<T: Into<Self>> BitOrAssign<T> for Facts {
+    fn bitor_assign(&mut self, other: T) {
+        *self = *self | other;
+    }
+}
+
+impl Sub<Fact> for Facts {
+    type Output = Self;
+
+    fn sub(mut self, fact: Fact) -> Self {
+        self.remove(fact);
+        self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_fact_has_a_node_of_its_own() {
+        for &fact in ALL {
+            assert_eq!(Vec::from_iter(Facts::from(fact).nodes()), [Node::Fact(fact)]);
+            assert!(!(Facts::of(ALL) - fact).contains(fact));
+        }
+    }
+
+    #[test]
+    fn a_registered_library_is_no_general_fact() {
+        let library = LibraryId(Fact::Reads as u8);
+        let facts = Facts::registering(library) | Fact::Scans;
+        assert!(!facts.contains(Fact::Reads));
+        assert_eq!(Vec::from_iter(facts.nodes()), [Node::Fact(Fact::Scans), Node::Registered(library)]);
+    }
 }

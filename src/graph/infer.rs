@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{
-    MemberId, Name, Program, Site, TypeId, names,
+    MemberId, Name, Program, TypeId, UseSite,
     resolve::Members,
     unit::{Expr, ExprId, Flags, Grant, MemberKind, Qualifier, Span, TypeKind, TypeRef, TypeRefId},
 };
@@ -17,11 +17,11 @@ pub struct Typed {
     pub name: Name,
     pub arguments: Span,
     pub grant: Grant,
-    pub site: Site,
+    pub site: UseSite,
 }
 
 impl Typed {
-    pub(super) fn new(ty: Option<TypeId>, site: Site, written: &TypeRef) -> Self {
+    pub(super) fn new(ty: Option<TypeId>, site: UseSite, written: &TypeRef) -> Self {
         Self { ty, name: written.name, arguments: written.arguments, grant: written.grant, site }
     }
 }
@@ -31,60 +31,41 @@ pub type Value = Option<SmallVec<[Typed; 2]>>;
 
 const MAX_DEPTH: usize = 32;
 
-const TASKS: &[Name] = names!["Task", "ValueTask"];
-const SEQUENCES: &[Name] = names![
-    "[]",
-    "List",
-    "IList",
-    "IReadOnlyList",
-    "IEnumerable",
-    "ICollection",
-    "IReadOnlyCollection",
-    "HashSet",
-    "Span",
-    "ReadOnlySpan",
-    "ImmutableArray",
-    "IAsyncEnumerable",
-];
-/// Static classes so common that a member of the same name, inherited from outside or generated, is ruled out.
-const STATIC_CLASSES: &[Name] = names![
-    "Assert",
-    "Math",
-    "Console",
-    "Enum",
-    "Array",
-    "Convert",
-    "Enumerable",
-    "It",
-    "Times",
-    "Debug",
-    "Environment",
-    "Guid",
-    "System"
-];
+/// What inference needs to know of outside types. `libraries` supplies it.
+#[derive(Clone, Copy)]
+pub struct CommonTypes {
+    /// Awaiting one of these gives its type argument.
+    pub awaitables: &'static [Name],
+    /// Enumerating one of these gives its type argument.
+    pub sequences: &'static [Name],
+    /// Static classes so common that a member of the same name, inherited from outside or generated, is ruled out.
+    pub static_classes: &'static [Name],
+    /// Whether a base of this name lets the extension methods for sequences apply to a type.
+    pub is_queryable: fn(&str) -> bool,
+}
 
 impl Program<'_> {
-    pub fn infer(&self, site: Site, expr: ExprId) -> Value {
+    pub fn infer(&self, site: UseSite, expr: ExprId) -> Value {
         self.infer_at(site, expr, 0)
     }
 
     /// The types of `of` in `of.member`, where it may also name a type.
-    pub fn infer_receiver(&self, site: Site, of: ExprId, member: Name) -> Value {
+    pub fn infer_receiver(&self, site: UseSite, of: ExprId, member: Name) -> Value {
         self.receiver_at(site, of, member, 0)
     }
 
-    fn receiver_at(&self, site: Site, of: ExprId, member: Name, depth: usize) -> Value {
+    fn receiver_at(&self, site: UseSite, of: ExprId, member: Name, depth: usize) -> Value {
         match self[site.source].unit.expr(of) {
             Expr::Name { name, arity } => self.infer_name(site, name, arity, Some(member)),
             _ => self.infer_at(site, of, depth + 1),
         }
     }
 
-    pub fn value_of(&self, site: Site, ty: TypeRefId) -> Value {
+    pub fn value_of(&self, site: UseSite, ty: TypeRefId) -> Value {
         Some(self.resolve(site, ty)).filter(|types| !types.is_empty())
     }
 
-    fn infer_at(&self, site: Site, id: ExprId, depth: usize) -> Value {
+    fn infer_at(&self, site: UseSite, id: ExprId, depth: usize) -> Value {
         if depth > MAX_DEPTH {
             return None;
         }
@@ -127,16 +108,21 @@ impl Program<'_> {
                 }
                 _ => None,
             },
-            Expr::Awaited(task) => self.type_argument(self.infer_at(site, task, depth + 1), TASKS),
-            Expr::Element(sequence) => self.type_argument(self.infer_at(site, sequence, depth + 1), SEQUENCES),
+            Expr::Awaited(task) => {
+                self.type_argument(self.infer_at(site, task, depth + 1), self.common_types.awaitables)
+            }
+            Expr::Element(sequence) => {
+                self.type_argument(self.infer_at(site, sequence, depth + 1), self.common_types.sequences)
+            }
         }
     }
 
-    fn infer_name(&self, site: Site, name: Name, arity: u8, member: Option<Name>) -> Value {
+    fn infer_name(&self, site: UseSite, name: Name, arity: u8, member: Option<Name>) -> Value {
         let mut types = self.resolve_ref(site, TypeRef::simple(name, arity, Qualifier::None));
         let members = self.members_in_scope(site, name);
         if members.is_empty() || arity > 0 {
-            let is_unseen_member = arity == 0 && self.may_inherit_unseen(site) && !STATIC_CLASSES.contains(&name);
+            let is_unseen_member =
+                arity == 0 && self.may_inherit_unseen(site) && !self.common_types.static_classes.contains(&name);
             // A controller's `User` is no class `User`, unless a static member of that class follows.
             let is_type = |typed: &Typed| typed.ty.zip(member).is_some_and(|(ty, member)| self.has_static(ty, member));
             return Some(types).filter(|types| !is_unseen_member || types.iter().any(is_type));
@@ -151,7 +137,7 @@ impl Program<'_> {
     }
 
     /// Whether the root of a dotted name is a member, rather than a namespace or a type.
-    fn may_be_value(&self, site: Site, id: ExprId) -> bool {
+    fn may_be_value(&self, site: UseSite, id: ExprId) -> bool {
         match self[site.source].unit.expr(id) {
             Expr::Name { name, .. } => !self.members_in_scope(site, name).is_empty(),
             Expr::Member { of, .. } => self.may_be_value(site, of),
@@ -160,12 +146,12 @@ impl Program<'_> {
     }
 
     /// Whether a simple name can mean a member that an outside base or a generator declares.
-    fn may_inherit_unseen(&self, site: Site) -> bool {
+    fn may_inherit_unseen(&self, site: UseSite) -> bool {
         self.enclosing(site).any(|ty| self[ty].has_unseen_members)
     }
 
     /// The repository's types that `of.name` may name.
-    pub fn nested_types(&self, site: Site, of: ExprId, name: Name, arity: u8) -> SmallVec<[Typed; 2]> {
+    pub fn nested_types(&self, site: UseSite, of: ExprId, name: Name, arity: u8) -> SmallVec<[Typed; 2]> {
         let unit = self[site.source].unit;
         let last = match unit.expr(of) {
             Expr::Name { name, .. } | Expr::Member { name, .. } => name,
@@ -177,7 +163,7 @@ impl Program<'_> {
         found
     }
 
-    fn member_types(&self, site: Site, receiver: &Value, name: Name, invoked: bool) -> Value {
+    fn member_types(&self, site: UseSite, receiver: &Value, name: Name, invoked: bool) -> Value {
         let (receiver, mut members) = (receiver.as_ref()?, Members::new());
         for typed in receiver {
             let ty = typed.ty?;
@@ -197,8 +183,7 @@ impl Program<'_> {
 
     /// LINQ, or an outside interface, may then have an overload of any of its methods.
     fn is_sequence(&self, ty: TypeId) -> bool {
-        let kinds = ["Enumerable", "Queryable", "Observable", "Collection", "List", "Set", "Dictionary"];
-        self.outside_supers(ty).any(|(base, ..)| kinds.iter().any(|kind| base.ends_with(kind)))
+        self.outside_supers(ty).any(|(base, ..)| (self.common_types.is_queryable)(base))
     }
 
     fn types_of(&self, members: &[MemberId], invoked: bool) -> Value {

@@ -18,12 +18,12 @@ pub mod unit;
 
 pub use builder::UnitBuilder;
 pub use discovery::Discovery;
-pub use facts::Facts;
-pub use infer::{Typed, Value};
+pub use facts::{Fact, Facts};
+pub use infer::{CommonTypes, Typed, Value};
 pub use layout::{Graph, Vertex};
 pub(crate) use name::names;
 pub use name::{Name, identifier_runs, names_interface};
-pub use node::{Edges, MemberAspect, NameAspect, Node, ProjectAspect, TypeAspect};
-pub use program::{MemberId, NameId, Program, Site, Source, SourceId, Symbol, Type, TypeId};
+pub use node::{Edges, LibraryAspect, LibraryId, MemberAspect, NameAspect, Node, ProjectAspect, TypeAspect};
+pub use program::{MemberId, NameId, Program, Source, SourceId, Symbol, Type, TypeId, UseSite};
 pub use resolve::Members;
 pub use solver::{BATCH, Bits, Solver};

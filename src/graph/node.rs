@@ -1,24 +1,34 @@
-//! The things that a test can reach.
+//! The things that a test can reach. The documentation of `select` explains them on an example.
 
-use super::{Facts, MemberId, NameId, TypeId};
+use super::{Fact, Facts, MemberId, NameId, TypeId};
 use crate::model::project::ProjectId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
     /// The start of a test, by its place in the list of tests.
     Test(u32),
-    /// One of the named [`Facts`].
-    Fact(Facts),
+    Fact(Fact),
     Project(ProjectAspect, ProjectId),
     Type(TypeAspect, TypeId),
     Member(MemberAspect, MemberId),
     Name(NameAspect, NameId),
-    /// A request that an HTTP endpoint may answer.
-    Route(u32),
-    /// A controller's action runs for a request.
-    Action(u32),
-    /// A command line that asks for a command.
-    Command(u32),
+    /// The test has set a library up, which then looks for the types that it serves.
+    Registered(LibraryId),
+    /// A node of one library's rules, with a number that means something only to them.
+    Library(LibraryAspect, u32),
+    /// A node of one library's rules that is about a type. Like the type's other nodes, it belongs to the type's project.
+    LibraryType(LibraryAspect, TypeId),
+}
+
+/// A library's place in the list of all libraries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LibraryId(pub u8);
+
+/// A kind of node that one library declares for itself. The general rules give such a node no edges.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LibraryAspect {
+    library: LibraryId,
+    number: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,7 +37,9 @@ pub enum ProjectAspect {
     Started,
     /// What runs because the assembly is loaded.
     Loaded,
+    /// Its assembly attributes are read.
     Attributes,
+    /// A scan finds all its types.
     Scanned,
     /// The types that a package may look for.
     Discovered,
@@ -47,6 +59,7 @@ pub enum TypeAspect {
     Created,
     /// Created, by any constructor.
     Built,
+    /// A mock of it exists.
     Mocked,
     /// A mock of it makes up what its members return.
     Results,
@@ -64,7 +77,7 @@ pub enum TypeAspect {
     Invoked,
     /// Generated code can call it and the types of its properties.
     Mapped,
-    /// A message of this type is sent, or its handlers or validators are asked for.
+    /// A container is asked for the classes that serve it, such as its handlers or validators.
     Wanted,
     /// It may be the target of a `new()`.
     Inferred,
@@ -74,12 +87,6 @@ pub enum TypeAspect {
     Generated,
     /// It is set up as a test class.
     Fixture,
-    /// It runs as a step of a generated pipeline.
-    Step,
-    /// A generated test base runs this pipeline.
-    Anchored,
-    /// A test base that cannot be tied to one pipeline may run this one.
-    Unanchored,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -127,16 +134,42 @@ impl Edges {
         self.gated.extend(self.direct.drain(start..).map(|then| (condition, then)));
     }
 
-    pub fn facts(&mut self, facts: Facts) {
-        self.direct.extend(facts.iter().map(Node::Fact));
+    pub fn facts(&mut self, facts: impl Into<Facts>) {
+        self.direct.extend(facts.into().nodes());
+    }
+}
+
+impl LibraryId {
+    /// `number` tells the library's aspects apart.
+    pub const fn aspect(self, number: u8) -> LibraryAspect {
+        LibraryAspect { library: self, number }
+    }
+}
+
+impl LibraryAspect {
+    pub fn at(self, index: usize) -> Node {
+        Node::Library(self, index as u32)
+    }
+
+    pub fn of(self, ty: TypeId) -> Node {
+        Node::LibraryType(self, ty)
     }
 }
 
 impl Node {
+    /// The library whose rules this node belongs to, if any.
+    pub fn library(self) -> Option<LibraryId> {
+        match self {
+            Self::Registered(library) => Some(library),
+            Self::Library(aspect, _) | Self::LibraryType(aspect, _) => Some(aspect.library),
+            _ => None,
+        }
+    }
+
     /// Close for nodes that were declared near each other.
     pub(super) fn neighbourhood(self) -> u32 {
         match self {
-            Self::Type(_, ty) => ty.0,
+            Self::Type(_, ty) | Self::LibraryType(_, ty) => ty.0,
             Self::Member(_, member) => 1 << 31 | member.0,
             _ => 0,
         }

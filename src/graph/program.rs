@@ -8,11 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{
-    Name, Node, Typed,
+    CommonTypes, Name, Node, Typed,
     name::NameFilter,
     names_interface,
     resolve::Scope,
-    unit::{Attribute, Base, Flags, Grant, Member, MemberKind, TypeDecl, TypeKind, Unit},
+    unit::{Attribute, Base, Flags, Grant, Member, MemberKind, Router, TypeDecl, TypeKind, TypeRefId, Unit},
 };
 use crate::model::{
     RepoPath,
@@ -38,16 +38,16 @@ pub struct Source<'a> {
     pub ghost: bool,
 }
 
-/// A place in the code, for resolving names.
+/// Where a name is used: the file and the type around it, which decide what the name can mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Site {
+pub struct UseSite {
     pub source: SourceId,
     pub within: Option<TypeId>,
     /// In a using directive, which sees no alias and may stand in any namespace of its file.
     pub(super) in_using: bool,
 }
 
-impl Site {
+impl UseSite {
     pub fn new(source: SourceId, within: Option<TypeId>) -> Self {
         Self { source, within, in_using: false }
     }
@@ -75,7 +75,7 @@ pub struct Type<'a> {
     pub members: Vec<(Name, MemberId)>,
     member_names: NameFilter,
     pub bases: SmallVec<[TypeId; 2]>,
-    pub outside_bases: Vec<(Site, Base)>,
+    pub outside_bases: Vec<(UseSite, Base)>,
     /// Itself, then all that it derives from or implements, the nearest first.
     pub supers: SmallVec<[TypeId; 4]>,
     /// All that derive from it or implement it, at any depth.
@@ -115,7 +115,8 @@ pub struct Program<'a> {
     pub types: Vec<Type<'a>>,
     pub members: Vec<Symbol<'a>>,
     /// The members that are handed to a router.
-    pub handlers: Vec<MemberId>,
+    handlers: Vec<MemberId>,
+    pub(super) common_types: CommonTypes,
     /// By source: the id of each of its `types`, and of its first member if it is no ghost.
     declared: Vec<(Vec<TypeId>, MemberId)>,
     by_project: Vec<(std::ops::Range<u32>, std::ops::Range<u32>)>,
@@ -134,7 +135,7 @@ pub struct Program<'a> {
 type TypeKey = (Name, Name, u8, Option<TypeId>, Option<Name>);
 
 impl<'a> Program<'a> {
-    pub fn new(projects: &'a ProjectGraph, mut sources: Vec<Source<'a>>) -> Self {
+    pub fn new(projects: &'a ProjectGraph, mut sources: Vec<Source<'a>>, common_types: CommonTypes) -> Self {
         sources.sort_by_key(|source| (source.project, source.ghost));
         let members = sources.iter().map(|source| source.unit.members.len()).sum();
         let mut program = Self {
@@ -143,6 +144,7 @@ impl<'a> Program<'a> {
             members: Vec::with_capacity(members),
             sources,
             handlers: Vec::new(),
+            common_types,
             declared: Vec::new(),
             by_project: Vec::new(),
             name_ids: FxHashMap::with_capacity_and_hasher(members / 2, Default::default()),
@@ -156,7 +158,8 @@ impl<'a> Program<'a> {
             namespaces: FxHashSet::default(),
         };
         for project in projects.ids() {
-            let (first_source, first_type) = (program.declared.len() as u32, program.types.len() as u32);
+            let first_source = program.declared.len() as u32;
+            let first_type = program.types.len() as u32;
             let mut known = FxHashMap::default();
             while program.sources.get(program.declared.len()).is_some_and(|source| source.project == project) {
                 program.declare(SourceId(program.declared.len() as u32), &mut known);
@@ -222,11 +225,13 @@ impl<'a> Program<'a> {
             self.types[owner.0 as usize].members.push((decl.name, member));
             self.types[owner.0 as usize].member_names.insert(decl.name);
             self.namesakes_mut(decl.name).members.push(member);
-            self.handlers.extend(matches!(decl.kind, MemberKind::Handler { .. }).then_some(member));
+            if matches!(decl.kind, MemberKind::Handler { .. }) {
+                self.handlers.push(member);
+            }
             if decl.is(Flags::EXTENSION) {
                 self.extensions_by_name.entry(decl.name).or_default().push((project, member));
             } else if decl.is(Flags::GENERIC) && !decl.is(Flags::STATIC | Flags::PRIVATE) {
-                // One stands for all of its project that treat type arguments alike.
+                // Methods of one project that treat their type arguments alike give the same edges, so one is enough.
                 let manner = |it: &Member| (it.grant, it.flags, it.min_arguments, it.max_arguments);
                 let known = self.generics_by_name.entry(decl.name).or_default();
                 let mut in_project = known.iter().rev().take_while(|entry| entry.0 == project);
@@ -307,7 +312,7 @@ impl<'a> Program<'a> {
         }
     }
 
-    fn direct_bases(&self, id: TypeId) -> (SmallVec<[TypeId; 2]>, Vec<(Site, Base)>) {
+    fn direct_bases(&self, id: TypeId) -> (SmallVec<[TypeId; 2]>, Vec<(UseSite, Base)>) {
         let (mut bases, mut outside) = (SmallVec::new(), Vec::new());
         for (site, base) in self.base_list(id) {
             let found: SmallVec<[TypeId; 2]> =
@@ -321,11 +326,11 @@ impl<'a> Program<'a> {
     }
 
     /// The bases as they are written, over all parts.
-    pub fn base_list(&self, id: TypeId) -> impl Iterator<Item = (Site, Base)> {
+    pub fn base_list(&self, id: TypeId) -> impl Iterator<Item = (UseSite, Base)> {
         self[id]
             .parts
             .iter()
-            .flat_map(move |&(source, decl)| decl.bases.iter().map(move |&base| (Site::new(source, Some(id)), base)))
+            .flat_map(move |&(source, decl)| decl.bases.iter().map(move |&base| (UseSite::new(source, Some(id)), base)))
     }
 
     /// The direct bases that the repository declares, with their type arguments.
@@ -334,7 +339,7 @@ impl<'a> Program<'a> {
     }
 
     /// The outside bases of a type and of all its supers, with their simple names.
-    pub fn outside_supers(&self, id: TypeId) -> impl Iterator<Item = (&'a str, Site, Base)> {
+    pub fn outside_supers(&self, id: TypeId) -> impl Iterator<Item = (&'a str, UseSite, Base)> {
         let listed = self[id].supers.iter().flat_map(|&ty| &self[ty].outside_bases);
         listed.map(|&(site, base)| (self[site.source].unit.text(base.text), site, base))
     }
@@ -370,6 +375,20 @@ impl<'a> Program<'a> {
         MemberId(self.declared[source.0 as usize].1.0 + index as u32)
     }
 
+    /// The members that are handed to this router, each with the route or command name that leads to it.
+    pub fn handlers_of(&self, wanted: Router) -> impl Iterator<Item = (MemberId, &'a str)> {
+        self.handlers.iter().filter_map(move |&id| match self[id].decl.kind {
+            MemberKind::Handler { router, key, .. } if router == wanted => Some((id, self[id].unit.text(key))),
+            _ => None,
+        })
+    }
+
+    /// The member that hands this one to a router, if it is such a handler.
+    pub fn registrar_of(&self, handler: MemberId) -> Option<MemberId> {
+        let MemberKind::Handler { parent, .. } = self[handler].decl.kind else { return None };
+        Some(self.member_at(self[handler].source, parent as usize))
+    }
+
     pub fn members_of(&self, ty: TypeId) -> impl Iterator<Item = (MemberId, Symbol<'a>)> {
         self[ty].members.iter().map(|&(_, id)| (id, self[id]))
     }
@@ -381,9 +400,9 @@ impl<'a> Program<'a> {
     }
 
     /// The attributes on all parts of a type, with their simple names.
-    pub fn type_attributes(&self, ty: TypeId) -> impl Iterator<Item = (&'a str, Site, &'a Attribute)> {
+    pub fn type_attributes(&self, ty: TypeId) -> impl Iterator<Item = (&'a str, UseSite, &'a Attribute)> {
         self[ty].parts.iter().flat_map(move |&(source, decl)| {
-            let (unit, site) = (self[source].unit, Site::new(source, Some(ty)));
+            let (unit, site) = (self[source].unit, UseSite::new(source, Some(ty)));
             unit.attribute_list(decl.attributes)
                 .iter()
                 .map(move |attribute| (unit.text(attribute.name), site, attribute))
@@ -414,7 +433,7 @@ impl<'a> Program<'a> {
     pub fn project_of(&self, node: Node) -> Option<ProjectId> {
         match node {
             Node::Project(_, project) => Some(project),
-            Node::Type(_, ty) => Some(self[ty].project),
+            Node::Type(_, ty) | Node::LibraryType(_, ty) => Some(self[ty].project),
             Node::Member(_, member) => Some(self[self[member].source].project),
             _ => None,
         }
@@ -463,8 +482,8 @@ fn closures(projects: &ProjectGraph) -> Vec<(Vec<ProjectId>, FixedBitSet)> {
 }
 
 impl<'a> Symbol<'a> {
-    pub fn site(&self) -> Site {
-        Site::new(self.source, Some(self.owner))
+    pub fn site(&self) -> UseSite {
+        UseSite::new(self.source, Some(self.owner))
     }
 
     pub fn text(&self) -> &'a str {
@@ -481,7 +500,7 @@ impl<'a> Symbol<'a> {
         unit.attribute_list(self.decl.attributes).iter().map(move |attribute| (unit.text(attribute.name), attribute))
     }
 
-    pub fn parameters(&self) -> &'a [super::unit::TypeRefId] {
+    pub fn parameters(&self) -> &'a [TypeRefId] {
         self.unit.type_list(self.decl.parameters)
     }
 

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::{
-    MemberId, Name, Program, Site, SourceId, Symbol, TypeId, Typed,
+    MemberId, Name, Program, SourceId, Symbol, TypeId, Typed, UseSite,
     unit::{Attribute, Flags, Import, ImportKind, Qualifier, TypeKind, TypeRef, TypeRefId},
 };
 use crate::model::project::ProjectId;
@@ -34,7 +34,7 @@ impl<'a> Program<'a> {
             for &Import { global, kind, .. } in &source.unit.imports {
                 let mut statics = Vec::new();
                 if let ImportKind::Static(ty) = kind {
-                    self.each_type_named(Site::of_using(id), &source.unit.type_ref(ty), |ty| statics.push(ty));
+                    self.each_type_named(UseSite::of_using(id), &source.unit.type_ref(ty), |ty| statics.push(ty));
                 }
                 let scope = if global {
                     &mut self.project_scopes[source.project.index()]
@@ -54,31 +54,53 @@ impl<'a> Program<'a> {
         }
     }
 
-    fn scopes(&self, site: Site) -> [&Scope; 2] {
+    fn scopes(&self, site: UseSite) -> [&Scope; 2] {
         [&self.file_scopes[site.source.0 as usize], &self.project_scopes[self[site.source].project.index()]]
     }
 
-    pub fn imports_unfamiliar_code(&self, site: Site) -> bool {
+    pub fn imports_unfamiliar_code(&self, site: UseSite) -> bool {
         self.scopes(site).iter().any(|scope| scope.unfamiliar)
     }
 
     /// The type of the site and those around it.
-    pub fn enclosing(&self, site: Site) -> impl Iterator<Item = TypeId> {
+    pub fn enclosing(&self, site: UseSite) -> impl Iterator<Item = TypeId> {
         std::iter::successors(site.within, |&ty| self[ty].outer)
     }
 
     /// The types that a reference may mean. One entry without a type stands for an outside type; none, for any type.
-    pub fn resolve(&self, site: Site, ty: TypeRefId) -> SmallVec<[Typed; 2]> {
+    pub fn resolve(&self, site: UseSite, ty: TypeRefId) -> SmallVec<[Typed; 2]> {
         self.resolve_ref(site, self[site.source].unit.type_ref(ty))
     }
 
     /// The repository's types among them.
-    pub fn resolve_own(&self, site: Site, ty: TypeRefId) -> impl Iterator<Item = TypeId> + use<> {
+    pub fn resolve_own(&self, site: UseSite, ty: TypeRefId) -> impl Iterator<Item = TypeId> + use<> {
         self.resolve(site, ty).into_iter().filter_map(|typed| typed.ty)
     }
 
+    /// Visits the repository's types in a reference and in its type arguments.
+    pub fn each_type_in(&self, site: UseSite, written: TypeRefId, visit: &mut impl FnMut(TypeId)) {
+        for typed in self.resolve(site, written) {
+            if let Some(ty) = typed.ty {
+                visit(ty);
+            }
+            for &argument in self[typed.site.source].unit.type_list(typed.arguments) {
+                self.each_type_in(typed.site, argument, visit);
+            }
+        }
+    }
+
+    /// Visits the repository's types among the type arguments of all that `ty` derives from.
+    pub fn each_base_argument(&self, ty: TypeId, visit: &mut impl FnMut(TypeId)) {
+        for (site, base) in self[ty].supers.iter().flat_map(|&ty| self.base_list(ty)) {
+            let unit = self[site.source].unit;
+            for &argument in unit.type_list(unit.type_ref(base.ty).arguments) {
+                self.each_type_in(site, argument, visit);
+            }
+        }
+    }
+
     /// The repository's classes that an attribute may be. `[A]` names `AAttribute`, or `A`.
-    pub fn attribute_classes(&self, site: Site, attribute: &Attribute) -> impl Iterator<Item = TypeId> {
+    pub fn attribute_classes(&self, site: UseSite, attribute: &Attribute) -> impl Iterator<Item = TypeId> {
         let unit = self[site.source].unit;
         let plain = TypeRef { name: Name::of(unit.text(attribute.name)), ..unit.type_ref(attribute.ty) };
         let unsuffixed = self.resolve_ref(site, plain).into_iter().filter_map(|typed| typed.ty);
@@ -90,13 +112,13 @@ impl<'a> Program<'a> {
     }
 
     /// Whether a `using` gives the attribute's name to some class.
-    pub fn is_aliased(&self, site: Site, attribute: &Attribute) -> bool {
+    pub fn is_aliased(&self, site: UseSite, attribute: &Attribute) -> bool {
         let unit = self[site.source].unit;
         let names = [Name::of(unit.text(attribute.name)), unit.type_ref(attribute.ty).name];
         names.into_iter().any(|name| self.aliases(site, name).next().is_some())
     }
 
-    pub fn resolve_ref(&self, site: Site, reference: TypeRef) -> SmallVec<[Typed; 2]> {
+    pub fn resolve_ref(&self, site: UseSite, reference: TypeRef) -> SmallVec<[Typed; 2]> {
         let mut found = SmallVec::new();
         if reference.qualifier == Qualifier::Open {
             return found;
@@ -108,7 +130,7 @@ impl<'a> Program<'a> {
         let mut outside = add(site, reference);
         if reference.qualifier == Qualifier::None && reference.arity == 0 && !site.in_using {
             self.aliases(site, reference.name).for_each(|(source, target)| {
-                outside = add(Site::of_using(source), self[source].unit.type_ref(target));
+                outside = add(UseSite::of_using(source), self[source].unit.type_ref(target));
             });
         }
         if found.is_empty() {
@@ -117,12 +139,12 @@ impl<'a> Program<'a> {
         found
     }
 
-    pub(super) fn aliases(&self, site: Site, name: Name) -> impl Iterator<Item = (SourceId, TypeRefId)> {
+    pub(super) fn aliases(&self, site: UseSite, name: Name) -> impl Iterator<Item = (SourceId, TypeRefId)> {
         let aliases = self.scopes(site).into_iter().flat_map(|scope| &scope.aliases);
         aliases.filter(move |alias| alias.0 == name).map(|&(_, source, target)| (source, target))
     }
 
-    pub(super) fn each_type_named(&self, site: Site, reference: &TypeRef, mut visit: impl FnMut(TypeId)) {
+    pub(super) fn each_type_named(&self, site: UseSite, reference: &TypeRef, mut visit: impl FnMut(TypeId)) {
         self.each_visible(site, self.all_types_named(reference.name), |id| {
             if self.may_mean(site, reference, id) {
                 visit(id)
@@ -130,7 +152,7 @@ impl<'a> Program<'a> {
         });
     }
 
-    fn may_mean(&self, site: Site, reference: &TypeRef, id: TypeId) -> bool {
+    fn may_mean(&self, site: UseSite, reference: &TypeRef, id: TypeId) -> bool {
         let ty = &self[id];
         let in_reach = match reference.qualifier {
             _ if ty.kind == TypeKind::Markup => return true,
@@ -148,7 +170,7 @@ impl<'a> Program<'a> {
     }
 
     /// Visits the entries, sorted by project, that the site's project can see.
-    fn each_visible<T: Copy>(&self, site: Site, entries: &[(ProjectId, T)], mut visit: impl FnMut(T)) {
+    fn each_visible<T: Copy>(&self, site: UseSite, entries: &[(ProjectId, T)], mut visit: impl FnMut(T)) {
         if entries.is_empty() {
             return;
         }
@@ -162,25 +184,25 @@ impl<'a> Program<'a> {
         }
     }
 
-    fn in_scope(&self, site: Site, id: TypeId) -> bool {
+    fn in_scope(&self, site: UseSite, id: TypeId) -> bool {
         match self[id].outer {
             Some(outer) => self.containers(site).any(|ty| self[ty].supers.contains(&outer)),
             None => self.opens_namespace(site, self[id].container.0),
         }
     }
 
-    fn opens_namespace(&self, site: Site, namespace: Name) -> bool {
+    fn opens_namespace(&self, site: UseSite, namespace: Name) -> bool {
         namespace == Name::EMPTY
             || site.within.is_some_and(|ty| self[ty].namespaces.contains(&namespace))
             || self.scopes(site).iter().any(|scope| scope.namespaces.contains(&namespace))
     }
 
     /// The types whose members a simple name can mean.
-    fn containers(&self, site: Site) -> impl Iterator<Item = TypeId> {
+    fn containers(&self, site: UseSite) -> impl Iterator<Item = TypeId> {
         self.enclosing(site).chain(self.scopes(site).into_iter().flat_map(|scope| scope.statics.iter().copied()))
     }
 
-    pub fn members_in_scope(&self, site: Site, name: Name) -> Members {
+    pub fn members_in_scope(&self, site: UseSite, name: Name) -> Members {
         let mut found = Members::new();
         self.containers(site).for_each(|ty| self.look_up(ty, name, &mut found));
         found
@@ -206,14 +228,14 @@ impl<'a> Program<'a> {
     }
 
     /// The generic methods that `name` can mean on a value of any type.
-    pub fn generic_methods(&self, site: Site, name: Name) -> Members {
+    pub fn generic_methods(&self, site: UseSite, name: Name) -> Members {
         let mut found = Members::new();
         self.each_visible(site, self.all_generics_named(name), |id| found.push(id));
         found
     }
 
     /// The extensions of this name that the site has in scope.
-    pub fn extensions(&self, site: Site, name: Name) -> SmallVec<[MemberId; 2]> {
+    pub fn extensions(&self, site: UseSite, name: Name) -> SmallVec<[MemberId; 2]> {
         let mut found = SmallVec::new();
         self.each_visible(site, self.all_extensions_named(name), |id| {
             if self.in_scope(site, self[id].owner) || self.containers(site).any(|ty| ty == self[id].owner) {

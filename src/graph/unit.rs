@@ -245,7 +245,7 @@ pub struct Attribute {
     pub name: Text,
     pub argument: Argument,
     pub second_argument: Argument,
-    /// Whether it has the argument `Explicit = true`.
+    /// Whether a named argument keeps the test that it marks out of a run that does not ask for it.
     pub explicit: bool,
     /// Covers its tokens.
     pub hash: u64,
@@ -291,9 +291,9 @@ pub enum Grant {
     Mention,
     /// Look at its declarations.
     Inspect,
-    /// Also at those of its properties' types.
+    /// Look at its declarations, and at those of its properties' types.
     Survey,
-    /// Ask a container for the handlers or validators of it.
+    /// Ask a container for the classes that serve it, such as its handlers or validators.
     Request,
     /// Make a proxy whose overridable members do nothing.
     Mock,
@@ -436,6 +436,11 @@ impl Unit {
 
     pub fn code(&self, span: Span) -> &[Use] {
         &self.uses[span.range()]
+    }
+
+    /// The string literals among these uses.
+    pub fn texts_in<'u>(&'u self, uses: &'u [Use]) -> impl Iterator<Item = &'u str> {
+        uses.iter().filter_map(|found| if let Use::Text(text) = *found { Some(self.text(text)) } else { None })
     }
 
     pub fn type_list(&self, span: Span) -> &[TypeRefId] {

@@ -18,6 +18,7 @@ use crate::{
         selection::{AnalysisDepth, TestClass},
     },
     graph::{BATCH, Graph, MemberAspect, Node, Program, Solver, Source, Vertex},
+    libraries,
     model::{
         RepoPath,
         project::{ProjectGraph, ProjectId, TestFramework},
@@ -54,7 +55,7 @@ impl<'a> Analysis<'a> {
             let files = code.head.iter().map(|file| (file, false)).chain(code.base.iter().map(|file| (file, true)));
             sources.extend(files.map(|(file, ghost)| Source { unit: &file.unit, path: &file.path, project, ghost }));
         }
-        let program = Program::new(projects, sources);
+        let program = Program::new(projects, sources, libraries::common_types());
         let test_projects: Vec<ProjectId> = projects
             .ids()
             .zip(code)
@@ -219,7 +220,7 @@ impl<'a> Analysis<'a> {
             for &vertex in solver.reached() {
                 match graph.nodes[vertex as usize] {
                     Node::Member(MemberAspect::Body, id) => _ = files.insert(program[program[id].source].path),
-                    Node::Type(_, ty) => {
+                    Node::Type(_, ty) | Node::LibraryType(_, ty) => {
                         files.extend(program[ty].parts.iter().map(|&(source, _)| program[source].path))
                     }
                     _ => {}

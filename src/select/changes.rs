@@ -10,9 +10,10 @@ use crate::{
         selection::{ChangedSymbol, SymbolChange},
     },
     graph::{
-        Facts, MemberId, Name, Node, Program, ProjectAspect, SourceId, TypeAspect, TypeId,
+        Fact, Facts, MemberId, Name, Node, Program, ProjectAspect, SourceId, TypeAspect, TypeId,
         unit::{Flags, Member, MemberKind, TypeDecl, Unit, Use},
     },
+    libraries::Role,
     model::{RepoPath, project::ProjectId},
 };
 
@@ -44,7 +45,7 @@ impl Change {
 
     /// Its nodes, and the reading of compiled bodies, which sees every change of code.
     pub(super) fn goals(&self) -> impl Iterator<Item = Node> {
-        self.nodes.iter().copied().chain((!self.is_documentation).then_some(Node::Fact(Facts::READS_BODIES)))
+        self.nodes.iter().copied().chain((!self.is_documentation).then_some(Node::Fact(Fact::ReadsBodies)))
     }
 
     pub(super) fn new(
@@ -135,12 +136,7 @@ impl<'c> Comparison<'c> {
                 &format!("[assembly: {name}]"),
                 vec![Node::Project(ProjectAspect::Attributes, self.project)],
             );
-            // These inform people and tools. Any other may steer the compiler, a generator or the runtime.
-            let only_informs = name.starts_with("Assembly") && name != "AssemblyVersion"
-                || matches!(
-                    name,
-                    "SuppressMessage" | "ComVisible" | "Guid" | "CLSCompliant" | "ExcludeFromCodeCoverage"
-                );
+            let only_informs = Role::DescribesAssembly.fits(name);
             self.changes.push(Change { widening: (!only_informs).then_some(CodeReason::AssemblyAttribute), ..change });
         }
     }
@@ -330,8 +326,8 @@ impl<'c> Comparison<'c> {
             program.all_members_named(name).iter().copied().chain(constructors).any(|id| program[id].is(flag))
         };
         let outside = match flag {
-            Flags::CAPTURES_ARGUMENT_TEXT => Facts::QUOTES_ARGUMENTS,
-            Flags::CAPTURES_FILE => Facts::LEAVES_OUTPUT,
+            Flags::CAPTURES_ARGUMENT_TEXT => Fact::QuotesArguments.into(),
+            Flags::CAPTURES_FILE => Fact::LeavesOutput.into(),
             _ => Facts::empty(),
         };
         unit.code(member.code).iter().any(|found| match *found {

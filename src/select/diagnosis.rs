@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     formats::diagnosis::{Diagnosis, Finding, Obstacle, Place},
-    graph::{Edges, Facts, Graph, Node, Program, ProjectAspect, Solver, TypeId, Vertex},
+    graph::{Edges, Fact, Graph, Node, Program, ProjectAspect, Solver, TypeId, Vertex},
     model::{
         RepoPath,
         project::{ProjectId, TestFramework},
@@ -187,11 +187,11 @@ fn culprits_at(program: &Program, rules: &Rules, graph: &Graph, vertex: Vertex) 
 /// What an edge to the node makes of its source, and what a test must reach for that to hold.
 fn obstacle(target: Node) -> Option<(Obstacle, Node)> {
     Some(match target {
-        Node::Fact(Facts::LEAVES_OUTPUT) => (Obstacle::LeavesOutput, target),
+        Node::Fact(Fact::LeavesOutput) => (Obstacle::LeavesOutput, target),
         // Of the two halves of a climb, this is the rare one, and so the one to mend.
-        Node::Fact(Facts::LOCATES_OUTPUT) => (Obstacle::LeavesOutput, Node::Fact(Facts::SHORTENS_PATH)),
-        Node::Fact(Facts::SCANS) | Node::Project(ProjectAspect::Scanned, _) => (Obstacle::ScansTypes, target),
-        Node::Fact(Facts::READS_BODIES) => (Obstacle::ReadsBodies, target),
+        Node::Fact(Fact::LocatesOutput) => (Obstacle::LeavesOutput, Node::Fact(Fact::ShortensPath)),
+        Node::Fact(Fact::Scans) | Node::Project(ProjectAspect::Scanned, _) => (Obstacle::ScansTypes, target),
+        Node::Fact(Fact::ReadsBodies) => (Obstacle::ReadsBodies, target),
         _ => return None,
     })
 }
@@ -203,7 +203,7 @@ fn place_of(program: &Program, node: Node) -> Option<Place> {
             let file = program[program[id].source].path;
             Place { line: Some(program[id].decl.line), ..whole_file(file, &program.label(id)) }
         }
-        Node::Type(_, ty) => type_place(program, ty),
+        Node::Type(_, ty) | Node::LibraryType(_, ty) => type_place(program, ty),
         Node::Project(_, id) => whole_file(&program.projects[id].path, "its assembly attributes or generated code"),
         _ => return None,
     })

@@ -3,26 +3,12 @@
 use super::rules::generates_from_documentation;
 use crate::{
     graph::{
-        MemberId, Name, Node, Program, ProjectAspect, Symbol, TypeAspect, names,
+        MemberId, Node, Program, ProjectAspect, Symbol, TypeAspect,
         unit::{Flags, Use},
     },
+    libraries::Role,
     model::project::ProjectId,
 };
-
-/// Outside members that find the file themselves.
-const READERS: &[Name] = names![
-    "IncludeXmlComments",
-    "AddOpenApi",
-    "AddOpenApiDocument",
-    "AddSwaggerDocument",
-    "SwaggerDocument",
-    "GetXmlDocs",
-    "GetXmlDocsSummary",
-    "GetXmlDocsRemarks",
-    "GetXmlDocsElement",
-    "DocXmlReader",
-    "XmlDocumentationProvider",
-];
 
 /// What a test must reach to see the project's documentation comments.
 pub fn readers(program: &Program, project: ProjectId) -> Vec<Node> {
@@ -53,8 +39,8 @@ fn readers_of_file(program: &Program, project: ProjectId) -> Vec<Node> {
     let reads = |member: &Symbol| {
         member.unit.code(member.decl.code).iter().any(|found| match *found {
             Use::Text(text) => names_file(member.unit.text(text)),
-            Use::Mention(ty) => READERS.contains(&member.unit.type_ref(ty).name),
-            _ => found.call().is_some_and(|(name, _)| READERS.contains(&name)),
+            Use::Mention(ty) => Role::ReadsDocumentationFile.fits_name(member.unit.type_ref(ty).name),
+            _ => found.call().is_some_and(|(name, _)| Role::ReadsDocumentationFile.fits_name(name)),
         })
     };
     (0..).map(MemberId).zip(&program.members).filter(|(_, member)| reads(member)).map(|(id, _)| id.body()).collect()

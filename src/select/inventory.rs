@@ -7,11 +7,11 @@ use super::traits::traits;
 use crate::{
     formats::selection::TestClass,
     graph::{
-        MemberId, Program, Site, Symbol, TypeId, names_interface,
+        MemberId, Program, Symbol, TypeId, UseSite, names_interface,
         unit::{Argument, Attribute, Flags, MemberKind, TypeKind},
     },
-    libraries::outside::{self, Callbacks},
-    model::project::{ProjectId, TestFramework},
+    libraries::{self, Callbacks, Conventions, Role},
+    model::project::ProjectId,
 };
 
 pub struct Test {
@@ -57,13 +57,14 @@ impl Inventory {
             .iter()
             .filter_map(|test| if let Start::Method { class, .. } = test.start { Some(class) } else { None });
         inventory.test_classes = classes.map(|class| class.0 as usize).collect();
-        let is_shared = |&ty: &TypeId| {
-            program.type_attributes(ty).any(|(name, ..)| name == "CollectionDefinition")
-                || is_set_up_fixture(program, ty)
-        };
-        let shared_in = |project| match program.projects[project].is_test() {
-            true => program.types_in(project).filter(is_shared).collect(),
-            false => Vec::new(),
+        let is_shared =
+            |&ty: &TypeId| has_attribute(program, ty, Role::DefinesCollection) || is_set_up_fixture(program, ty);
+        let shared_in = |project| {
+            if program.projects[project].is_test() {
+                program.types_in(project).filter(is_shared).collect()
+            } else {
+                Vec::new()
+            }
         };
         inventory.shared_set_up = program.projects.ids().map(shared_in).collect();
         inventory
@@ -97,17 +98,20 @@ impl Inventory {
         let mut classes: Vec<TypeId> = program.types_in(project).filter(is_concrete).collect();
         classes.sort_by_cached_key(|&class| program.clr_name(class));
         let in_markup = program.types_in(project).filter(|&ty| program[ty].flags.contains(Flags::HOLDS_TESTS));
-        let (mut starts, mut doubtful) = (Vec::new(), Vec::from_iter(in_markup));
+        let mut starts = Vec::new();
+        // The classes whose code may be run by tests that cannot be listed.
+        let mut doubtful = Vec::from_iter(in_markup);
         for class in classes {
             let methods = self.methods_of(program, class);
             let has_unseen_base = program.outside_supers(class).any(|(base, ..)| may_hold_tests(base));
-            if methods.is_empty()
+            let has_only_unseen_tests = methods.is_empty()
                 && has_unseen_base
-                && looks_like_tests(program[class].text)
+                && Role::NamedLikeTests.fits(program[class].text)
                 && program[class].outer.is_none()
-                && !program.outside_supers(class).any(|(base, ..)| is_test_builder(base))
+                && !program.outside_supers(class).any(|(base, ..)| Role::DescribesTestCase.fits(base));
+            if has_only_unseen_tests
                 || self.has_unknown_marker(program, class)
-                || program.type_attributes(class).any(|(name, ..)| name == "FeatureFile")
+                || has_attribute(program, class, Role::HasTestsElsewhere)
             {
                 doubtful.push(class);
             } else if has_unseen_base && !methods.is_empty() {
@@ -115,12 +119,12 @@ impl Inventory {
             }
             starts.extend(methods.into_iter().map(|overloads| Start::Method { class, overloads }));
         }
-        if ["Reqnroll", "SpecFlow"].iter().any(|package| program.has_package(project, package)) {
+        if Role::PackageThatGeneratesTests.names().iter().any(|package| program.has_package(project, package)) {
             let is_binding = |&ty: &TypeId| {
-                program[ty].supers.iter().any(|&ty| program.type_attributes(ty).any(|(name, ..)| name == "Binding"))
+                program[ty].supers.iter().any(|&ty| has_attribute(program, ty, Role::HoldsSteps))
                     || program
                         .members_of(ty)
-                        .any(|(_, member)| member.attributes().any(|(name, _)| name.ends_with("Dependencies")))
+                        .any(|(_, member)| member.attributes().any(|(name, _)| Role::SuppliesSteps.fits(name)))
             };
             doubtful.extend(program.closure(project).iter().flat_map(|&id| program.types_in(id)).filter(is_binding));
             starts.push(Start::UnseenInProject(doubtful));
@@ -132,15 +136,16 @@ impl Inventory {
 
     /// The class's test methods, own and inherited, grouped by name.
     fn methods_of(&self, program: &Program, class: TypeId) -> Vec<Vec<MemberId>> {
-        let framework = framework(program, program[class].project);
-        let has = |ty: TypeId, wanted: &str| program.type_attributes(ty).any(|(name, ..)| name.ends_with(wanted));
-        let inherits = framework != Some(TestFramework::TUnit) || has(class, "InheritsTests");
+        let conventions = conventions(program, program[class].project);
         // An open generic class runs only where an attribute closes it.
-        let is_runnable =
-            program[class].arity == 0 || matches!(framework, Some(TestFramework::NUnit | TestFramework::TUnit));
-        let holders = class_chain(program, class).take(if inherits { usize::MAX } else { 1 }).filter(|_| is_runnable);
-        let interfaces =
-            program[class].supers.iter().copied().filter(|&ty| is_runnable && program[ty].kind == TypeKind::Interface);
+        if program[class].arity > 0 && !conventions.runs_generic_classes {
+            return Vec::new();
+        }
+        let inherits = conventions
+            .inheritance_attribute
+            .is_none_or(|wanted| program.type_attributes(class).any(|(name, ..)| name.ends_with(wanted)));
+        let holders = class_chain(program, class).take(if inherits { usize::MAX } else { 1 });
+        let interfaces = program[class].supers.iter().copied().filter(|&ty| program[ty].kind == TypeKind::Interface);
         let declared = holders.chain(interfaces).flat_map(|holder| program.members_of(holder));
         let mut methods: Vec<(&str, MemberId)> = declared
             .filter(|(id, member)| {
@@ -154,20 +159,7 @@ impl Inventory {
 
     /// A package's attribute that sounds as if it marks a test, on a method that is not known to be one.
     fn has_unknown_marker(&self, program: &Program, class: TypeId) -> bool {
-        let sounds_like_test = |name: &str| {
-            ["Test", "Spec", "Scenario", "Property", "Example", "AutoData", "AutoMoqData", "Feature"]
-                .iter()
-                .any(|word| name.ends_with(word))
-                && ![
-                    "BeforeScenario",
-                    "AfterScenario",
-                    "BeforeFeature",
-                    "AfterFeature",
-                    "ObservableProperty",
-                    "JsonProperty",
-                ]
-                .contains(&name)
-        };
+        let sounds_like_test = |name: &str| Role::MayMarkTest.fits(name) && !Role::MarksNoTest.fits(name);
         let mut methods = program
             .members_of(class)
             .filter(|(id, member)| member.decl.kind == MemberKind::Method && !member.ghost && !self.is_test(*id));
@@ -175,7 +167,7 @@ impl Inventory {
             let may_mark = |(name, attribute)| {
                 sounds_like_test(name)
                     || derives_from(program, member.site(), attribute, sounds_like_test)
-                    || program.is_aliased(member.site(), attribute) && !outside::is_inert_attribute(name)
+                    || program.is_aliased(member.site(), attribute) && !Role::Inert.fits(name)
             };
             member.is(Flags::PUBLIC) && member.attributes().any(may_mark)
         })
@@ -183,33 +175,32 @@ impl Inventory {
 
     /// The classes of a project as the manifest lists them.
     pub fn classes(&self, program: &Program, project: ProjectId) -> Vec<TestClass> {
+        let explicit_attribute = conventions(program, project).explicit_attribute;
         let mut classes: Vec<(TypeId, TestClass)> = Vec::new();
         for test in &self.tests[self.range_of(project)] {
             let Start::Method { class, ref overloads } = test.start else { continue };
-            let class_has = |wanted: &str| {
-                class_chain(program, class).any(|ty| program.type_attributes(ty).any(|(name, ..)| name == wanted))
-            };
+
             if classes.last().is_none_or(|last| last.0 != class) {
                 classes.push((
                     class,
                     TestClass {
                         name: program.clr_name(class),
-                        shares_collection: class_has("Collection"),
+                        shares_collection: class_chain(program, class)
+                            .any(|ty| has_attribute(program, ty, Role::JoinsCollection)),
                         ..TestClass::default()
                     },
                 ));
             }
             let Some((_, listed)) = classes.last_mut() else { continue };
             let name = program[overloads[0]].text();
-            let knows_explicit =
-                matches!(framework(program, project), Some(TestFramework::NUnit | TestFramework::TUnit));
+
             let is_explicit = |&id: &MemberId| {
                 program[id].attributes().any(|(name, attribute)| {
-                    knows_explicit && name == "Explicit" || attribute.explicit && matches!(name, "Fact" | "Theory")
+                    Some(name) == explicit_attribute || attribute.explicit && Role::HasExplicitProperty.fits(name)
                 })
             };
             if overloads.iter().all(is_explicit)
-                || knows_explicit && program.type_attributes(class).any(|(name, ..)| name == "Explicit")
+                || program.type_attributes(class).any(|(name, ..)| Some(name) == explicit_attribute)
             {
                 listed.explicit.push(name.to_owned());
             }
@@ -225,10 +216,11 @@ impl Inventory {
     }
 }
 
-/// NUnit runs such a class around the tests of its namespace.
+/// Whether the framework runs the class around the tests of its namespace.
 pub fn is_set_up_fixture(program: &Program, class: TypeId) -> bool {
     program[class].supers.iter().flat_map(|&ty| program.type_attributes(ty)).any(|(name, site, attribute)| {
-        name == "SetUpFixture" || derives_from(program, site, attribute, |base| base == "SetUpFixture")
+        Role::SetsUpNamespace.fits(name)
+            || derives_from(program, site, attribute, |base| Role::SetsUpNamespace.fits(base))
     })
 }
 
@@ -241,7 +233,7 @@ fn may_be_passed_over(program: &Program, class: TypeId) -> bool {
     };
     let mut nesting = std::iter::successors(Some(class), |&ty| program[ty].outer).map(|ty| &program[ty]);
     nesting.any(|ty| ty.flags.contains(Flags::CONDITIONAL) || !ty.flags.contains(Flags::PUBLIC) || ty.arity > 0)
-        || framework(program, program[class].project) == Some(TestFramework::MsTest) && !is_marked("TestClass")
+        || conventions(program, program[class].project).class_attribute.is_some_and(|word| !is_marked(word))
 }
 
 /// Whether some build lacks the test, its attribute or its file, or a framework may pass it over.
@@ -250,7 +242,7 @@ fn is_conditional(program: &Program, id: MemberId) -> bool {
     let source = program[member.source];
     // A framework may not take an override without the attribute for a test.
     let is_overridden = member.is(Flags::VIRTUAL | Flags::ABSTRACT)
-        && framework(program, program[member.owner].project) != Some(TestFramework::XunitV3);
+        && !conventions(program, program[member.owner].project).runs_unmarked_overrides;
     let has_plain_form = program
         .members_named(member.owner, member.decl.name)
         .any(|(_, other)| other.decl.key == member.decl.key && !other.ghost && !is_test_method(program, &other));
@@ -262,8 +254,13 @@ fn is_conditional(program: &Program, id: MemberId) -> bool {
         || program[member.owner].kind == TypeKind::Interface
 }
 
-fn framework(program: &Program, project: ProjectId) -> Option<TestFramework> {
-    program.projects[project].targets.iter().find_map(|target| Some(target.runner?.framework))
+fn conventions(program: &Program, project: ProjectId) -> Conventions {
+    let runner = program.projects[project].targets.iter().find_map(|target| target.runner);
+    libraries::conventions(runner.map(|runner| runner.framework))
+}
+
+fn has_attribute(program: &Program, ty: TypeId, role: Role) -> bool {
+    program.type_attributes(ty).any(|(name, ..)| role.fits(name))
 }
 
 /// The class and its base classes, as the head declares them.
@@ -281,40 +278,22 @@ fn is_test_method(program: &Program, member: &Symbol) -> bool {
     member.decl.kind == MemberKind::Method
         && member.attributes().any(|(name, attribute)| {
             let is_own = program.attribute_classes(member.site(), attribute).next().is_some();
-            // FsCheck's `[Property]` marks a test. NUnit's labels one, and has arguments.
-            let is_property = name == "Property" && attribute.argument == Argument::Absent;
             if is_own {
-                derives_from(program, member.site(), attribute, marks_test)
+                derives_from(program, member.site(), attribute, |base| Role::MarksTest.fits(base))
             } else {
-                marks_test(name) || is_property
+                Role::MarksTest.fits(name)
+                    || attribute.argument == Argument::Absent && Role::MarksTestWithoutArguments.fits(name)
             }
         })
 }
 
-fn derives_from(program: &Program, site: Site, attribute: &Attribute, wanted: impl Fn(&str) -> bool) -> bool {
+fn derives_from(program: &Program, site: UseSite, attribute: &Attribute, wanted: impl Fn(&str) -> bool) -> bool {
     let mut bases = program.attribute_classes(site, attribute).flat_map(|ty| program.outside_supers(ty));
     bases.any(|(base, ..)| wanted(base.strip_suffix("Attribute").unwrap_or(base)))
 }
 
-fn marks_test(attribute: &str) -> bool {
-    matches!(attribute, "Test" | "TestCase" | "TestCaseSource" | "ITestBuilder" | "ISimpleTestBuilder" | "IFact")
-        || matches!(attribute, "Combinatorial" | "Pairwise" | "Sequential")
-        || ["Fact", "Theory", "TestMethod"].iter().any(|suffix| attribute.ends_with(suffix))
-}
-
 fn may_hold_tests(base: &str) -> bool {
     !names_interface(base)
-        && outside::callbacks(base) == Callbacks::AnyPublic
-        && (looks_like_tests(base) || base.contains("TestBase") || base.contains("TestsBase"))
-}
-
-/// Roslyn's `CSharpAnalyzerTest` and the like describe one case for a test to run.
-fn is_test_builder(base: &str) -> bool {
-    ["AnalyzerTest", "CodeFixTest", "SourceGeneratorTest", "CodeRefactoringTest"]
-        .iter()
-        .any(|suffix| base.ends_with(suffix))
-}
-
-fn looks_like_tests(class: &str) -> bool {
-    ["Test", "Tests", "Spec", "Specs", "Specification", "Suite", "Facts"].iter().any(|suffix| class.ends_with(suffix))
+        && libraries::callbacks(base) == Callbacks::AnyPublic
+        && (Role::NamedLikeTests.fits(base) || Role::NamedLikeTestBase.fits(base))
 }

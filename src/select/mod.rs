@@ -1,4 +1,77 @@
 //! From changed code to the tests that can reach it.
+//!
+//! A test is selected if it can run, or look at, something that changed. Following calls alone cannot decide that: one
+//! call of an interface would lead to every implementation, and soon every test would reach everything. So the graph
+//! records what a test can *do* with each declaration, and it is solved for each test separately.
+//!
+//! # Terms
+//!
+//! A **node** is something that may be true of a test. A test *reaches* the node if it is.
+//!
+//! An **aspect** is one such statement about a type, a member, a name or a project, and each has its own node. A type
+//! may be merely mentioned (`Used`), have an instance (`Present`), have one that is no mock (`Created`), or have its
+//! properties read by reflection (`Read`). A member may be named by a call (`Named`), or really run (`Body`).
+//!
+//! A **fact** is a statement about code outside the repository, which etp never reads: "this test calls something that
+//! reads the properties of objects" is `Fact::Reads`. The tables in `libraries` say which names bring which facts. A
+//! fact is one node for the whole program, and does not say which objects are read.
+//!
+//! An **edge** says that a test which reaches one node reaches another. A **gate** is an edge with a second condition:
+//! it lets through only the tests that reach both nodes. Gates are what keeps tests apart.
+//!
+//! A **grant** says what code does with a type that it is given, as a type argument or a `typeof`. It picks the aspect
+//! that the edge leads to: `List<Card>` only uses `Card`, while an unknown `Load<Card>()` may create and read it.
+//!
+//! # An example
+//!
+//! ```csharp
+//! interface IPayment { int Fee(); }
+//! class Cash : IPayment { public int Fee() => 0; }
+//! class Card : IPayment { public int Fee() => 2; public string Label => "card"; }
+//! static class Till { public static int Total(IPayment payment) => 10 + payment.Fee(); }
+//!
+//! [Fact] public void Pays_cash() => Assert.Equal(10, Till.Total(new Cash()));
+//! [Fact] public void Pays_by_card() => Assert.Equal(12, Till.Total(new Card()));
+//! [Fact] public void Saves_a_card() => Assert.NotEmpty(JsonSerializer.Serialize(new Card()));
+//! ```
+//!
+//! The rules give these edges, among others. `and` marks a gate.
+//!
+//! ```text
+//! Body(Pays_cash)                       -> Body(Till.Total), Created(Cash)
+//! Body(Pays_by_card)                    -> Body(Till.Total), Created(Card)
+//! Body(Saves_a_card)                    -> Fact::Reads, Created(Card)
+//! Body(Till.Total)                      -> Named(IPayment.Fee)
+//! Named(IPayment.Fee)                   -> Named(Cash.Fee), Named(Card.Fee)
+//! Created(Card)                         -> Present(Card)
+//! Named(Card.Fee)   and Present(Card)   -> Body(Card.Fee)
+//! Present(Card)     and Fact::Reads     -> Read(Card)
+//! Read(Card)                            -> Named(Card.Label)
+//! Named(Card.Label) and Present(Card)   -> Body(Card.Label)
+//! ```
+//!
+//! Edit the body of `Card.Fee`, and the changed node is `Body(Card.Fee)`. `Pays_cash` names that method through the
+//! interface but has no card, and `Saves_a_card` has a card but never names the method. Only `Pays_by_card` passes the
+//! gate, so only it is selected.
+//!
+//! Edit `Card.Label`, which no line names. `Saves_a_card` has both a card and the fact that a serializer brings, so it
+//! reaches `Read(Card)` and is selected. `Pays_by_card` has a card but not the fact.
+//!
+//! Every rule errs towards more edges: a node that is reached needlessly costs time, and one that is missed hides a
+//! failing test.
+//!
+//! # The steps
+//!
+//! 1. `analysis` joins the summaries of all files into a [`Program`](crate::graph::Program), and `inventory` lists its
+//!    tests.
+//! 2. `changes` compares the declarations of the base and the head, and names the nodes that each difference touches.
+//!    `readers` does the same for files that tests may read as data.
+//! 3. `rules` gives a node its edges when some test first gets there, so code that no test reaches costs nothing.
+//! 4. `question` solves the graph for a batch of tests at a time, with one bit for each test on each node.
+//! 5. `witness` turns a shortest path from each selected test to a change into steps and reason codes, and `outcome`
+//!    writes the selection.
+//!
+//! After a build, `refine` asks the same question of the compiled assemblies.
 
 mod analysis;
 mod changes;
@@ -31,7 +104,7 @@ use crate::{
         inputs::Impact,
         selection::{AnalysisDepth, SelectionManifest},
     },
-    graph::{Facts, unit::Unit},
+    graph::{Fact, unit::Unit},
     model::{
         RepoPath,
         project::{ProjectGraph, ProjectId},
@@ -40,7 +113,8 @@ use crate::{
 
 const AT_PROJECTS: &str = "the analysis stops at projects";
 
-pub struct Request<'a> {
+/// All that [`select`] decides from.
+pub struct SelectionInput<'a> {
     pub graph: &'a ProjectGraph,
     pub impact: &'a Impact,
     pub depth: AnalysisDepth,
@@ -103,12 +177,12 @@ fn holders(impact: &Impact) -> impl Iterator<Item = ProjectId> {
 
 /// Whether code in the file can read from outside a test's output folder.
 pub fn reads_outside(unit: &Unit) -> bool {
-    unit.facts.intersects(Facts::LEAVES_OUTPUT | Facts::SHORTENS_PATH)
+    unit.facts.intersects(Fact::LeavesOutput | Fact::ShortensPath)
 }
 
 /// Fills in the manifest's projects, selections, widenings, changed symbols and witnesses.
-pub fn select(request: &Request, manifest: &mut SelectionManifest) {
-    let Request { graph, impact, depth, code } = *request;
+pub fn select(input: &SelectionInput, manifest: &mut SelectionManifest) {
+    let SelectionInput { graph, impact, depth, code } = *input;
     let analysis = Analysis::new(graph, code, depth);
     let mut outcome = Outcome::new(graph);
     for whole in &impact.projects {
@@ -141,9 +215,11 @@ pub fn select(request: &Request, manifest: &mut SelectionManifest) {
 
 /// Selects the tests that reach a target, as if it had changed. Returns false if the target names no code.
 pub fn select_reaching(analysis: &Analysis, target: &Target, manifest: &mut SelectionManifest) -> bool {
-    let (graph, changes) = (analysis.program().projects, target.changes(analysis));
+    let graph = analysis.program().projects;
+    let changes = target.changes(analysis);
     let tests: Vec<ProjectId> = graph.ids().filter(|&id| graph[id].is_test()).collect();
-    let (reach, found) = (analysis.reach(&tests, &changes, &[]), !changes.is_empty());
+    let reach = analysis.reach(&tests, &changes, &[]);
+    let found = !changes.is_empty();
     Outcome::new(graph).write(analysis, changes, &reach, manifest);
     found
 }

@@ -117,7 +117,7 @@ impl<'q> Question<'q> {
         let tests_at = |node| self.graph.vertex(node).map_or(Bits::default(), |vertex| solver.tests_at(vertex));
         let mut goals = Vec::new();
         for Reading { data, goals: nodes, conditions } in &self.readings {
-            let able = conditions.iter().map(|fact| tests_at(Node::Fact(fact))).reduce(|all, tests| all & tests);
+            let able = conditions.nodes().map(tests_at).reduce(|all, tests| all & tests);
             let readers = able.unwrap_or_default().without(declared_in(&data.spared_readers));
             for vertex in nodes.iter().filter_map(|&node| self.graph.vertex(node)) {
                 goals.push(Goal {

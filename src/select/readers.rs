@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     formats::inputs::DataImpact,
-    graph::{Facts, MemberId, Node, Program, Source, unit::Use},
+    graph::{Fact, Facts, MemberId, Node, Program, Source},
+    libraries::Role,
     model::{
         RepoPath,
         project::{Project, ProjectGraph, ProjectId},
@@ -28,7 +29,7 @@ pub struct Reading<'a> {
 impl Reading<'_> {
     /// The goals and the conditions.
     pub fn nodes(&self) -> impl Iterator<Item = Node> {
-        self.goals.iter().copied().chain(self.conditions.iter().map(Node::Fact))
+        self.goals.iter().copied().chain(self.conditions.nodes())
     }
 
     /// Whether any test of the project can be such a reader.
@@ -42,8 +43,7 @@ impl Reading<'_> {
 
 /// False for C# that is only data: a sample that no project compiles, or the snapshot of a generator's output.
 pub fn is_source(projects: &ProjectGraph, file: &RepoPath) -> bool {
-    // Verify takes its snapshots out of the compilation in its package's own targets, which evaluation does not see.
-    let is_snapshot = [".verified", ".approved"].iter().any(|ending| file.file_stem().ends_with(ending));
+    let is_snapshot = Role::SnapshotFile.fits(file.file_stem());
     file.has_extension("cs") && !is_snapshot && projects.ids().any(|id| compiles(&projects[id], file))
 }
 
@@ -53,9 +53,11 @@ fn compiles(project: &Project, file: &RepoPath) -> bool {
 
 pub fn find<'a>(program: &Program, data: &'a [DataImpact]) -> Vec<Reading<'a>> {
     let (sources, others): (Vec<_>, Vec<_>) = data.iter().partition(|data| is_source(program.projects, &data.file));
-    let leaves = Facts::LEAVES_OUTPUT;
-    let mut readings: Vec<Reading> =
-        others.into_iter().map(|data| Reading { data, goals: vec![Node::Fact(leaves)], conditions: leaves }).collect();
+    let leaves = Fact::LeavesOutput;
+    let mut readings: Vec<Reading> = others
+        .into_iter()
+        .map(|data| Reading { data, goals: vec![Node::Fact(leaves)], conditions: leaves.into() })
+        .collect();
     if !program.sources.iter().any(|source| super::reads_outside(source.unit)) {
         return readings;
     }
@@ -63,16 +65,19 @@ pub fn find<'a>(program: &Program, data: &'a [DataImpact]) -> Vec<Reading<'a>> {
         sources.into_iter().flat_map(|data| ways_to_name(program, &data.file).map(|way| (data, way))).collect();
     let spellers = spellers(program, ways.iter().flat_map(|(_, (_, words))| words));
     for (data, (condition, words)) in &ways {
-        // The product's own strings often match a folder or a program by chance; they count beside the deed alone.
+        // The product's own strings often match a folder or a program by chance. There, a folder's name does not count,
+        // and a program's counts only in a file that also starts a process.
         let is_meant = |id: &&MemberId| {
             let source = program[program[**id].source];
             *condition == leaves
                 || is_test_code(&program.projects[source.project])
-                || *condition == Facts::LAUNCHES && source.unit.facts.contains(Facts::LAUNCHES)
+                || *condition == Fact::Launches && source.unit.facts.contains(Fact::Launches)
         };
         let goals: Vec<Node> =
             words.iter().flat_map(|word| &spellers[word.as_str()]).filter(is_meant).map(|id| id.body()).collect();
-        readings.extend((!goals.is_empty()).then_some(Reading { data, goals, conditions: leaves | *condition }));
+        if !goals.is_empty() {
+            readings.push(Reading { data, goals, conditions: leaves | *condition });
+        }
     }
     readings
 }
@@ -82,7 +87,7 @@ fn is_test_code(project: &Project) -> bool {
 }
 
 /// Each thing that a test can do, with the words, in lower case, that then name the file.
-fn ways_to_name(program: &Program, file: &RepoPath) -> [(Facts, Vec<String>); 3] {
+fn ways_to_name(program: &Program, file: &RepoPath) -> [(Fact, Vec<String>); 3] {
     let projects = program.projects;
     let owners = projects.ids().filter(|&id| compiles(&projects[id], file));
     let built = projects.dependants(owners).into_iter().map(|id| &projects[id]).filter(|project| !project.is_test());
@@ -91,9 +96,9 @@ fn ways_to_name(program: &Program, file: &RepoPath) -> [(Facts, Vec<String>); 3]
     });
     let files = programs.flat_map(|name| ["", ".dll", ".exe", ".csproj"].map(|ending| name.to_lowercase() + ending));
     [
-        (Facts::LEAVES_OUTPUT, vec![file.file_name().to_lowercase(), ANY_SOURCE.to_owned()]),
-        (Facts::LISTS_FILES, file.folder().split('/').chain(["*.*", "*"]).map(str::to_lowercase).collect()),
-        (Facts::LAUNCHES, files.collect()),
+        (Fact::LeavesOutput, vec![file.file_name().to_lowercase(), ANY_SOURCE.to_owned()]),
+        (Fact::ListsFiles, file.folder().split('/').chain(["*.*", "*"]).map(str::to_lowercase).collect()),
+        (Fact::Launches, files.collect()),
     ]
 }
 
@@ -104,7 +109,7 @@ fn spellers<'w>(program: &Program, words: impl Iterator<Item = &'w String>) -> F
     let may_count = |source: &Source| {
         let names_source =
             |(at, _)| source.unit.strings.get(at..at + 3).is_some_and(|end| end.eq_ignore_ascii_case(".cs"));
-        source.unit.facts.contains(Facts::LAUNCHES) || source.unit.strings.match_indices('.').any(names_source)
+        source.unit.facts.contains(Fact::Launches) || source.unit.strings.match_indices('.').any(names_source)
     };
     let in_tests: Vec<bool> = program.projects.projects.iter().map(is_test_code).collect();
     let counted: Vec<bool> =
@@ -112,9 +117,8 @@ fn spellers<'w>(program: &Program, words: impl Iterator<Item = &'w String>) -> F
     let members = program.members.par_iter().enumerate();
     let members = members.filter(|(_, member)| counted[member.source.0 as usize] && !spellers.is_empty());
     let found = members.flat_map_iter(|(index, member)| {
-        let uses = [member.decl.code, member.decl.attribute_code].into_iter().flat_map(|span| member.unit.code(span));
-        let texts =
-            uses.filter_map(|found| if let Use::Text(text) = found { Some(member.unit.text(*text)) } else { None });
+        let spans = [member.decl.code, member.decl.attribute_code];
+        let texts = spans.into_iter().flat_map(|span| member.unit.texts_in(member.unit.code(span)));
         let words = texts.flat_map(|text| text.split(['/', '\\', ' ', '"'])).filter(|word| !word.is_empty());
         let known = words.map(str::to_lowercase).flat_map(|word| {
             let is_any_source = matches!(&*word, ".cs" | "*.") || word.contains('*') && word.ends_with(".cs");

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::graph::{
-    MemberId, Program, TypeId,
-    unit::{Argument, Attribute, Flags, Unit, Use},
+use crate::{
+    graph::{
+        MemberId, Program, TypeId,
+        unit::{Argument, Attribute, Flags, Unit},
+    },
+    libraries::Role,
 };
 
 /// Those of the methods and of the classes, each as `Name=Value`. A category's name is `Category`.
@@ -19,12 +22,12 @@ pub fn traits(program: &Program, methods: &[MemberId], classes: impl Iterator<It
 
 fn label(program: &Program, unit: &Unit, name: &str, attribute: &Attribute) -> Option<String> {
     let text = |argument| text_of(program, unit, argument);
-    match name {
-        "Category" | "TestCategory" => Some(format!("Category={}", text(attribute.argument)?)),
-        "Trait" | "Property" | "TestProperty" => {
-            Some(format!("{}={}", text(attribute.argument)?, text(attribute.second_argument)?))
-        }
-        _ => None,
+    if Role::Category.fits(name) {
+        Some(format!("Category={}", text(attribute.argument)?))
+    } else if Role::Trait.fits(name) {
+        Some(format!("{}={}", text(attribute.argument)?, text(attribute.second_argument)?))
+    } else {
+        None
     }
 }
 
@@ -36,10 +39,9 @@ fn text_of<'a>(program: &'a Program, unit: &'a Unit, argument: Argument) -> Opti
         Argument::Absent | Argument::Other => return None,
     };
     let members = program.all_members_named(name).iter().map(|&id| &program[id]);
-    let values = members.filter(|member| member.is(Flags::CONST) && !member.ghost).flat_map(|constant| {
-        let text = |used: &Use| if let Use::Text(text) = *used { Some(constant.unit.text(text)) } else { None };
-        constant.unit.code(constant.decl.code).iter().filter_map(text)
-    });
+    let values = members
+        .filter(|member| member.is(Flags::CONST) && !member.ghost)
+        .flat_map(|constant| constant.unit.texts_in(constant.unit.code(constant.decl.code)));
     let values = BTreeSet::from_iter(values);
     values.first().copied().filter(|_| values.len() == 1)
 }

@@ -12,8 +12,8 @@ use crate::{
         CodeReason, Reason,
         selection::{EdgeKind, WitnessStep},
     },
-    graph::{Facts, MemberAspect, NameAspect, Node, Program, ProjectAspect, TypeAspect},
-    libraries,
+    graph::{Fact, MemberAspect, NameAspect, Node, Program, ProjectAspect, TypeAspect, TypeId},
+    libraries::{self, Step},
 };
 
 /// The steps of all witnesses. Chains with the same tail share it.
@@ -29,7 +29,8 @@ impl<'w> Witnesses<'w> {
     pub fn record(&mut self, analysis: &Analysis, changes: &[Change], hit: &'w Hit) -> u32 {
         let program = analysis.program();
         let (own, through) = own_step(analysis, hit);
-        // A change stands for its own last node, but for a fact or a reader that only leads to it.
+        // The step of a change replaces the last node, which is the changed code itself. A fact or a reader of a file only
+        // leads to the change, and so keeps its own step.
         let is_code = matches!(hit.cause, Cause::Change(index) if !changes[index].is_documentation);
         let keeps_last = !is_code || matches!(through.last(), Some(Node::Fact(_)));
         let mut next = None;
@@ -101,18 +102,11 @@ fn node_step(program: &Program, node: Node) -> Option<WitnessStep> {
         Node::Type(aspect, ty) => {
             let via = match aspect {
                 TypeAspect::Created | TypeAspect::Mocked | TypeAspect::Fixture => EdgeKind::Creates,
-                TypeAspect::Initialized | TypeAspect::Generated | TypeAspect::Step | TypeAspect::Wanted => {
-                    EdgeKind::Uses
-                }
+                TypeAspect::Initialized | TypeAspect::Generated | TypeAspect::Wanted => EdgeKind::Uses,
                 TypeAspect::Reflected | TypeAspect::Read | TypeAspect::Injected => EdgeKind::Reflects,
                 _ => return None,
             };
-            let (source, decl) = program[ty].parts[0];
-            WitnessStep {
-                file: Some(program[source].path.clone()),
-                line: decl.line,
-                ..plain_step(via, &program.clr_name(ty))
-            }
+            type_step(program, via, ty)
         }
         Node::Project(ProjectAspect::Scanned | ProjectAspect::Discovered, id) => {
             plain_step(EdgeKind::Scans, &program.projects[id].path)
@@ -123,14 +117,21 @@ fn node_step(program: &Program, node: Node) -> Option<WitnessStep> {
         Node::Name(NameAspect::Spelled | NameAspect::Wild, _) => {
             plain_step(EdgeKind::Uses, "a name in a string or in markup")
         }
-        Node::Route(_) => plain_step(EdgeKind::Calls, "an HTTP route"),
-        Node::Command(_) => plain_step(EdgeKind::Calls, "a command"),
-        Node::Fact(Facts::LEAVES_OUTPUT) => plain_step(EdgeKind::Uses, "a path outside the output folder"),
-        Node::Fact(Facts::READS_BODIES) => plain_step(EdgeKind::Scans, "compiled method bodies"),
-        Node::Fact(Facts::HOSTS) => plain_step(EdgeKind::Calls, "a program's entry point"),
-        Node::Fact(Facts::MEDIATES) => plain_step(EdgeKind::Calls, "a mediator"),
+        Node::Registered(_) | Node::Library(..) | Node::LibraryType(..) => match libraries::step(node)? {
+            Step::Calls(label) => plain_step(EdgeKind::Calls, label),
+            Step::Uses(ty) => type_step(program, EdgeKind::Uses, ty),
+        },
+        Node::Fact(Fact::LeavesOutput) => plain_step(EdgeKind::Uses, "a path outside the output folder"),
+        Node::Fact(Fact::ReadsBodies) => plain_step(EdgeKind::Scans, "compiled method bodies"),
+        Node::Fact(Fact::Hosts) => plain_step(EdgeKind::Calls, "a program's entry point"),
+
         _ => return None,
     })
+}
+
+fn type_step(program: &Program, via: EdgeKind, ty: TypeId) -> WitnessStep {
+    let (source, decl) = program[ty].parts[0];
+    WitnessStep { file: Some(program[source].path.clone()), line: decl.line, ..plain_step(via, &program.clr_name(ty)) }
 }
 
 pub fn reasons(analysis: &Analysis, changes: &[Change], hit: &Hit) -> Vec<Reason> {
@@ -141,7 +142,7 @@ pub fn reasons(analysis: &Analysis, changes: &[Change], hit: &Hit) -> Vec<Reason
             node,
             Node::Type(TypeAspect::Reflected | TypeAspect::Read | TypeAspect::Invoked, _)
                 | Node::Project(ProjectAspect::Scanned, _)
-                | Node::Fact(Facts::READS_BODIES)
+                | Node::Fact(Fact::ReadsBodies)
         )
     };
     let is_body = |node: &&Node| matches!(node, Node::Member(MemberAspect::Body, _));

@@ -6,7 +6,7 @@ use crate::{
         Name, identifier_runs,
         unit::{Argument, Attribute, Expr, Grant, Span, TypeRef, TypeRefId, Use},
     },
-    libraries::vocabulary,
+    libraries::{self, Role},
 };
 
 impl File {
@@ -40,7 +40,10 @@ impl File {
             Some(_) => Argument::Other,
         };
         let (argument, second_argument) = (next_argument(), next_argument());
-        let is_explicit = |argument: Node| argument.text().split_whitespace().collect::<String>() == "Explicit=true";
+        let is_explicit = |argument: Node| {
+            let text: String = argument.text().split_whitespace().collect();
+            text.strip_suffix("=true").is_some_and(|property| Role::ExplicitProperty.fits(property))
+        };
         Attribute {
             ty: self.attribute_types(node)[0],
             name: self.builder.text(short_name(node)),
@@ -70,9 +73,8 @@ impl<'a> Code<'a, '_> {
         let suffixed = self.file.builder.expr(Expr::Typed(types[0]));
         self.uses.push(Use::Create { like: suffixed, arguments: Some(u8::MAX) });
         self.uses.push(Use::Attribute(types[1]));
-        self.add_facts(vocabulary::type_facts(short_name(node)));
-        // xUnit v2 names these types in text, which may be pieced together.
-        if short_name(node).ends_with("Discoverer") || short_name(node).ends_with("Orderer") {
+        self.add_facts(libraries::type_facts(short_name(node)));
+        if Role::NamesTypesInText.fits(short_name(node)) {
             self.uses.extend(identifier_runs(node.text()).map(|word| Use::Wild(Name::of(word))));
         }
         let arguments = self.file.builder.unit.type_ref(types[0]).arguments;

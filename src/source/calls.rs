@@ -3,10 +3,10 @@
 use super::{code::Code, locals::simple_name, tree::Node};
 use crate::{
     graph::{
-        Facts, Name, names,
+        Fact, Facts, Name, names,
         unit::{ArgumentForm, Call, Expr, Grant, Qualifier, Span, Use},
     },
-    libraries::vocabulary::{self, Reference},
+    libraries::{self, Form, Reference, Role, files, http, reflection},
 };
 
 impl<'a> Code<'a, '_> {
@@ -15,29 +15,34 @@ impl<'a> Code<'a, '_> {
             return self.walk_children(node);
         };
         if function.text() == "nameof" {
-            return list.children().filter_map(Node::last).for_each(|named| self.name_of(named));
+            for named in list.children().filter_map(Node::last) {
+                self.name_of(named);
+            }
+            return;
         }
         if self.registration(function, list) {
             return;
         }
         self.reference(function, Some(list));
+        let method = function.last_word();
         let mut inputs = function.field("expression").into_iter().chain(list.first().and_then(Node::last));
-        if vocabulary::cuts_text(function.last_word()) && inputs.any(|input| self.is_output_path(input, 0)) {
-            self.add_facts(Facts::LEAVES_OUTPUT);
+        if Role::CutsText.fits(method) && inputs.any(|input| self.is_output_path(input, 0)) {
+            self.add_facts(Fact::LeavesOutput);
         }
-        if vocabulary::opens_workspace(function.last_word()) {
+        if Role::ReadsAllSources.fits(method) {
             self.string("*.cs");
         }
-        if function.last_word() == "DeserializeAnonymousType" {
-            self.add_facts(Facts::FILLS | Facts::READS);
+        if Role::DeserializesByExample.fits(method) {
+            self.add_facts(Fact::Fills | Fact::Reads);
         }
-        // `LazyInitializer` creates the type of the variable that it is given.
-        if let (Some(variable), "EnsureInitialized") = (list.first(), function.last_word()) {
+        if Role::CreatesFirstArgument.fits(method)
+            && let Some(variable) = list.first()
+        {
             let like = self.shape(variable);
             self.uses.push(Use::Create { like: self.file.builder.expr(like), arguments: Some(0) });
         }
         let receiver = function.field("expression").map_or("", Node::last_word);
-        self.arguments(list, vocabulary::forwarded_grant(receiver, function.last_word()));
+        self.arguments(list, libraries::forwarded_grant(receiver, method));
     }
 
     /// `grant` is what the callee does with a `typeof` among them.
@@ -55,7 +60,7 @@ impl<'a> Code<'a, '_> {
         }
     }
 
-    /// Also through locals, as in `var folder = Path.GetDirectoryName(location)`.
+    /// Whether the value may be the path of the output folder, also through locals as in `var folder = Path.GetDirectoryName(location)`.
     fn is_output_path(&self, value: Node, depth: usize) -> bool {
         const MOST_LOCALS: usize = 3;
         let is_held = |part: Node| {
@@ -64,19 +69,19 @@ impl<'a> Code<'a, '_> {
                 .is_some_and(|held| self.is_output_path(held, depth + 1))
         };
         depth <= MOST_LOCALS
-            && vocabulary::keeps_path(value.text())
-            && (vocabulary::names_output(value.text())
+            && files::keeps_path(value.text())
+            && (Role::OutputPath.fits(value.text())
                 || value.descendants().filter(|part| part.kind() == "identifier").any(is_held))
     }
 
+    /// Code that is handed an HTTP client can ask for any route.
     fn note_passed(&mut self, value: Node) {
-        // Code that is handed an HTTP client can ask for any route.
-        let is_client = |code: &mut Self| {
-            code.plain_type(value)
-                .is_none_or(|ty| code.file.builder.unit.type_ref(ty).name == const { Name::of("HttpClient") })
-        };
-        if value.last_word().to_ascii_lowercase().ends_with("client") && is_client(self) {
-            self.add_facts(Facts::REQUESTS_ANY_ROUTE);
+        if !http::is_named_like_client(value.last_word()) {
+            return;
+        }
+        let ty = self.plain_type(value);
+        if ty.is_none_or(|ty| Role::HttpClient.fits_name(self.file.builder.unit.type_ref(ty).name)) {
+            self.add_facts(Fact::RequestsAnyRoute);
         }
     }
 
@@ -96,8 +101,13 @@ impl<'a> Code<'a, '_> {
             "identifier" | "generic_name" => (None, Some(node)),
             // `a?.b(…)` may hold the name of the invoked member as its last part.
             "conditional_access_expression" if node.last().is_some_and(|last| last.kind().starts_with("member_")) => {
-                node.first().into_iter().for_each(|condition| self.walk(condition));
-                return node.last().into_iter().for_each(|last| self.reference(last, arguments));
+                if let Some(condition) = node.first() {
+                    self.walk(condition);
+                }
+                if let Some(last) = node.last() {
+                    self.reference(last, arguments);
+                }
+                return;
             }
             _ => return self.walk(node),
         };
@@ -109,29 +119,28 @@ impl<'a> Code<'a, '_> {
             if self.local(name).is_none() || simple.kind() == "generic_name" || matches!(word, "value" | "field") {
                 let call = self.call("", simple, arguments);
                 self.uses.push(Use::Name { name, call: self.file.builder.call(call) });
-                self.add_facts(vocabulary::type_facts(word));
+                self.add_facts(libraries::type_facts(word));
             }
             return;
         }
         let receiver_word = receiver.map_or("", Node::last_word);
         let mut call = self.call(receiver_word, simple, arguments);
-        self.uses.extend(vocabulary::reflected_member(receiver_word, word).map(Use::Spells));
-        if receiver_word.is_empty() && (word.starts_with("Verify") || word.starts_with("Throws")) {
+        self.uses.extend(libraries::member_called_by_name(receiver_word, word).map(Use::Spells));
+        if receiver_word.is_empty() && Role::SnapshotUnlessChained.fits(word) {
             call.facts = Facts::empty();
         }
-        call.facts |= vocabulary::type_facts(word) | self.request(word, arguments);
+        call.facts |= libraries::type_facts(word) | self.request(word, arguments);
         // An extension property can be called by its accessor's name.
-        self.uses.extend(vocabulary::accessed_property(word).map(|property| Use::Wild(Name::of(property))));
+        self.uses.extend(reflection::accessed_property(word).map(|property| Use::Wild(Name::of(property))));
         call.is_operand = is_operand;
-        call.facts |= self.file.path_facts(word);
-        // A service's type that is only compared creates nothing.
-        if word == "ServiceType" && is_operand {
+        call.facts |= self.file.paths.facts_of(word);
+        if is_operand && Role::HarmlessAsOperand.fits(word) {
             call.facts = Facts::empty();
         }
-        if call.facts.contains(Facts::FILLS)
+        if call.facts.contains(Fact::Fills)
             && let Some(filled) = arguments.and_then(|list| filled_argument(word, list))
         {
-            call.facts.remove(Facts::FILLS);
+            call.facts.remove(Fact::Fills);
             let like = self.shape(filled);
             self.uses.push(Use::Fill { like: self.file.builder.expr(like) });
         }
@@ -150,18 +159,15 @@ impl<'a> Code<'a, '_> {
     /// Reads the receiver of `member`, which limits what is done with a `Type`.
     fn receiver(&mut self, node: Node<'a>, member: &str) {
         self.operand = Some(node);
-        let only_describes =
-            matches!(member, "Name" | "FullName" | "Namespace" | "Assembly" | "ToString" | "Equals" | "GetHashCode")
-                || member.starts_with("Is");
         match node.kind() {
-            "typeof_expression" if only_describes => self.type_of(node, Grant::Inspect),
-            "typeof_expression" if member.starts_with("GetConstructor") => self.type_of(node, Grant::Construct),
-            "typeof_expression" => self.type_of(node, Grant::Reflect),
-            "invocation_expression" if only_describes && node.text().ends_with("GetType()") => {
-                node.first()
-                    .and_then(|function| function.field("expression"))
-                    .into_iter()
-                    .for_each(|inner| self.walk(inner));
+            "typeof_expression" => self.type_of(node, reflection::receiver_grant(member)),
+            // The type of an object is only described here, so the call that gives it brings no fact.
+            "invocation_expression"
+                if reflection::asks_for_type(node.text()) && reflection::receiver_grant(member) == Grant::Inspect =>
+            {
+                if let Some(object) = node.first().and_then(|function| function.field("expression")) {
+                    self.walk(object);
+                }
             }
             "identifier" if self.file.is_type_parameter(node.name()) => {
                 let ty = self.file.type_of(node);
@@ -175,48 +181,14 @@ impl<'a> Code<'a, '_> {
         let name = simple.last_word();
         let values = arguments.into_iter().flat_map(|list| list.children_of("argument"));
         let count = arguments.map(|_| values.clone().count());
-        let spells = |value: Node| value.string_value().is_some() || value.text().starts_with("nameof(");
-        let spells_target = values.clone().take(if name == "Call" { 2 } else { 1 }).any(spells);
-        let mut facts = vocabulary::member_facts(&Reference { receiver, name, arguments: count, spells_target });
-        if name == "GetType" && spells_target {
-            let dotted = values.clone().next().and_then(Node::string_value).is_some_and(|text| text.contains('.'));
-            facts.set(Facts::SCANS, !dotted);
-        }
-        let first_text = values.clone().next().and_then(Node::string_value);
-        let is_own_folder = arguments.is_some_and(|list| list.text().ends_with("Location)"));
-        if name == "GetEnvironmentVariable" && first_text.is_some_and(|variable| vocabulary::is_not_a_path(&variable))
-            || name == "GetDirectoryName" && is_own_folder
-        {
-            facts = Facts::empty();
-        }
-        if simple.kind() != "generic_name"
-            && count > Some(0)
-            && !values.clone().any(|value| value.text().contains("typeof("))
-        {
-            facts |= vocabulary::facts_with_computed_type(name);
-        }
-        if vocabulary::sets_up_mock(receiver, name) && values.clone().any(leads_through_members) {
-            facts |= Facts::MOCKS_RESULTS;
-        }
-        // A package that is handed an assembly will look through it.
-        let is_assembly = |value: Node| value.last().is_some_and(|value| value.last_word().ends_with("Assembly"));
-        if values.clone().any(is_assembly)
-            && !facts.intersects(
-                Facts::MEDIATES
-                    | Facts::FINDS_VALIDATORS
-                    | Facts::FINDS_ENTITY_CONFIGURATIONS
-                    | Facts::FINDS_CONTROLLERS,
-            )
-        {
-            facts |= Facts::SCANS;
-        }
-        let (grant, list) = (vocabulary::method_grant(receiver, name), simple.child("type_argument_list"));
+        let facts = call_facts(receiver, simple, arguments);
+        let list = simple.child("type_argument_list");
         let type_arguments = self.file.types_of(list.into_iter().flat_map(Node::children));
         for (index, syntax) in type_arguments.range().zip(list.into_iter().flat_map(Node::children)) {
             self.mention(syntax);
             self.file.grant_type_parameters(
                 self.file.builder.unit.type_lists[index],
-                vocabulary::forwarded_grant(receiver, name),
+                libraries::forwarded_grant(receiver, name),
             );
         }
         Call {
@@ -227,7 +199,7 @@ impl<'a> Code<'a, '_> {
             }),
             is_operand: false,
             type_arguments,
-            grant: if list.is_some() { grant } else { Grant::Mention },
+            grant: if list.is_some() { libraries::method_grant(receiver, name) } else { Grant::Mention },
             facts,
         }
     }
@@ -265,7 +237,8 @@ impl<'a> Code<'a, '_> {
     }
 
     pub fn creation(&mut self, node: Node<'a>, target: Expr) {
-        let (syntax, list) = (node.field("type"), node.child("argument_list"));
+        let syntax = node.field("type");
+        let list = node.child("argument_list");
         let created = self.declared(syntax, target);
         let like = self.file.builder.expr(created);
         let count = list.map_or(0, |list| list.children_of("argument").count());
@@ -306,7 +279,7 @@ impl<'a> Code<'a, '_> {
             let target = if left.kind() == "identifier" {
                 let call = self.call("", left, None);
                 self.member(of, left.name(), call);
-                self.add_facts(vocabulary::type_facts(left.text()));
+                self.add_facts(libraries::type_facts(left.text()));
                 if created == Expr::Unknown { created } else { Expr::Member { of, name: left.name(), arity: 0 } }
             } else {
                 self.implicit_call(of, Name::INDEXER);
@@ -315,7 +288,7 @@ impl<'a> Code<'a, '_> {
             };
             self.note_passed(value);
             if value.kind() == "initializer_expression" {
-                if left.text() == "Aliases" {
+                if Role::Aliases.fits(left.text()) {
                     value.children().for_each(|alias| self.alias(alias));
                 }
                 self.initializer(value, target)
@@ -336,8 +309,8 @@ impl<'a> Code<'a, '_> {
         if left.kind() == "declaration_expression" {
             self.implicit_calls(names!["Deconstruct"]);
         }
-        if ["Request.Path", "request.Path", "req.Path"].iter().any(|path| left.text().ends_with(path)) {
-            self.add_facts(Facts::REROUTES);
+        if Role::RequestPath.fits(left.text()) {
+            self.add_facts(Fact::Reroutes);
         }
         self.walk(left);
         // A parameter that is assigned no longer holds what the caller passed.
@@ -350,6 +323,36 @@ impl<'a> Code<'a, '_> {
 }
 
 const MAX_CONSTANT_NODES: usize = 200;
+
+/// What the member that `simple` names does if it is outside the repository. `list` holds the arguments, if it is called.
+fn call_facts(receiver: &str, simple: Node, list: Option<Node>) -> Facts {
+    let name = simple.last_word();
+    let values = || list.into_iter().flat_map(|list| list.children_of("argument"));
+    let arguments = list.map(|_| values().count());
+    let first_literal = values().next().and_then(Node::string_value);
+    let spells_name = |value: Node| value.string_value().is_some() || value.text().starts_with("nameof(");
+    let may_spell = if arguments > Some(1) && Role::NamesTargetSecond.fits(name) { 2 } else { 1 };
+    let mut facts = libraries::member_facts(&Reference {
+        receiver,
+        name,
+        arguments,
+        spells_target: values().take(may_spell).any(spells_name),
+        takes_computed_type: simple.kind() != "generic_name"
+            && arguments > Some(0)
+            && !values().any(|value| value.text().contains("typeof(")),
+        form: Form::Written { argument_list: list.map_or("", Node::text), first_literal: first_literal.as_deref() },
+    });
+    if list.is_some() && Role::SetsUpMock.fits_member(receiver, name) && values().any(leads_through_members) {
+        facts |= Fact::MocksResults;
+    }
+    // A package that is handed an assembly will look through it. One with rules of its own says what it finds there.
+    let takes_assembly =
+        values().filter_map(Node::last).any(|value| reflection::is_named_like_assembly(value.last_word()));
+    if takes_assembly && !facts.registers_a_library() {
+        facts |= Fact::Scans;
+    }
+    facts
+}
 
 /// Whether a lambda goes from its parameter through one member to another, as `shop => shop.Till.Rate` does.
 fn leads_through_members(argument: Node) -> bool {
@@ -365,5 +368,5 @@ fn leads_through_members(argument: Node) -> bool {
 
 /// The object that a binder or a mapper writes into.
 fn filled_argument<'a>(method: &str, list: Node<'a>) -> Option<Node<'a>> {
-    if method == "PopulateObject" { list.children_of("argument").nth(1) } else { list.last() }
+    if Role::FillsSecondArgument.fits(method) { list.children_of("argument").nth(1) } else { list.last() }
 }

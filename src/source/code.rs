@@ -9,10 +9,10 @@ use super::{
 };
 use crate::{
     graph::{
-        Facts, Name, names,
+        Fact, Facts, Name, names,
         unit::{Call, Expr, ExprId, Grant, TypeRefId, Use},
     },
-    libraries::vocabulary,
+    libraries,
 };
 
 /// Deeper code is read as bare words, which keeps the stack bounded.
@@ -54,13 +54,12 @@ pub struct Code<'a, 'f> {
 
 impl<'a, 'f> Code<'a, 'f> {
     pub fn new(file: &'f mut File) -> Self {
-        let (uses, handlers, locals, parameters) = Default::default();
         Self {
             file,
-            uses,
-            handlers,
-            locals,
-            parameters,
+            uses: Vec::new(),
+            handlers: Vec::new(),
+            locals: Vec::new(),
+            parameters: Vec::new(),
             own_command: None,
             operand: None,
             result: Expr::Unknown,
@@ -239,7 +238,7 @@ impl<'a, 'f> Code<'a, 'f> {
                     path.into_iter().flat_map(Node::descendants).filter(|part| part.kind() == "identifier");
                 for property in properties {
                     self.implicit_calls(&[property.name()]);
-                    self.add_facts(self.file.path_facts(property.text()));
+                    self.add_facts(self.file.paths.facts_of(property.text()));
                 }
                 pattern.into_iter().for_each(|pattern| self.walk(pattern));
             }
@@ -501,7 +500,7 @@ impl<'a, 'f> Code<'a, 'f> {
     pub fn mention(&mut self, syntax: Node<'a>) -> TypeRefId {
         let ty = self.file.type_of(syntax);
         self.uses.push(Use::Mention(ty));
-        self.add_facts(vocabulary::type_facts(syntax.last_word()));
+        self.add_facts(libraries::type_facts(syntax.last_word()));
         // `Outer<A>.Inner` names more than its last part, and `new int[Size]` holds an expression.
         for part in syntax.descendants() {
             match part.kind() {
@@ -513,7 +512,7 @@ impl<'a, 'f> Code<'a, 'f> {
                         "qualifier" => Use::Give { ty: inner, grant: Grant::Reflect },
                         _ => Use::Mention(inner),
                     });
-                    self.add_facts(vocabulary::type_facts(part.last_word()));
+                    self.add_facts(libraries::type_facts(part.last_word()));
                 }
                 _ => {}
             }
@@ -527,7 +526,7 @@ impl<'a, 'f> Code<'a, 'f> {
             self.give(ty, grant);
             // A type argument may be inferred from an object.
             if grant >= Grant::Construct && self.file.method_type_parameters.contains(&syntax.name()) {
-                self.add_facts(Facts::TAKES_TYPE);
+                self.add_facts(Fact::TakesType);
             }
         }
     }
@@ -537,7 +536,8 @@ impl<'a, 'f> Code<'a, 'f> {
         self.uses.push(Use::Give { ty, grant });
     }
 
-    pub fn add_facts(&mut self, facts: Facts) {
+    pub fn add_facts(&mut self, facts: impl Into<Facts>) {
+        let facts = facts.into();
         if !facts.is_empty() {
             self.uses.push(Use::Facts(facts));
         }

@@ -4,9 +4,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{code::Code, literals::wild_uses, tree::Node, types::dotted_name};
-use crate::graph::{
-    Facts, Name, UnitBuilder,
-    unit::{Attribute, Base, Flags, Grant, Span, TypeDecl, TypeKind, TypeRefId, Unit, Use},
+use crate::{
+    graph::{
+        Name, UnitBuilder,
+        unit::{Attribute, Base, Flags, Grant, Span, TypeDecl, TypeKind, TypeRefId, Unit, Use},
+    },
+    libraries::files::PathContext,
 };
 
 const MAX_NESTING: usize = 64;
@@ -16,10 +19,7 @@ pub struct File {
     pub builder: UnitBuilder,
     /// The bits of the variant being read.
     pub variant: u32,
-    /// Whether the file speaks of folders at all, so that a `Parent` may be one's.
-    mentions_folders: bool,
-    /// The same for assemblies, and a `Location`.
-    mentions_assemblies: bool,
+    pub paths: PathContext,
     pub class_type_parameters: Vec<Name>,
     pub method_type_parameters: Vec<Name>,
     /// The most that the code read so far does with those type parameters.
@@ -44,8 +44,7 @@ impl File {
 
     pub fn read(&mut self, root: Node, variant: u32, scope_directives: &str) {
         self.variant = variant;
-        self.mentions_folders = ["Directory", "FileInfo"].iter().any(|word| root.text().contains(word));
-        self.mentions_assemblies = root.text().contains("Assembly");
+        self.paths = PathContext::of(root.text());
         self.change_scope(xxh3_64_with_seed(scope_directives.as_bytes(), 0));
         self.container(root, "");
         let statements: Vec<Node> = root.children_of("global_statement").collect();
@@ -61,15 +60,6 @@ impl File {
                 self.builder.unit.in_doubt = true;
                 self.assembly_code.extend(wild_uses(root.text()));
             }
-        }
-    }
-
-    /// What a property of this name may do, given what the file speaks of.
-    pub fn path_facts(&self, property: &str) -> Facts {
-        match property {
-            "Parent" | "Directory" if self.mentions_folders => Facts::LEAVES_OUTPUT,
-            "Location" if self.mentions_assemblies => Facts::LOCATES_OUTPUT,
-            _ => Facts::empty(),
         }
     }
 

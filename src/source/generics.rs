@@ -3,10 +3,10 @@
 use super::{declarations::File, tree::Node};
 use crate::{
     graph::{
-        Facts, Name,
+        Fact, Name,
         unit::{Flags, Grant, Member, Qualifier, TypeRefId, Use},
     },
-    libraries::vocabulary,
+    libraries::Role,
 };
 
 impl File {
@@ -52,7 +52,7 @@ impl File {
         let is_constructible =
             self.grant_constructible(declaration) | block.is_some_and(|it| self.grant_constructible(it));
         // A helper that returns a mock looks at constructors to mock the type, not to create it.
-        let returns_mock = declaration.field("returns").is_some_and(|ty| ty.last_word() == "Mock");
+        let returns_mock = declaration.field("returns").is_some_and(|ty| Role::Mock.fits(ty.last_word()));
         if self.method_grant == Grant::Construct && returns_mock {
             self.method_grant = Grant::Mock;
         }
@@ -60,13 +60,14 @@ impl File {
         let is_open = !member.is(Flags::HAS_BODY) || member.is(Flags::VIRTUAL);
         member.grant = if is_open { self.method_grant.max(Grant::Reflect) } else { self.method_grant };
 
-        let (unit, constructs) = (&self.builder.unit, self.method_grant >= Grant::Construct);
+        let unit = &self.builder.unit;
+        let constructs = self.method_grant >= Grant::Construct;
         let mut parameters = declaration.field("parameters").into_iter().flat_map(Node::children);
         let hands_back = parameters.any(|parameter| parameter.has_modifier("out") || parameter.has_modifier("ref"));
-        let reflective = Facts::READS | Facts::ACTIVATES | Facts::LISTS_METHODS;
+        let reflective = Fact::Reads | Fact::Activates | Fact::ListsMethods;
         let reflects = uses.iter().any(|found| {
             unit.facts_of(found).intersects(reflective)
-                || found.call().is_some_and(|(name, _)| vocabulary::DESERIALIZERS.contains(&name))
+                || found.call().is_some_and(|(name, _)| Role::Deserializer.fits_name(name))
         });
         member.flags.set(Flags::CREATES_TYPE_ARGUMENT, is_constructible || constructs && hands_back);
         member

@@ -3,10 +3,10 @@
 use super::{code::Code, tree::Node};
 use crate::{
     graph::{
-        Facts, Name, identifier_runs,
+        Fact, Facts, Name, identifier_runs,
         unit::{Grant, Use},
     },
-    libraries::vocabulary::{self, Reference},
+    libraries::{self, Reference, Role, reflection::SpelledName},
 };
 
 /// Longer strings are data or templates, and not names or paths.
@@ -20,13 +20,12 @@ impl<'a> Code<'a, '_> {
             self.file.builder.unit.long_text_words.extend(capitalised.map(Name::of));
             return;
         }
-        self.add_facts(vocabulary::text_facts(text));
+        self.add_facts(libraries::text_facts(text));
         self.uses.push(Use::Text(self.file.builder.text(text)));
-        let Some((container, name)) = vocabulary::spelled_name(text) else { return };
-        self.uses.extend(vocabulary::spelled_members(container, name).map(Use::Spells));
-        if !container.is_empty() {
-            let ty = vocabulary::spelled_type(text, container, name);
-            self.uses.push(Use::Give { ty: self.file.builder.type_ref(ty), grant: Grant::Reflect });
+        let Some(spelled) = SpelledName::parse(text) else { return };
+        self.uses.extend(spelled.members().map(Use::Spells));
+        if !spelled.container.is_empty() {
+            self.uses.push(Use::Give { ty: self.file.builder.type_ref(spelled.type_ref()), grant: Grant::Reflect });
         }
     }
 
@@ -57,18 +56,20 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// The uses of text that was not parsed: it may name, create or call anything that it spells.
 pub fn wild_uses(text: &str) -> Vec<Use> {
-    let (mut uses, mut facts, mut receiver) = (Vec::new(), Facts::READS, "");
+    let mut uses = Vec::new();
+    let mut facts = Facts::from(Fact::Reads);
+    let mut receiver = "";
     for name in words(text) {
         uses.push(Use::Wild(Name::of(name)));
-        facts |= vocabulary::type_facts(name)
-            | vocabulary::member_facts(&Reference { receiver, name, arguments: Some(1), spells_target: false });
-        if vocabulary::is_http_call(name) {
-            facts |= Facts::REQUESTS_ANY_ROUTE;
+        facts |= libraries::type_facts(name)
+            | libraries::member_facts(&Reference { arguments: Some(1), ..Reference::to(receiver, name) });
+        if Role::SendsRequest.fits(name) {
+            facts |= Fact::RequestsAnyRoute;
         }
         receiver = name;
     }
-    if facts.contains(Facts::PARSES_COMMAND) {
-        facts |= Facts::RUNS_ANY_COMMAND;
+    if facts.contains(Fact::ParsesCommand) {
+        facts |= Fact::RunsAnyCommand;
     }
     let attributes = text.split('[').skip(1).filter_map(|rest| rest.split([']', '\n']).next()).flat_map(words);
     uses.extend(attributes.map(|name| Use::Wild(Name::of(name).then("Attribute"))));

@@ -8,17 +8,16 @@ use crate::{
         Name, UnitBuilder,
         unit::{Expr, Flags, Member, MemberKind, TypeDecl, TypeKind, Unit, Use},
     },
+    libraries::Role,
     model::RepoPath,
 };
 
 pub fn summarize(path: &RepoPath, text: &str) -> Unit {
     let mut builder = UnitBuilder::default();
-    let (name, end_line) = (builder.text(path.file_stem()), text.lines().count() as u32);
+    let name = builder.text(path.file_stem());
+    let end_line = text.lines().count() as u32;
     let mut flags = Flags::PUBLIC;
-    flags.set(
-        Flags::HOLDS_TESTS,
-        ["[Fact", "[Theory", "[Test", "[DataTestMethod"].iter().any(|mark| text.contains(mark)),
-    );
+    flags.set(Flags::HOLDS_TESTS, Role::MarksTestInMarkup.fits(text));
     let mut uses = wild_uses(text);
     if text.contains("new(") {
         uses.push(Use::Create { like: builder.expr(Expr::Unknown), arguments: Some(u8::MAX) });

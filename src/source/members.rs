@@ -13,10 +13,10 @@ use super::{
 };
 use crate::{
     graph::{
-        Facts, Name,
+        Fact, Name,
         unit::{Expr, Flags, Grant, Member, MemberKind, TypeKind, Use},
     },
-    libraries::vocabulary,
+    libraries::Role,
 };
 
 #[derive(Clone, Copy)]
@@ -69,7 +69,7 @@ impl File {
             draft.bodies.iter().any(|body| body.role() != "value" || body.kind() == "arrow_expression_clause"),
         );
         flags.set(Flags::HAS_INITIALIZER, kind == MemberKind::Property && node.initializer().is_some());
-        flags.set(Flags::CONVENTIONAL, kind == MemberKind::Method && vocabulary::is_conventional(&name));
+        flags.set(Flags::CONVENTIONAL, kind == MemberKind::Method && Role::CalledByConvention.fits(&name));
         if node.kind() == "enum_member_declaration" {
             *flags = Flags::STATIC | Flags::CONST | Flags::PUBLIC;
         }
@@ -202,18 +202,13 @@ impl File {
         });
         (member.attributes, member.attribute_code) = self.attributes_of(declaration);
 
-        let is_test_attribute = ["FactAttribute", "TheoryAttribute"].iter().any(|suffix| {
-            let owner = &self.builder.unit.types[member.owner as usize];
-            owner
-                .bases
-                .iter()
-                .map(|base| base.text)
-                .chain([owner.name])
-                .any(|name| self.builder.unit.text(name).ends_with(suffix))
-        });
+        let owner = &self.builder.unit.types[member.owner as usize];
+        let mut class_names = owner.bases.iter().map(|base| base.text).chain([owner.name]);
+        let leaves_output = member.is(Flags::CAPTURES_FILE)
+            && !class_names.any(|name| Role::TestAttributeClass.fits(self.builder.unit.text(name)));
         let mut code = Code::new(self);
-        if member.is(Flags::CAPTURES_FILE) && !is_test_attribute {
-            code.add_facts(Facts::LEAVES_OUTPUT);
+        if leaves_output {
+            code.add_facts(Fact::LeavesOutput);
         }
         let result = code.signature(member.ty, ty, declaration);
         for parameter in &parameters {

@@ -3,10 +3,10 @@
 use super::{code::Code, locals::simple_name, tree::Node};
 use crate::{
     graph::{
-        Facts, Name,
+        Fact, Facts, Name,
         unit::{Expr, ExprId, Grant, Router, TypeRefId, Use},
     },
-    libraries::vocabulary,
+    libraries::Role,
 };
 
 /// Code that the member around it only registers.
@@ -23,50 +23,53 @@ impl<'a> Code<'a, '_> {
     /// Reads the call if it registers a handler or an alias.
     pub fn registration(&mut self, function: Node<'a>, list: Node<'a>) -> bool {
         let Some(receiver) = function.field("expression") else { return false };
+        let method = function.last_word();
         let values: Vec<Node> = list.children().filter_map(Node::last).collect();
         let key = values.first().and_then(|first| first.string_value());
-        match (function.last_word(), values.as_slice(), key) {
-            ("MapGet" | "MapPost" | "MapPut" | "MapDelete" | "MapPatch", &[_, handler], Some(route)) => {
-                self.add_facts(Facts::READS);
-                self.handler(Router::Http, &route, handler);
-            }
+        let maps_route = Role::MapsRoute.fits(method);
+        if maps_route && let (&[_, handler], Some(route)) = (values.as_slice(), &key) {
+            self.add_facts(Fact::Reads);
+            self.handler(Router::Http, route, handler);
+        } else if maps_route || Role::MapsAnyRoute.fits(method) || key.is_some() && Role::MapsPath.fits(method) {
             // With no route to go by, the handler counts as run by all who register it.
-            (
-                verb @ ("MapGet" | "MapPost" | "MapPut" | "MapDelete" | "MapPatch" | "MapMethods" | "MapFallback"
-                | "Map"),
-                _,
-                route,
-            ) if verb != "Map" || route.is_some() => {
-                self.add_facts(Facts::READS);
-                values.iter().for_each(|&value| self.bind_parameters(value));
-                return false;
+            self.add_facts(Fact::Reads);
+            for &value in &values {
+                self.bind_parameters(value);
             }
-            ("SetAction" | "SetHandler", &[handler, ref rest @ ..], _) => {
-                let Some(command) = self.command_name(receiver) else { return false };
-                rest.iter().for_each(|&symbol| self.walk(symbol));
-                self.handler(Router::Cli, &command, handler);
+            return false;
+        } else if let &[handler, ref symbols @ ..] = values.as_slice()
+            && Role::SetsCommandHandler.fits(method)
+        {
+            let Some(command) = self.command_name(receiver) else { return false };
+            for &symbol in symbols {
+                self.walk(symbol);
             }
-            ("AddCommand", [_], Some(command)) if function.text().ends_with('>') => {
-                return self.command_class(function, &command);
+            self.handler(Router::Cli, &command, handler);
+        } else if let ([_], Some(command)) = (values.as_slice(), &key)
+            && Role::AddsCommandClass.fits(method)
+            && function.text().ends_with('>')
+        {
+            return self.command_class(function, command);
+        } else if let &[value] = values.as_slice()
+            && Role::AddsAlias.fits_member(receiver.last_word(), method)
+        {
+            self.alias(value);
+            if value.string_value().is_none() {
+                self.walk(value);
             }
-            (word @ ("AddAlias" | "WithAlias" | "Add"), &[value], _)
-                if word != "Add" || receiver.last_word() == "Aliases" =>
-            {
-                self.alias(value);
-                if value.string_value().is_none() {
-                    self.walk(value);
-                }
-            }
-            _ => return false,
+        } else {
+            return false;
         }
         self.reference(function, Some(list));
         true
     }
 
     fn handler(&mut self, router: Router, key: &str, site: Node<'a>) {
-        let (mut uses, mut body) = (Vec::new(), None);
+        let mut uses = Vec::new();
+        let mut body = None;
         if site.kind() == "lambda_expression" {
-            let is_spread = site.child("parameter_list").is_some_and(|list| list.text().contains("AsParameters"));
+            let parameters = site.child("parameter_list").map_or("", Node::text);
+            let is_spread = Role::SpreadsParameter.names().iter().any(|attribute| parameters.contains(attribute));
             for ty in self.parameter_types(site) {
                 self.give(ty, if is_spread { Grant::Survey } else { Grant::Inspect });
                 self.file.grant_type_parameters(ty, Grant::Reflect);
@@ -78,7 +81,9 @@ impl<'a> Code<'a, '_> {
             });
         } else if let Some((of, name)) = self.method_group(site) {
             self.uses.push(Use::Registers { of, name, binds: false });
-            site.field("expression").into_iter().for_each(|receiver| self.walk(receiver));
+            if let Some(receiver) = site.field("expression") {
+                self.walk(receiver);
+            }
             uses = self.apart(|code| code.walk(site));
             uses.push(Use::Registers { of, name, binds: true });
         } else {
@@ -122,17 +127,17 @@ impl<'a> Code<'a, '_> {
     pub fn alias(&mut self, value: Node<'a>) {
         self.uses.push(match value.string_value() {
             Some(alias) => Use::CommandAlias(self.file.builder.text(&alias)),
-            None => Use::Facts(Facts::RUNS_ANY_COMMAND),
+            None => Use::Facts(Fact::RunsAnyCommand.into()),
         });
     }
 
-    /// Spectre's `AddCommand<T>("name")`.
+    /// Reads a call that takes the class of a command as its type argument. Returns false if it has no such argument.
     fn command_class(&mut self, function: Node<'a>, command: &str) -> bool {
         let syntax = function.field("name").and_then(|name| name.child("type_argument_list")?.first());
         let (Some(receiver), Some(syntax)) = (function.field("expression"), syntax) else { return false };
         self.walk(receiver);
-        // The repository may declare an `AddCommand` of its own.
-        self.implicit_calls(&[Name::of("AddCommand")]);
+        // The repository may declare a method of that name itself.
+        self.implicit_calls(&[Name::of(function.last_word())]);
         let ty = self.mention(syntax);
         self.give(ty, Grant::Inspect);
         let uses = self.apart(|code| code.give(ty, Grant::Reflect));
@@ -146,6 +151,7 @@ impl<'a> Code<'a, '_> {
         true
     }
 
+    /// The uses that `read` records, which are kept out of those of the code around it.
     fn apart(&mut self, read: impl FnOnce(&mut Self)) -> Vec<Use> {
         let outer = std::mem::take(&mut self.uses);
         read(self);
@@ -158,7 +164,7 @@ impl<'a> Code<'a, '_> {
             "this" => self.own_command?,
             "identifier" => {
                 let creation =
-                    self.local(receiver.name())?.initializer.filter(|value| value.last_word() == "Command")?;
+                    self.local(receiver.name())?.initializer.filter(|value| Role::Command.fits(value.last_word()))?;
                 creation.child("argument_list")?.first()?
             }
             _ => return None,
@@ -166,9 +172,9 @@ impl<'a> Code<'a, '_> {
         Some(name.string_value()?.into_owned())
     }
 
-    /// Reads the arguments of `new Command("name", …)`, whose name is no request for the command.
+    /// Reads the arguments if they declare a command. Its name is left out there, since it is no request for the command.
     pub fn command_declaration(&mut self, ty: Option<Node<'a>>, list: Node<'a>) -> bool {
-        let declares = ty.is_some_and(|ty| ty.last_word() == "Command")
+        let declares = ty.is_some_and(|ty| Role::Command.fits(ty.last_word()))
             && list.first().is_some_and(|name| name.string_value().is_some());
         if declares {
             list.children().skip(1).for_each(|argument| self.walk(argument));
@@ -178,15 +184,15 @@ impl<'a> Code<'a, '_> {
 
     /// The facts of a call that may be an HTTP client's.
     pub fn request(&mut self, method: &str, arguments: Option<Node>) -> Facts {
-        if !vocabulary::is_http_call(method) {
+        if !Role::SendsRequest.fits(method) {
             return Facts::empty();
         }
         match arguments.and_then(Node::first).and_then(Node::string_value) {
             Some(url) => {
                 self.uses.push(Use::Request(self.file.builder.text(&url)));
-                Facts::REQUESTS
+                Fact::Requests.into()
             }
-            None => Facts::REQUESTS_ANY_ROUTE,
+            None => Fact::RequestsAnyRoute.into(),
         }
     }
 }

@@ -6,7 +6,7 @@ use crate::{
         Name, UnitBuilder,
         unit::{Import, ImportKind, Qualifier, Span, TypeRef, TypeRefId},
     },
-    libraries::{outside, vocabulary},
+    libraries::{self, Role},
     model::project::Using,
 };
 
@@ -73,7 +73,7 @@ impl File {
                 let (head, list) = (node.first()?, node.child("type_argument_list")?);
                 let arguments = self.types_at(list.children(), depth);
                 let arity = list.children_of(",").count() as u8 + 1;
-                TypeRef { arity, arguments, grant: vocabulary::type_grant(head.text()), ..plain_type(head.name()) }
+                TypeRef { arity, arguments, grant: libraries::type_grant(head.text()), ..plain_type(head.name()) }
             }
             "qualified_name" | "member_access_expression" | "alias_qualified_name" => {
                 let left = node.first()?;
@@ -112,8 +112,8 @@ impl File {
     /// A package can be used by its full name, with no `using`.
     pub fn note_qualifier(&mut self, root: Node) {
         if root.text().starts_with(char::is_uppercase)
-            && root.text() != "Microsoft"
-            && !outside::is_familiar_namespace(root.text())
+            && !Role::SharedRoot.fits(root.text())
+            && !libraries::is_familiar_namespace(root.text())
         {
             self.builder.unit.qualifiers.push(root.name());
         }
@@ -132,7 +132,7 @@ impl File {
             kinds.push(ImportKind::Static(ty));
         } else {
             let dotted = dotted_name(target);
-            let familiar = outside::is_familiar_namespace(&dotted);
+            let familiar = libraries::is_familiar_namespace(&dotted);
             // Inside a namespace the name may be relative to it, or to any namespace around it.
             let outer = namespace.match_indices('.').map(|(at, _)| &namespace[..at]).chain([namespace]);
             let relative = outer.filter(|outer| !outer.is_empty()).map(|outer| Name::of(outer).child(&dotted));
@@ -168,7 +168,7 @@ pub fn import_from_text(builder: &mut UnitBuilder, using: &Using) {
     let kind = match &using.alias {
         Some(alias) => ImportKind::Alias { name: Name::of(alias), target },
         None if using.is_static => ImportKind::Static(target),
-        None => ImportKind::Namespace { name: Name::of(path), familiar: outside::is_familiar_namespace(path) },
+        None => ImportKind::Namespace { name: Name::of(path), familiar: libraries::is_familiar_namespace(path) },
     };
     builder.unit.imports.push(Import { global: true, kind, hash: Name::of(dotted) });
 }

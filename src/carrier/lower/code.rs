@@ -2,16 +2,20 @@
 
 use super::{
     Lowering,
-    callee::{OPERATORS, property_facts, type_facts},
+    callee::OPERATORS,
     spelling::{member_spelling, simple_name},
 };
 use crate::{
     formats::carrier::{Attribute, Carrier, CompiledMember, MemberId, Reference, TypeId, TypeName, Value},
     graph::{
-        Facts, Name,
+        Fact, Name,
         unit::{self, Argument, Expr, Grant, Qualifier, Span, TypeRef, Use},
     },
-    libraries::vocabulary,
+    libraries::{
+        self, Role,
+        compiled::{property_facts, type_facts},
+        reflection::SpelledName,
+    },
 };
 
 /// Longer strings are data, and not names or paths.
@@ -21,7 +25,7 @@ impl Lowering<'_> {
     pub fn code(&mut self, member: &CompiledMember) -> Span {
         let name = self.carrier.member_name(member.name);
         // A field holds a struct or an enum that no code need create.
-        let mut uses = Vec::from_iter(name.is_field.then(|| Use::Mention(self.ty(name.result))));
+        let mut uses = if name.is_field { vec![Use::Mention(self.ty(name.result))] } else { Vec::new() };
         for reference in &member.references {
             match *reference {
                 Reference::Member(id) => self.refer(id, false, &mut uses),
@@ -34,21 +38,21 @@ impl Lowering<'_> {
                     uses.push(Use::Give { ty: self.ty(ty), grant: self.grant_of(*reference, member) });
                 }
                 Reference::Text(text) => self.text(self.carrier.text(text), &mut uses),
-                Reference::SourcePath => uses.push(Use::Facts(Facts::LEAVES_OUTPUT)),
+                Reference::SourcePath => uses.push(Use::Facts(Fact::LeavesOutput.into())),
             }
         }
         self.implied_by_attributes(member, &mut uses);
         let unit = &self.builder.unit;
         let cuts = |reference: &Reference| match *reference {
             Reference::Member(id) | Reference::MemberWithText(id) => {
-                vocabulary::cuts_text(&self.carrier.member_name(id).name)
+                Role::CutsText.fits(&self.carrier.member_name(id).name)
             }
             _ => false,
         };
-        if uses.iter().any(|found| unit.facts_of(found).contains(Facts::LOCATES_OUTPUT))
+        if uses.iter().any(|found| unit.facts_of(found).contains(Fact::LocatesOutput))
             && member.references.iter().any(cuts)
         {
-            uses.push(Use::Facts(Facts::LEAVES_OUTPUT));
+            uses.push(Use::Facts(Fact::LeavesOutput.into()));
         }
         self.builder.code(uses)
     }
@@ -69,7 +73,8 @@ impl Lowering<'_> {
     }
 
     fn implied_by_attributes(&mut self, member: &CompiledMember, uses: &mut Vec<Use>) {
-        let (carrier, name) = (self.carrier, self.carrier.member_name(member.name));
+        let carrier = self.carrier;
+        let name = carrier.member_name(member.name);
         for attribute in member.attributes.iter().filter(|attribute| !attribute.inner) {
             match simple_name(carrier, carrier.member_name(attribute.constructor).owner) {
                 // The runtime writes the body, which reaches a private member of the same name or of the attribute's.
@@ -99,16 +104,17 @@ impl Lowering<'_> {
         if text.len() > LONGEST_TEXT {
             return;
         }
-        uses.extend([Use::Facts(vocabulary::text_facts(text)), Use::Text(self.builder.text(text))]);
-        let Some((container, name)) = vocabulary::spelled_name(text) else { return };
-        uses.extend(vocabulary::spelled_members(container, name).map(Use::Spells));
-        let ty = self.builder.type_ref(vocabulary::spelled_type(text, container, name));
+        uses.extend([Use::Facts(libraries::text_facts(text)), Use::Text(self.builder.text(text))]);
+        let Some(spelled) = SpelledName::parse(text) else { return };
+        uses.extend(spelled.members().map(Use::Spells));
+        let ty = self.builder.type_ref(spelled.type_ref());
         uses.push(Use::Give { ty, grant: Grant::Reflect });
     }
 
     /// The rows of a declaration's own attributes, and the code of those and of its inner ones.
     pub fn attributes(&mut self, attributes: &[Attribute]) -> (Span, Span) {
-        let (start, mut uses) = (self.builder.unit.attributes.len(), Vec::new());
+        let start = self.builder.unit.attributes.len();
+        let mut uses = Vec::new();
         for attribute in attributes {
             if !attribute.inner {
                 let row = self.attribute_row(attribute);
@@ -120,9 +126,9 @@ impl Lowering<'_> {
     }
 
     fn attribute_row(&mut self, attribute: &Attribute) -> unit::Attribute {
-        let (carrier, owner) = (self.carrier, self.carrier.member_name(attribute.constructor).owner);
-        let is_explicit =
-            |pair: &[Value]| matches!(*pair, [Value::Name(name), Value::Number(1)] if carrier.text(name) == "Explicit");
+        let carrier = self.carrier;
+        let owner = carrier.member_name(attribute.constructor).owner;
+        let is_explicit = |pair: &[Value]| matches!(*pair, [Value::Name(name), Value::Number(1)] if Role::ExplicitProperty.fits(carrier.text(name)));
         let mut positional = attribute.arguments.iter().take_while(|value| !matches!(value, Value::Name(_)));
         let mut next_argument = || match positional.next() {
             None => Argument::Absent,
@@ -142,7 +148,8 @@ impl Lowering<'_> {
     }
 
     fn attribute_code(&mut self, attribute: &Attribute, uses: &mut Vec<Use>) {
-        let (carrier, owner) = (self.carrier, self.carrier.member_name(attribute.constructor).owner);
+        let carrier = self.carrier;
+        let owner = carrier.member_name(attribute.constructor).owner;
         let like = self.builder.expr(Expr::Typed(self.ty(owner)));
         uses.push(Use::Create { like, arguments: Some(u8::MAX) });
         uses.push(Use::Facts(type_facts(attribute_name(carrier, owner))));

@@ -5,10 +5,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Lowering, callee::is_familiar, flag, spelling::simple_name};
+use super::{Lowering, flag, spelling::simple_name};
 use crate::{
     formats::carrier::{CompiledMember, CompiledType, MemberId, Reference, TypeId, TypeName},
     graph::unit::Grant,
+    libraries::compiled::{is_familiar, reads_type_arguments},
 };
 
 /// A type or a method of the assembly, by its index in the unit.
@@ -68,10 +69,7 @@ impl<'l, 'a> Flow<'l, 'a> {
             givers: FxHashMap::default(),
             pending: Vec::new(),
         };
-        let reads_arguments = carrier
-            .member_names
-            .iter()
-            .any(|member| matches!(&*member.name, "GetGenericArguments" | "get_GenericTypeArguments"));
+        let reads_arguments = carrier.member_names.iter().any(|member| reads_type_arguments(&member.name));
         let mut first = 0;
         for (index, ty) in carrier.types.iter().enumerate() {
             flow.add_type(Generic::Type(index), ty, reads_arguments);

@@ -17,7 +17,7 @@ use crate::{
         Name, UnitBuilder,
         unit::{Base, Flags, Grant, Member, MemberKind, Qualifier, Span, TypeDecl, TypeKind, TypeRef, TypeRefId, Unit},
     },
-    libraries::vocabulary,
+    libraries::{Role, compiled},
 };
 
 /// Flags of ECMA-335, II.23.1.
@@ -88,8 +88,7 @@ impl Lowering<'_> {
         let ty = match name {
             TypeName::Named { namespace, name } => {
                 let (outer, name, arity) = type_path(namespace, name);
-                let grant =
-                    if callee::is_plumbing(namespace, name) { Grant::Mention } else { vocabulary::type_grant(name) };
+                let grant = compiled::type_grant(namespace, name);
                 TypeRef { arity, grant, ..plain(Name::of(name), Qualifier::Exact(outer)) }
             }
             TypeName::Constructed { generic, arguments } => {
@@ -175,7 +174,7 @@ impl Lowering<'_> {
         // Serializers and test frameworks look for conversions.
         flags.set(
             Flags::CONVENTIONAL,
-            vocabulary::is_conventional(text) || matches!(text, "op_Implicit" | "op_Explicit"),
+            Role::CalledByConvention.fits(text) || matches!(text, "op_Implicit" | "op_Explicit"),
         );
         // A property's type is what its setter takes.
         let (ty, parameters) = match name.parameters.split_last() {
@@ -207,7 +206,8 @@ impl Lowering<'_> {
             stand_in.flags |= Flags::EXPLICIT | Flags::OVERRIDE | lowered.flags & Flags::STATIC;
             found.push(stand_in);
         }
-        let (name, (namespace, type_name)) = (self.carrier.member_name(member.name), self.carrier.spelling(ty.name));
+        let name = self.carrier.member_name(member.name);
+        let (namespace, type_name) = self.carrier.spelling(ty.name);
         let is_entry_point = self.carrier.entry_point == Some(member.name);
         let plain = Member { owner: lowered.owner, flags: Flags::STATIC, variants: 1, ..Member::default() };
         if is_entry_point && lowered.name != Name::MAIN {

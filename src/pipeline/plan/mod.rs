@@ -125,7 +125,10 @@ pub fn trial(survey: Survey, options: &Options) -> Result<Plan> {
     };
     let code = summaries.code_for(&impact)?;
     tracing::debug_span!("select").in_scope(|| {
-        select::select(&select::Request { graph, impact: &impact, depth: options.depth, code: &code }, &mut manifest)
+        select::select(
+            &select::SelectionInput { graph, impact: &impact, depth: options.depth, code: &code },
+            &mut manifest,
+        )
     });
     ownership::apply_budgets(&options.inputs.budgets, graph, &mut manifest);
     let profile = summaries.profile(options.depth);
@@ -147,7 +150,7 @@ pub fn list_all_tests(Plan { manifest, diff, graph, cache, .. }: &mut Plan) -> R
     let tested = graph.closure(graph.ids().filter(|&id| graph[id].is_test()));
     let code = Summaries::new(diff, graph, cache).load(&tested, &impact)?;
     select::select(
-        &select::Request { graph, impact: &impact, depth: manifest.analysis_depth, code: &code },
+        &select::SelectionInput { graph, impact: &impact, depth: manifest.analysis_depth, code: &code },
         &mut listed,
     );
     manifest.test_projects = listed.test_projects;

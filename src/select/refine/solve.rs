@@ -17,7 +17,7 @@ use crate::{
         refinement::Kept,
         selection::{AnalysisDepth, SelectionKind, SymbolChange},
     },
-    graph::{Facts, Node, unit::Unit},
+    graph::{Fact, Facts, unit::Unit},
     model::project::ProjectId,
     select::{Analysis, Change, ProjectCode, SourceFile},
 };
@@ -132,10 +132,10 @@ impl Solver<'_> {
             program.iter().any(|now| now.0 == *id && now.1.version_hash != before.version_hash)
         };
         let mut facts = Facts::empty();
-        facts.set(Facts::READS_ASSEMBLY, ghosts.iter().any(has_new_version));
+        facts.set(Fact::ReadsAssembly, ghosts.iter().any(has_new_version));
         // A generator shows in what it wrote, but a program that tests start shows nowhere.
-        facts.set(Facts::LAUNCHES, self.causes.changed_but_not_in(program).is_some());
-        let nodes = facts.iter().map(Node::Fact).collect::<Vec<_>>();
+        facts.set(Fact::Launches, self.causes.changed_but_not_in(program).is_some());
+        let nodes = facts.nodes().collect::<Vec<_>>();
         if let Some(source) = analysis.program().sources_in(self.causes.project).next().filter(|_| !nodes.is_empty()) {
             changes.push(Change::new(
                 analysis.program(),

@@ -7,7 +7,7 @@ use crate::{
         carrier::{Carrier, CompiledMember},
         selection::{Selection, TestClass},
     },
-    libraries::outside,
+    libraries,
 };
 
 /// The tests of a project in all its frameworks, and those that reach a change in any.
@@ -54,7 +54,7 @@ impl Verdict {
             namespaces.any(|namespace| {
                 !own.contains(namespace)
                     && !namespace.starts_with("Microsoft.")
-                    && !outside::is_familiar_namespace(namespace)
+                    && !libraries::is_familiar_namespace(namespace)
             }) && !self.classes.keys().any(|class| self.lists(class, &name.name))
         };
         let is_plain = |name: &String| name.chars().all(|c| c.is_alphanumeric() || "_ -".contains(c));

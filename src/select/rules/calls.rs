@@ -1,29 +1,17 @@
 //! The members that a name in code can bind to.
 
 use super::{Rules, code::Untyped};
-use crate::graph::{
-    Edges, Facts, MemberId, Members, Name, NameAspect, Node, ProjectAspect, Site, Symbol, TypeAspect, Typed, Value,
-    names,
-    unit::{Call, Expr, ExprId, Flags, Grant, MemberKind, Qualifier, TypeKind, TypeRef, TypeRefId, Use},
+use crate::{
+    graph::{
+        Edges, Fact, Facts, MemberId, Members, Name, NameAspect, Node, ProjectAspect, Symbol, TypeAspect, Typed,
+        UseSite, Value,
+        unit::{Call, Expr, ExprId, Flags, Grant, MemberKind, Qualifier, TypeKind, TypeRef, TypeRefId, Use},
+    },
+    libraries::{CONVERSION_GROUPS, Role},
 };
 
-/// Built-in types in groups, such that no implicit conversion leads out of a group.
-const CLOSED_GROUPS: &[&[Name]] = &[
-    names![
-        "Int32", "Int64", "Int16", "UInt32", "UInt64", "UInt16", "Byte", "SByte", "Double", "Single", "Decimal",
-        "Char", "Number"
-    ],
-    names!["String"],
-    names!["Boolean"],
-    names!["DateTime", "DateTimeOffset"],
-    names!["TimeSpan"],
-    names!["DateOnly"],
-    names!["TimeOnly"],
-    names!["Guid"],
-];
-
 impl Rules<'_> {
-    pub(super) fn simple_name(&self, site: Site, name: Name, call: &Call, untyped: &mut Untyped, out: &mut Edges) {
+    pub(super) fn simple_name(&self, site: UseSite, name: Name, call: &Call, untyped: &mut Untyped, out: &mut Edges) {
         let program = self.program;
         let mut members = program.members_in_scope(site, name);
         members.retain(|&mut id| self.accepts(site, program[id], call, 0));
@@ -42,7 +30,7 @@ impl Rules<'_> {
 
     pub(super) fn member_access(
         &self,
-        site: Site,
+        site: UseSite,
         of: ExprId,
         name: Name,
         call: &Call,
@@ -50,10 +38,13 @@ impl Rules<'_> {
         out: &mut Edges,
     ) {
         let program = self.program;
-        let (receiver, expr) = (program.infer_receiver(site, of, name), program[site.source].unit.expr(of));
+        let receiver = program.infer_receiver(site, of, name);
+        let expr = program[site.source].unit.expr(of);
         if name == Name::CONSTRUCTOR {
-            let owners = receiver.iter().flatten().filter_map(|typed| typed.ty);
-            return owners.for_each(|ty| self.constructors(ty, call.arguments.unwrap_or(u8::MAX), out));
+            for ty in receiver.iter().flatten().filter_map(|typed| typed.ty) {
+                self.constructors(ty, call.arguments.unwrap_or(u8::MAX), out);
+            }
+            return;
         }
         let mut members = Members::new();
         // A name that may be an inherited member may still be a type.
@@ -108,15 +99,16 @@ impl Rules<'_> {
             let mut facts = self.aim_reflection(site, expr, call.facts, out);
             if !members.is_empty() {
                 // The repository's own `UseX` shows what it sets up.
-                facts.remove(Facts::SETS_UP_PACKAGE);
+                facts.remove(Fact::SetsUpPackage);
             }
-            untyped.reflected |= call.type_arguments.len == 0 && self.patterns.creates_inferred_type(site, name);
+            untyped.reflected |= call.type_arguments.len == 0 && self.libraries.creates_inferred_type(site, name);
             self.call_outside(site, call, facts, is_outside || is_open, out);
         }
     }
 
-    pub(super) fn exact(&self, site: Site, of: TypeRefId, name: Name, key: Name, call: &Call, out: &mut Edges) {
-        let (program, mut members) = (self.program, Members::new());
+    pub(super) fn exact(&self, site: UseSite, of: TypeRefId, name: Name, key: Name, call: &Call, out: &mut Edges) {
+        let program = self.program;
+        let mut members = Members::new();
         for ty in program.resolve_own(site, of) {
             // The compiler names the declaring type; an older assembly may name a subclass of it.
             let declared = program[ty]
@@ -139,7 +131,7 @@ impl Rules<'_> {
     }
 
     /// A router inspects a handler's signature when the app starts, and `binds` its parameters for a request.
-    pub(super) fn registers(&self, site: Site, of: ExprId, name: Name, binds: bool, out: &mut Edges) {
+    pub(super) fn registers(&self, site: UseSite, of: ExprId, name: Name, binds: bool, out: &mut Edges) {
         let program = self.program;
         let mut members = program.members_in_scope(site, name);
         match program.infer_receiver(site, of, name) {
@@ -152,7 +144,7 @@ impl Rules<'_> {
             out.to(program[id].owner.is(TypeAspect::Inspected));
             let unit = program[id].unit;
             let is_spread = unit.code(program[id].decl.attribute_code).iter().any(|found| {
-                matches!(*found, Use::Attribute(ty) if unit.type_ref(ty).name == const { Name::of("AsParameters") })
+                matches!(*found, Use::Attribute(ty) if Role::SpreadsParameter.fits_name(unit.type_ref(ty).name))
             });
             let at_start = if is_spread { Grant::Survey } else { Grant::Inspect };
             self.give_parameters(program[id], if binds { Grant::Reflect } else { at_start }, out);
@@ -174,7 +166,7 @@ impl Rules<'_> {
         if is_dispatched && member.decl.kind != MemberKind::Constructor { id.named() } else { id.body() }
     }
 
-    fn bind(&self, site: Site, members: &[MemberId], call: &Call, untyped: &mut Untyped, out: &mut Edges) {
+    fn bind(&self, site: UseSite, members: &[MemberId], call: &Call, untyped: &mut Untyped, out: &mut Edges) {
         for &id in members {
             out.to(self.entry(id));
             self.pass_types(site, self.program[id], call, untyped, out);
@@ -182,7 +174,7 @@ impl Rules<'_> {
     }
 
     /// What the callee does with the call's type arguments, be they written or inferred.
-    fn pass_types(&self, site: Site, callee: Symbol, call: &Call, untyped: &mut Untyped, out: &mut Edges) {
+    fn pass_types(&self, site: UseSite, callee: Symbol, call: &Call, untyped: &mut Untyped, out: &mut Edges) {
         self.give_type_arguments(site, call, callee.decl.grant, out);
         let infers = call.type_arguments.len == 0 && callee.is(Flags::GENERIC | Flags::IN_EXTENSION_BLOCK);
         untyped.objects |= infers && callee.is(Flags::CREATES_TYPE_ARGUMENT);
@@ -191,7 +183,7 @@ impl Rules<'_> {
     }
 
     /// A type that is named as the receiver of a static member. Returns whether there is one.
-    fn name_types(&self, site: Site, types: &[Typed], call: &Call, out: &mut Edges) -> bool {
+    fn name_types(&self, site: UseSite, types: &[Typed], call: &Call, out: &mut Edges) -> bool {
         for (typed, ty) in types.iter().filter_map(|typed| Some((typed, typed.ty?))) {
             out.to(ty.is(TypeAspect::Used));
             self.give_type_arguments(site, call, self.grant_of(typed), out);
@@ -200,24 +192,25 @@ impl Rules<'_> {
         types.iter().any(|typed| typed.ty.is_some())
     }
 
-    fn give_type_arguments(&self, site: Site, call: &Call, grant: Grant, out: &mut Edges) {
+    fn give_type_arguments(&self, site: UseSite, call: &Call, grant: Grant, out: &mut Edges) {
         for &ty in self.program[site.source].unit.type_list(call.type_arguments) {
             self.give(site, ty, grant, out);
         }
     }
 
     /// A call that may leave the repository; `is_likely` unless the receiver's type has a member of that name.
-    fn call_outside(&self, site: Site, call: &Call, facts: Facts, is_likely: bool, out: &mut Edges) {
-        out.facts(facts - Facts::PARSES_COMMAND - Facts::QUOTES_ARGUMENTS);
+    fn call_outside(&self, site: UseSite, call: &Call, facts: Facts, is_likely: bool, out: &mut Edges) {
+        out.facts(facts - Fact::ParsesCommand - Fact::QuotesArguments);
         self.give_type_arguments(site, call, call.grant, out);
         if is_likely && call.arguments.is_some() && self.program.imports_unfamiliar_code(site) {
-            out.facts(Facts::READS);
+            out.facts(Fact::Reads);
         }
     }
 
     /// Reflection on a type or assembly that is written out reaches only that one. Returns the facts that are left.
-    fn aim_reflection(&self, site: Site, receiver: Expr, facts: Facts, out: &mut Edges) -> Facts {
-        let (program, aimed) = (self.program, Facts::LISTS_METHODS | Facts::READS | Facts::SCANS | Facts::ACTIVATES);
+    fn aim_reflection(&self, site: UseSite, receiver: Expr, facts: Facts, out: &mut Edges) -> Facts {
+        let program = self.program;
+        let aimed = Fact::ListsMethods | Fact::Reads | Fact::Scans | Fact::Activates;
         if self.widest || !facts.intersects(aimed) {
             return facts;
         }
@@ -227,13 +220,14 @@ impl Rules<'_> {
             _ => None,
         };
         if let Some(types) = type_of(receiver) {
-            let listed = types.iter().filter_map(|typed| typed.ty).filter(|_| facts.contains(Facts::LISTS_METHODS));
-            out.direct.extend(listed.map(|ty| ty.is(TypeAspect::Invoked)));
-            return facts - Facts::LISTS_METHODS - Facts::READS - Facts::ACTIVATES;
+            if facts.contains(Fact::ListsMethods) {
+                out.direct.extend(types.iter().filter_map(|typed| typed.ty).map(|ty| ty.is(TypeAspect::Invoked)));
+            }
+            return facts - Fact::ListsMethods - Fact::Reads - Fact::Activates;
         }
         if let Expr::Member { of, name, .. } = receiver
-            && name == const { Name::of("Assembly") }
-            && facts.contains(Facts::SCANS)
+            && Role::AssemblyOfType.fits_name(name)
+            && facts.contains(Fact::Scans)
             && let Some(types) = type_of(unit.expr(of)).filter(|types| types.iter().all(|typed| typed.ty.is_some()))
         {
             out.direct.extend(
@@ -241,13 +235,13 @@ impl Rules<'_> {
                     .iter()
                     .filter_map(|typed| Some(Node::Project(ProjectAspect::Scanned, program[typed.ty?].project))),
             );
-            return facts - Facts::SCANS;
+            return facts - Fact::Scans;
         }
         facts
     }
 
     /// Whether the call's arguments fit, after `skipped` parameters that the call does not write.
-    fn accepts(&self, site: Site, member: Symbol, call: &Call, skipped: u8) -> bool {
+    fn accepts(&self, site: UseSite, member: Symbol, call: &Call, skipped: u8) -> bool {
         if call.is_operand && member.decl.kind == MemberKind::Method {
             return false;
         }
@@ -275,12 +269,12 @@ impl Rules<'_> {
     }
 
     /// False only where no implicit conversion can exist.
-    fn may_convert(&self, from: &Value, site: Site, to: TypeRefId) -> bool {
+    fn may_convert(&self, from: &Value, site: UseSite, to: TypeRefId) -> bool {
         let program = self.program;
         let Some(from) = from else { return true };
         let Some(to) = program.value_of(site, to) else { return true };
         let group = |typed: &Typed| {
-            CLOSED_GROUPS.iter().position(|group| group.contains(&typed.name)).filter(|_| typed.ty.is_none())
+            CONVERSION_GROUPS.iter().position(|group| group.contains(&typed.name)).filter(|_| typed.ty.is_none())
         };
         let converts = |typed: &Typed| {
             let supers = typed.ty.iter().flat_map(|&ty| &program[ty].supers);

@@ -1,9 +1,12 @@
 //! From the uses in a piece of code to edges.
 
 use super::Rules;
-use crate::graph::{
-    Edges, Facts, MemberId, Name, NameAspect, Node, Site, TypeAspect, Typed,
-    unit::{Flags, Grant, Span, TypeKind, TypeRefId, Use},
+use crate::{
+    graph::{
+        Edges, Fact, MemberId, Name, NameAspect, Node, TypeAspect, Typed, UseSite,
+        unit::{Flags, Grant, Span, TypeKind, TypeRefId, Use},
+    },
+    libraries::{Code, CoreRules, Role},
 };
 
 /// What a piece of code creates without saying the type.
@@ -26,7 +29,7 @@ impl Rules<'_> {
             out.to(member.owner.is(if member.is(Flags::CONST) { TypeAspect::Used } else { TypeAspect::Initialized }));
         }
         if member.is(Flags::REFLECTS_TYPE_PARAMETER) {
-            out.to(Node::Fact(Facts::REFLECTS_TYPE_PARAMETERS));
+            out.to(Node::Fact(Fact::ReflectsTypeParameters));
         }
         if !member.ghost {
             self.code(member.site(), member.decl.code, Some(id), out);
@@ -35,11 +38,12 @@ impl Rules<'_> {
     }
 
     /// `member` is the one that holds the code, if any does.
-    pub(super) fn code(&self, site: Site, span: Span, member: Option<MemberId>, out: &mut Edges) {
+    pub(super) fn code(&self, site: UseSite, span: Span, member: Option<MemberId>, out: &mut Edges) {
         if span.len == 0 {
             return;
         }
-        let (program, start) = (self.program, out.direct.len());
+        let program = self.program;
+        let start = out.direct.len();
         let unit = program[site.source].unit;
         let uses = unit.code(span);
         let delegates = member.is_some_and(|id| program[id].is(Flags::PASSES_DELEGATE));
@@ -70,7 +74,7 @@ impl Rules<'_> {
                     .filter(|types| types.iter().all(|typed| typed.name != const { Name::of("Object") }))
                 {
                     Some(types) => types.iter().for_each(|typed| self.fill(typed, out)),
-                    None => out.facts(Facts::FILLS),
+                    None => out.facts(Fact::Fills),
                 },
                 Use::Operator(token) => out.direct.extend(program.extensions(site, token).iter().map(|id| id.body())),
                 Use::Give { ty, grant } => self.give(site, ty, grant, out),
@@ -81,7 +85,7 @@ impl Rules<'_> {
             }
         }
         self.create_untyped(site, &untyped, start, out);
-        self.patterns.code(site, uses, member, out);
+        self.libraries.code(Code { site, uses, member }, out);
     }
 
     pub(super) fn to_name(&self, aspect: NameAspect, name: Name, out: &mut Edges) {
@@ -123,7 +127,7 @@ impl Rules<'_> {
     }
 
     /// Hands a type, with its type arguments, to code that does `grant` with it.
-    pub(super) fn give(&self, site: Site, ty: TypeRefId, grant: Grant, out: &mut Edges) {
+    pub(super) fn give(&self, site: UseSite, ty: TypeRefId, grant: Grant, out: &mut Edges) {
         let grant = if self.widest && grant > Grant::Mention { grant.max(Grant::Reflect) } else { grant };
         for typed in self.program.resolve(site, ty) {
             match typed.ty {
@@ -134,12 +138,12 @@ impl Rules<'_> {
                 (Grant::Survey, Some(ty)) => self.inspect_property_types(ty, out),
                 // The results of a generic type's members may have its type arguments.
                 (Grant::Mock, Some(_)) => {
-                    self.give_arguments_when(Node::Fact(Facts::MOCKS_RESULTS), &typed, Grant::Reflect, out)
+                    self.give_arguments_when(Node::Fact(Fact::MocksResults), &typed, Grant::Reflect, out)
                 }
                 _ => {}
             }
             let passed_on = match grant {
-                _ if typed.name == const { Name::of("ILogger") } => Grant::Mention,
+                _ if Role::LabelledByTypeArgument.fits_name(typed.name) => Grant::Mention,
                 // A struct exists, and so can use its type arguments, wherever it is mentioned.
                 Grant::Mention if typed.ty.is_some_and(|ty| self.program[ty].kind == TypeKind::Struct) => {
                     self.grant_of(&typed)
@@ -151,6 +155,12 @@ impl Rules<'_> {
             };
             self.give_arguments(&typed, passed_on, out);
         }
+    }
+}
+
+impl CoreRules for Rules<'_> {
+    fn give(&self, site: UseSite, ty: TypeRefId, grant: Grant, out: &mut Edges) {
+        Rules::give(self, site, ty, grant, out);
     }
 }
 

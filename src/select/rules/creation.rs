@@ -3,13 +3,10 @@
 use super::{Rules, code::Untyped};
 use crate::{
     graph::{
-        Edges, Facts, MemberAspect, MemberId, Name, NameAspect, NameId, Node, Site, TypeAspect, TypeId,
-        unit::{Flags, MemberKind, TypeKind, TypeRefId},
+        Edges, Fact, MemberAspect, MemberId, Name, NameAspect, NameId, Node, TypeAspect, TypeId, UseSite,
+        unit::{Flags, MemberKind, TypeKind},
     },
-    libraries::{
-        outside::{self, Callbacks},
-        vocabulary,
-    },
+    libraries::{self, Callbacks, Role},
 };
 
 impl Rules<'_> {
@@ -25,11 +22,11 @@ impl Rules<'_> {
             out.direct.extend(own.members.iter().map(|(_, id)| id.body()));
         }
         if own.kind == TypeKind::Class && !own.flags.intersects(Flags::ABSTRACT | Flags::STATIC) {
-            out.when(Node::Fact(Facts::ACTIVATES_SIGNATURE_TYPES), ty.is(TypeAspect::Built));
+            out.when(Node::Fact(Fact::ActivatesSignatureTypes), ty.is(TypeAspect::Built));
             // As the declared type of a member, it is looked at though the member holds null.
-            out.when(Node::Fact(Facts::TAKES_MEMBER_TYPE), ty.is(TypeAspect::Inspected));
-            if self.program.type_attributes(ty).any(|(name, ..)| name.ends_with("Converter")) {
-                out.when(Node::Fact(Facts::READS), ty.is(TypeAspect::Described));
+            out.when(Node::Fact(Fact::TakesMemberType), ty.is(TypeAspect::Inspected));
+            if self.program.type_attributes(ty).any(|(name, ..)| Role::NamesConverter.fits(name)) {
+                out.when(Node::Fact(Fact::Reads), ty.is(TypeAspect::Described));
             }
         }
         self.implicit_on_use(ty, out);
@@ -67,17 +64,18 @@ impl Rules<'_> {
     }
 
     pub(super) fn present(&self, ty: TypeId, out: &mut Edges) {
-        let (program, own) = (self.program, &self.program[ty]);
+        let program = self.program;
+        let own = &program[ty];
         out.direct.extend([TypeAspect::Initialized, TypeAspect::Wanted].map(|aspect| ty.is(aspect)));
         self.to_bases(ty, TypeAspect::Present, out);
-        if program.type_attributes(ty).any(|(name, ..)| name == "StructLayout" || !outside::is_inert_attribute(name)) {
+        if program.type_attributes(ty).any(|(name, ..)| Role::ShapesInstances.fits(name) || !Role::Inert.fits(name)) {
             self.type_attribute_code(ty, out);
         }
         for (site, base) in program.base_list(ty) {
-            out.facts(vocabulary::type_facts(program[site.source].unit.text(base.text)));
+            out.facts(libraries::type_facts(program[site.source].unit.text(base.text)));
             for typed in program.resolve(site, base.ty) {
                 let grant = self
-                    .patterns
+                    .libraries
                     .base_grant(ty, program[site.source].unit.text(base.text), &typed)
                     .unwrap_or(self.grant_of(&typed));
                 self.give_arguments(&typed, grant, out);
@@ -94,21 +92,23 @@ impl Rules<'_> {
                 MemberKind::Property => member.is(Flags::HAS_INITIALIZER) || is_value && !member.is(Flags::HAS_BODY),
                 _ => false,
             };
-            out.direct.extend(is_state.then_some(id.body()));
+            if is_state {
+                out.to(id.body());
+            }
         }
         if own.kind != TypeKind::Interface {
             self.implicit_on_instance(ty, out);
-            out.when(Node::Fact(Facts::READS), ty.is(TypeAspect::Read));
-            out.when(Node::Fact(Facts::FILLS), ty.is(TypeAspect::Reflected));
+            out.when(Node::Fact(Fact::Reads), ty.is(TypeAspect::Read));
+            out.when(Node::Fact(Fact::Fills), ty.is(TypeAspect::Reflected));
 
-            out.when(Node::Fact(Facts::LISTS_METHODS_OF_OBJECTS), ty.is(TypeAspect::Invoked));
+            out.when(Node::Fact(Fact::ListsMethodsOfObjects), ty.is(TypeAspect::Invoked));
         }
     }
 
     pub(super) fn created(&self, ty: TypeId, out: &mut Edges) {
         out.to(ty.is(TypeAspect::Present));
         self.to_bases(ty, TypeAspect::Created, out);
-        out.when(Node::Fact(Facts::ACTIVATES_TYPES_OF_OBJECTS), ty.is(TypeAspect::Built));
+        out.when(Node::Fact(Fact::ActivatesTypesOfObjects), ty.is(TypeAspect::Built));
     }
 
     pub(super) fn create(&self, ty: TypeId, arguments: Option<u8>, out: &mut Edges) {
@@ -128,7 +128,7 @@ impl Rules<'_> {
 
     pub(super) fn type_attribute_code(&self, ty: TypeId, out: &mut Edges) {
         for &(source, decl) in &self.program[ty].parts {
-            self.code(Site::new(source, Some(ty)), decl.attribute_code, None, out);
+            self.code(UseSite::new(source, Some(ty)), decl.attribute_code, None, out);
         }
     }
 
@@ -138,7 +138,7 @@ impl Rules<'_> {
 
     /// A `new()` or `[]` whose type is not plain may have any type that the code around it mentions, or that stands
     /// in the signature of a member that it names. Those are the edges from `start` on.
-    pub(super) fn create_untyped(&self, site: Site, untyped: &Untyped, start: usize, out: &mut Edges) {
+    pub(super) fn create_untyped(&self, site: UseSite, untyped: &Untyped, start: usize, out: &mut Edges) {
         if untyped.delegates {
             self.bind_for_requests(start, out);
         }
@@ -147,7 +147,7 @@ impl Rules<'_> {
         } else if untyped.forwarded {
             let end = out.direct.len();
             self.reflect_inferred(start, out);
-            out.gate_from(end, Node::Fact(Facts::REFLECTS_TYPE_PARAMETERS));
+            out.gate_from(end, Node::Fact(Fact::ReflectsTypeParameters));
         }
         let (of_type, of_member, of_name) = match untyped {
             Untyped { objects: true, .. } => (TypeAspect::Inferred, MemberAspect::Inferred, NameAspect::Inferred),
@@ -166,20 +166,20 @@ impl Rules<'_> {
         }
         // An inherited member has these in its signature.
         for ty in self.program.enclosing(site) {
-            self.each_base_argument(ty, &mut |argument| out.to(argument.is(of_type)));
+            self.program.each_base_argument(ty, &mut |argument| out.to(argument.is(of_type)));
         }
     }
 
     /// A router may create any type that the code mentions, or that a method which it names takes.
     fn bind_for_requests(&self, start: usize, out: &mut Edges) {
         let Edges { direct, gated } = out;
-        let mut bind = |ty: TypeId| gated.push((Node::Fact(Facts::REQUESTS), ty.is(TypeAspect::Reflected)));
+        let mut bind = |ty: TypeId| gated.push((Node::Fact(Fact::Requests), ty.is(TypeAspect::Reflected)));
         for &node in &direct[start..] {
             match node {
                 Node::Type(_, ty) => bind(ty),
                 Node::Member(_, id) => {
                     let member = self.program[id];
-                    member.parameters().iter().for_each(|&ty| self.each_type_in(member.site(), ty, &mut bind));
+                    member.parameters().iter().for_each(|&ty| self.program.each_type_in(member.site(), ty, &mut bind));
                 }
                 _ => {}
             }
@@ -194,11 +194,9 @@ impl Rules<'_> {
                 Node::Type(_, ty) => types.push(ty),
                 Node::Member(_, id) => {
                     let member = self.program[id];
-                    member
-                        .decl
-                        .ty
-                        .into_iter()
-                        .for_each(|ty| self.each_type_in(member.site(), ty, &mut |ty| types.push(ty)));
+                    if let Some(result) = member.decl.ty {
+                        self.program.each_type_in(member.site(), result, &mut |ty| types.push(ty));
+                    }
                 }
                 _ => {}
             }
@@ -207,7 +205,7 @@ impl Rules<'_> {
         types.dedup();
         for ty in types {
             out.to(ty.is(TypeAspect::Reflected));
-            self.each_base_argument(ty, &mut |argument| out.to(argument.is(TypeAspect::Reflected)));
+            self.program.each_base_argument(ty, &mut |argument| out.to(argument.is(TypeAspect::Reflected)));
         }
     }
 
@@ -219,24 +217,22 @@ impl Rules<'_> {
         let member = self.program[id];
         let holder = member.owner.is(if member.is(Flags::STATIC) { TypeAspect::Used } else { TypeAspect::Present });
         for &written in member.decl.ty.iter().chain(member.parameters()) {
-            self.each_type_in(member.site(), written, &mut |ty| out.when(holder, ty.is(aspect)));
+            self.program.each_type_in(member.site(), written, &mut |ty| out.when(holder, ty.is(aspect)));
         }
     }
 
     pub(super) fn type_as_target(&self, ty: TypeId, aspect: TypeAspect, out: &mut Edges) {
-        let (program, own) = (self.program, &self.program[ty]);
+        let program = self.program;
+        let own = &program[ty];
         let is_collection = || {
             own.supers.iter().any(|&ty| program.members_named(ty, const { Name::of("GetEnumerator") }).next().is_some())
-                || program.outside_supers(ty).any(|(name, ..)| {
-                    ["Collection", "List", "Set", "Dictionary", "Enumerable", "Data", "Bag", "Array", "Command"]
-                        .iter()
-                        .any(|word| name.contains(word))
-                })
-                || program.outside_supers(ty).any(|(name, ..)| outside::callbacks(name) == Callbacks::AnyPublic)
+                || program.outside_supers(ty).any(|(name, ..)| Role::MayBeCollection.fits(name))
+                || program.outside_supers(ty).any(|(name, ..)| libraries::callbacks(name) == Callbacks::AnyPublic)
                 || program.type_attributes(ty).any(|(name, ..)| name == "CollectionBuilder")
         };
         let can_be_made = own.kind != TypeKind::Interface && !own.flags.intersects(Flags::ABSTRACT | Flags::STATIC);
-        if if aspect == TypeAspect::Inferred { can_be_made } else { is_collection() } {
+        let is_target = if aspect == TypeAspect::Inferred { can_be_made } else { is_collection() };
+        if is_target {
             out.to(ty.is(TypeAspect::Built));
             // Its arguments may be `new()` in turn.
             if aspect == TypeAspect::Inferred {
@@ -245,7 +241,7 @@ impl Rules<'_> {
                     .for_each(|(id, _)| self.signature_as_target(id, aspect, out));
             }
         }
-        self.each_base_argument(ty, &mut |argument| out.to(argument.is(aspect)));
+        self.program.each_base_argument(ty, &mut |argument| out.to(argument.is(aspect)));
         if own.kind == TypeKind::Delegate {
             program.members_of(ty).for_each(|(id, _)| self.signature_as_target(id, aspect, out));
         } else if own.flags.contains(Flags::PARTIAL) {
@@ -254,26 +250,6 @@ impl Rules<'_> {
                 .members_of(ty)
                 .filter(|(_, member)| member.decl.kind == MemberKind::Field && member.decl.attributes.len > 0);
             marked.for_each(|(id, _)| self.signature_as_target(id, aspect, out));
-        }
-    }
-
-    /// The repository's types among the type arguments of all that `ty` derives from.
-    pub(super) fn each_base_argument(&self, ty: TypeId, visit: &mut impl FnMut(TypeId)) {
-        for (site, base) in self.program[ty].supers.iter().flat_map(|&ty| self.program.base_list(ty)) {
-            let unit = self.program[site.source].unit;
-            for &argument in unit.type_list(unit.type_ref(base.ty).arguments) {
-                self.each_type_in(site, argument, visit);
-            }
-        }
-    }
-
-    /// The repository's types in a reference and in its type arguments.
-    pub(super) fn each_type_in(&self, site: Site, written: TypeRefId, visit: &mut impl FnMut(TypeId)) {
-        for typed in self.program.resolve(site, written) {
-            typed.ty.into_iter().for_each(&mut *visit);
-            for &argument in self.program[typed.site.source].unit.type_list(typed.arguments) {
-                self.each_type_in(typed.site, argument, visit);
-            }
         }
     }
 }

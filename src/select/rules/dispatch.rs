@@ -2,28 +2,32 @@
 
 use super::Rules;
 use crate::graph::{
-    Edges, Facts, MemberId, NameId, Node, Symbol, TypeAspect,
+    Edges, Fact, MemberId, NameId, Node, Symbol, TypeAspect,
     unit::{Flags, MemberKind, TypeKind},
 };
 
 impl Rules<'_> {
     pub(super) fn named(&self, id: MemberId, out: &mut Edges) {
-        let (program, member) = (self.program, self.program[id]);
+        let program = self.program;
+        let member = program[id];
         let in_interface = program[member.owner].kind == TypeKind::Interface;
         let is_overridable = member.is(Flags::VIRTUAL | Flags::ABSTRACT | Flags::OVERRIDE) && !member.is(Flags::SEALED);
         let is_mockable = is_overridable
             && member.is(Flags::HAS_BODY)
             && member.is(Flags::PUBLIC | Flags::PROTECTED)
             && !overrides_object(member);
-        let condition = match () {
-            () if member.is(Flags::STATIC) => TypeAspect::Used,
-            () if is_mockable && !in_interface => TypeAspect::Created,
-            () => TypeAspect::Present,
+        let condition = if member.is(Flags::STATIC) {
+            TypeAspect::Used
+        } else if is_mockable && !in_interface {
+            // A mock is present too, but it replaces this body.
+            TypeAspect::Created
+        } else {
+            TypeAspect::Present
         };
         out.when(member.owner.is(condition), id.body());
         // An expression tree leads to a member's attributes with no instance.
         if member.decl.attributes.len > 0 {
-            out.when(Node::Fact(Facts::READS_ASSEMBLY), member.owner.is(TypeAspect::Described));
+            out.when(Node::Fact(Fact::ReadsAssembly), member.owner.is(TypeAspect::Described));
         }
         if !is_overridable && !in_interface {
             return;

@@ -5,15 +5,13 @@ use rustc_hash::FxHashSet;
 use super::{Rules, implicit::is_marked_method};
 use crate::{
     graph::{
-        Edges, Facts, Name, NameAspect, Node, Program, ProjectAspect, Site, Symbol, TypeAspect, TypeId,
+        Edges, Fact, Name, NameAspect, Node, Program, ProjectAspect, Symbol, TypeAspect, TypeId, UseSite,
         identifier_runs,
         unit::{Flags, MemberKind, TypeKind, TypeRefId, Unit, Use},
     },
-    libraries::outside::{self, Callbacks},
+    libraries::{self, Callbacks, Claim, Role},
     model::project::{Project, ProjectId, ReferenceKind},
 };
-
-const ADD_SOURCE: Name = Name::of("AddSource");
 
 /// What the strings of the generators that a project runs spell.
 #[derive(Default)]
@@ -28,7 +26,7 @@ pub struct Templates {
 
 impl Templates {
     pub fn of(program: &Program, project: ProjectId) -> Option<Self> {
-        if !generators_call(program, project, ADD_SOURCE) {
+        if !generators_call(program, project, Role::AddsGeneratedSource) {
             return None;
         }
         let has_unread = generators(program, project).any(|id| embeds_templates(&program.projects[id]));
@@ -59,7 +57,7 @@ impl Templates {
     }
 
     pub fn declares_tests(&self) -> bool {
-        let marks = ["Fact", "Theory", "Test", "TestMethod", "TestCase"].map(Name::of);
+        let marks = Role::MarksGeneratedTest.hashed_names();
         marks.iter().any(|mark| self.words.contains(mark) || self.words.contains(&mark.then("Attribute")))
     }
 
@@ -72,9 +70,8 @@ impl Templates {
 
 /// Whether a generator that the project runs may copy its documentation comments into code.
 pub fn generates_from_documentation(program: &Program, project: ProjectId) -> bool {
-    [ADD_SOURCE, Name::of("GetDocumentationCommentXml")]
-        .into_iter()
-        .all(|method| generators_call(program, project, method))
+    generators_call(program, project, Role::AddsGeneratedSource)
+        && generators_call(program, project, Role::ReadsDocumentationComment)
 }
 
 /// The project's analyzers, and all that they reference.
@@ -88,8 +85,11 @@ fn generator_units<'a>(program: &'a Program, project: ProjectId) -> impl Iterato
     sources.map(|source| program[source].unit).filter(|unit| !unit.compiled)
 }
 
-fn generators_call(program: &Program, project: ProjectId, method: Name) -> bool {
-    generator_units(program, project).flat_map(|unit| &unit.uses).filter_map(Use::call).any(|(name, _)| name == method)
+fn generators_call(program: &Program, project: ProjectId, role: Role) -> bool {
+    generator_units(program, project)
+        .flat_map(|unit| &unit.uses)
+        .filter_map(Use::call)
+        .any(|(name, _)| role.fits_name(name))
 }
 
 fn embeds_templates(project: &Project) -> bool {
@@ -104,7 +104,7 @@ impl Rules<'_> {
     }
 
     /// A name that nothing declares may be a generated type's, and such a type may list any of the project's.
-    pub(super) fn unresolved(&self, site: Site, name: Name, out: &mut Edges) {
+    pub(super) fn unresolved(&self, site: UseSite, name: Name, out: &mut Edges) {
         if !self.has_templates {
             return;
         }
@@ -130,14 +130,14 @@ impl Rules<'_> {
     }
 
     pub(super) fn has_generated_part(&self, ty: TypeId) -> bool {
-        let (program, own) = (self.program, &self.program[ty]);
+        let program = self.program;
+        let own = &program[ty];
         if own.kind == TypeKind::Markup {
             return true;
         }
         let invites_generator = |(id, member): (_, Symbol)| {
-            let is_marked =
-                member.attributes().any(|(name, _)| !outside::is_inert_attribute(name)) && !self.inventory.is_test(id);
-            is_marked && !(is_marked_method(member) && self.patterns.is_controller(ty))
+            let is_marked = member.attributes().any(|(name, _)| !Role::Inert.fits(name)) && !self.inventory.is_test(id);
+            is_marked && !(is_marked_method(member) && self.libraries.claims(ty, Claim::Routed))
                 || self.awaits_generator(member)
                 || self.serves_generator(member)
         };
@@ -145,9 +145,9 @@ impl Rules<'_> {
             && !self.is_compiled(ty)
             && (self.widest
                 || self.templates[own.project.index()].is_some()
-                || program.type_attributes(ty).any(|(name, ..)| !outside::is_inert_attribute(name))
+                || program.type_attributes(ty).any(|(name, ..)| !Role::Inert.fits(name))
                 || program.members_of(ty).any(invites_generator)
-                || program.outside_supers(ty).any(|(name, ..)| outside::callbacks(name) == Callbacks::AnyPublic)
+                || program.outside_supers(ty).any(|(name, ..)| libraries::callbacks(name) == Callbacks::AnyPublic)
                 || self.markup_twins(ty).next().is_some())
     }
 
@@ -158,9 +158,7 @@ impl Rules<'_> {
                 .program
                 .members_named(member.owner, member.decl.name)
                 .any(|(_, part)| part.is(Flags::HAS_BODY) && part.decl.key == member.decl.key)
-            && !member
-                .attributes()
-                .any(|(name, _)| matches!(name, "GeneratedRegex" | "LoggerMessage" | "LibraryImport"))
+            && !member.attributes().any(|(name, _)| Role::SelfContainedGenerator.fits(name))
     }
 
     /// The body of a partial method that only generated code declares.
@@ -171,7 +169,8 @@ impl Rules<'_> {
 
     /// Markup and its code-behind class are one type.
     fn markup_twins(&self, ty: TypeId) -> impl Iterator<Item = TypeId> {
-        let (program, own) = (self.program, &self.program[ty]);
+        let program = self.program;
+        let own = &program[ty];
         program
             .all_types_named(own.name)
             .iter()
@@ -182,12 +181,13 @@ impl Rules<'_> {
     }
 
     pub(super) fn generated_part(&self, ty: TypeId, out: &mut Edges) {
-        let (program, own) = (self.program, &self.program[ty]);
+        let program = self.program;
+        let own = &program[ty];
         out.to(Node::Project(ProjectAspect::Generated, own.project));
         out.direct.extend(self.markup_twins(ty).map(|twin| twin.is(TypeAspect::Reflected)));
         // The repository's generators may follow properties to any depth.
         if self.templates[own.project.index()].is_some() && program.type_attributes(ty).next().is_some() {
-            out.facts(Facts::READS);
+            out.facts(Fact::Reads);
         }
         if own.kind == TypeKind::Markup {
             let shared = program
@@ -218,14 +218,14 @@ impl Rules<'_> {
         if !maps {
             return;
         }
-        // Mapperly calls the mappers that marked fields and properties hold.
+        // A generated mapper calls the mappers that marked fields and properties hold.
         for (_, member) in program.members_of(ty).filter(|(_, member)| member.decl.attributes.len > 0) {
             member.decl.ty.into_iter().for_each(|written| self.map_types(member.site(), written, out));
         }
         for &(source, decl) in &own.parts {
             for found in program[source].unit.code(decl.attribute_code) {
                 if let Use::Give { ty: written, .. } = *found {
-                    self.map_types(Site::new(source, Some(ty)), written, out);
+                    self.map_types(UseSite::new(source, Some(ty)), written, out);
                 }
             }
         }
@@ -247,7 +247,7 @@ impl Rules<'_> {
         }
     }
 
-    fn map_types(&self, site: Site, written: TypeRefId, out: &mut Edges) {
-        self.each_type_in(site, written, &mut |ty| out.to(ty.is(TypeAspect::Mapped)));
+    fn map_types(&self, site: UseSite, written: TypeRefId, out: &mut Edges) {
+        self.program.each_type_in(site, written, &mut |ty| out.to(ty.is(TypeAspect::Mapped)));
     }
 }

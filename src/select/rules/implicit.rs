@@ -6,7 +6,7 @@ use crate::{
         Edges, MemberId, Name, Symbol, TypeAspect, TypeId, names_interface,
         unit::{Flags, MemberKind, Qualifier, TypeKind},
     },
-    libraries::outside::{self, Callbacks},
+    libraries::{self, Callbacks, Claim, Role},
 };
 
 impl Rules<'_> {
@@ -15,13 +15,15 @@ impl Rules<'_> {
         let program = self.program;
         let has_open_interface = program
             .outside_supers(ty)
-            .any(|(name, ..)| names_interface(name) && outside::callbacks(name) == Callbacks::AnyPublic);
+            .any(|(name, ..)| names_interface(name) && libraries::callbacks(name) == Callbacks::AnyPublic);
         for (id, member) in program.members_of(ty).filter(|(_, member)| !member.is(Flags::EXTENSION)) {
             let is_operator = member.decl.kind == MemberKind::Operator && !member.unit.compiled;
             // Outside generic code can call a static member through an interface, with no instance.
             let implements = member.is(Flags::STATIC)
                 && (member.is(Flags::EXPLICIT) || has_open_interface && member.is(Flags::PUBLIC));
-            out.direct.extend((is_operator || implements).then_some(id.body()));
+            if is_operator || implements {
+                out.to(id.body());
+            }
         }
         let is_builder = program.members_named(ty, const { Name::of("SetStateMachine") }).next().is_some();
         if (is_builder || program.type_attributes(ty).any(|(name, ..)| name == "InterpolatedStringHandler"))
@@ -34,15 +36,16 @@ impl Rules<'_> {
     /// The members of an instance that outside code calls.
     pub(super) fn implicit_on_instance(&self, ty: TypeId, out: &mut Edges) {
         let program = self.program;
-        let (mut any_public, mut known) = (false, Vec::new());
+        let mut any_public = false;
+        let mut known = Vec::new();
         for (name, ..) in program.outside_supers(ty) {
-            match self.patterns.callbacks(ty, name) {
+            match self.libraries.callbacks(ty, name) {
                 Callbacks::Only(names) => known.extend(names),
                 Callbacks::Message => {}
                 Callbacks::AnyPublic => any_public = true,
             }
         }
-        let is_controller = self.patterns.is_controller(ty);
+        let is_routed = self.libraries.claims(ty, Claim::Routed);
         for &holder in &program[ty].supers {
             let is_record = holder == ty && program[ty].flags.contains(Flags::RECORD);
             for (id, member) in program.members_of(holder).filter(|(_, member)| !member.is(Flags::STATIC)) {
@@ -52,7 +55,7 @@ impl Rules<'_> {
                 let implements = member.is(Flags::PUBLIC)
                     && program[holder].kind != TypeKind::Interface
                     && (any_public || known.contains(&member.decl.name));
-                let is_marked = holder == ty && !is_controller && is_marked_method(member);
+                let is_marked = holder == ty && !is_routed && is_marked_method(member);
                 let is_called = implements
                     || is_marked
                     || self.replaces_outside_member(id)
@@ -68,12 +71,13 @@ impl Rules<'_> {
 
     /// An override or explicit implementation of a member that no type of the repository introduces.
     fn replaces_outside_member(&self, id: MemberId) -> bool {
-        let (program, member) = (self.program, self.program[id]);
+        let program = self.program;
+        let member = program[id];
         if !member.is(Flags::OVERRIDE | Flags::EXPLICIT) {
             return false;
         }
         if member.is(Flags::EXPLICIT) {
-            let may_declare = |name| match outside::callbacks(name) {
+            let may_declare = |name| match libraries::callbacks(name) {
                 Callbacks::Only(names) => names.contains(&member.decl.name),
                 _ => true,
             };
@@ -110,7 +114,7 @@ impl Rules<'_> {
 
 /// A method with an attribute is there for a framework to call.
 pub fn is_marked_method(member: Symbol) -> bool {
-    member.decl.kind == MemberKind::Method && member.attributes().any(|(name, _)| !outside::is_inert_attribute(name))
+    member.decl.kind == MemberKind::Method && member.attributes().any(|(name, _)| !Role::Inert.fits(name))
 }
 
 /// What a record's `ToString`, `Equals` and `with` call.

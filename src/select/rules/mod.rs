@@ -1,4 +1,7 @@
-//! What reaching each node leads to. One module holds each family of rules; `libraries` adds those of frameworks.
+//! What reaching each node leads to. The documentation of `select` defines the terms.
+//!
+//! Each module holds one family of rules, and `libraries` adds the rules of frameworks. No rule here spells a name that
+//! belongs to a library: it asks whether the name has a [`Role`](crate::libraries::Role).
 
 mod calls;
 mod code;
@@ -18,13 +21,13 @@ pub(super) use self::generated::generates_from_documentation;
 use super::inventory::Inventory;
 use crate::{
     graph::{Discovery, Edges, MemberAspect, Name, NameAspect, Node, Program, ProjectAspect, TypeAspect, TypeId},
-    libraries::Patterns,
+    libraries::LibraryRules,
 };
 
 pub struct Rules<'r> {
     program: &'r Program<'r>,
     inventory: &'r Inventory,
-    patterns: Patterns<'r>,
+    libraries: LibraryRules<'r>,
     /// By project: what the repository's generators can write into it.
     templates: Vec<Option<Templates>>,
     has_templates: bool,
@@ -41,7 +44,7 @@ impl<'r> Rules<'r> {
         Self {
             program,
             inventory,
-            patterns: Patterns::new(program),
+            libraries: LibraryRules::new(program),
             templates,
             has_templates,
             named: OnceLock::new(),
@@ -80,10 +83,9 @@ impl<'r> Rules<'r> {
                 NameAspect::Inferred => self.name_as_target(name, MemberAspect::Inferred, out),
                 NameAspect::Collected => self.name_as_target(name, MemberAspect::Collected, out),
             },
-            Node::Route(_) | Node::Command(_) => {}
-            Node::Action(action) => self.action(action, out),
+            Node::Registered(_) | Node::Library(..) | Node::LibraryType(..) => {}
         }
-        self.patterns.expand(node, out);
+        self.libraries.expand(node, self, out);
     }
 
     fn expand_type(&self, aspect: TypeAspect, ty: TypeId, out: &mut Edges) {
@@ -105,7 +107,7 @@ impl<'r> Rules<'r> {
             TypeAspect::Mapped => self.mapped(ty, out),
             TypeAspect::Generated => self.generated_part(ty, out),
             TypeAspect::Fixture => self.fixture(ty, out),
-            TypeAspect::Wanted | TypeAspect::Step | TypeAspect::Anchored | TypeAspect::Unanchored => {}
+            TypeAspect::Wanted => self.wanted(ty, out),
         }
     }
 

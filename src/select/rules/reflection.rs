@@ -3,35 +3,31 @@
 use super::{Rules, implicit::is_marked_method};
 use crate::{
     graph::{
-        Edges, Facts, Name, NameAspect, Node, ProjectAspect, Site, TypeAspect, TypeId,
+        Edges, Fact, Name, NameAspect, Node, ProjectAspect, TypeAspect, TypeId, UseSite,
         unit::{Attribute, Flags, Grant, MemberKind, TypeKind, Use},
     },
-    libraries::outside::{self, Callbacks},
+    libraries::{self, Callbacks, Claim, Role},
     model::project::ProjectId,
 };
 
 impl Rules<'_> {
-    pub(super) fn fact(&self, fact: Facts, out: &mut Edges) {
+    pub(super) fn fact(&self, fact: Fact, out: &mut Edges) {
         let mut every_project =
             |aspect| out.direct.extend(self.program.projects.ids().map(|id| Node::Project(aspect, id)));
         match fact {
-            Facts::SCANS => every_project(ProjectAspect::Scanned),
-            Facts::SETS_UP_PACKAGE => every_project(ProjectAspect::Discovered),
-            Facts::READS_ASSEMBLY => every_project(ProjectAspect::Attributes),
-            Facts::LISTS_METHODS => {
-                out.when(Node::Fact(Facts::TAKES_TYPE), Node::Fact(Facts::LISTS_METHODS_OF_OBJECTS))
+            Fact::Scans => every_project(ProjectAspect::Scanned),
+            Fact::SetsUpPackage => every_project(ProjectAspect::Discovered),
+            Fact::ReadsAssembly => every_project(ProjectAspect::Attributes),
+            Fact::ListsMethods => out.when(Node::Fact(Fact::TakesType), Node::Fact(Fact::ListsMethodsOfObjects)),
+            Fact::Activates => out.when(Node::Fact(Fact::TakesType), Node::Fact(Fact::ActivatesTypesOfObjects)),
+            Fact::TakesMemberType => out.when(Node::Fact(Fact::ActivatesTypesOfObjects), Node::Fact(Fact::Fills)),
+            Fact::TakesSignatureType => {
+                out.when(Node::Fact(Fact::Activates), Node::Fact(Fact::ActivatesSignatureTypes))
             }
-            Facts::ACTIVATES => out.when(Node::Fact(Facts::TAKES_TYPE), Node::Fact(Facts::ACTIVATES_TYPES_OF_OBJECTS)),
-            Facts::TAKES_MEMBER_TYPE => {
-                out.when(Node::Fact(Facts::ACTIVATES_TYPES_OF_OBJECTS), Node::Fact(Facts::FILLS))
-            }
-            Facts::TAKES_SIGNATURE_TYPE => {
-                out.when(Node::Fact(Facts::ACTIVATES), Node::Fact(Facts::ACTIVATES_SIGNATURE_TYPES))
-            }
-            Facts::SHORTENS_PATH => out.when(Node::Fact(Facts::LOCATES_OUTPUT), Node::Fact(Facts::LEAVES_OUTPUT)),
-            Facts::LAUNCHES => out.facts(Facts::HOSTS | Facts::REQUESTS_ANY_ROUTE | Facts::RUNS_ANY_COMMAND),
-            Facts::HOSTS => self.entry_points(out),
-            Facts::RENDERS_VIEWS => {
+            Fact::ShortensPath => out.when(Node::Fact(Fact::LocatesOutput), Node::Fact(Fact::LeavesOutput)),
+            Fact::Launches => out.facts(Fact::Hosts | Fact::RequestsAnyRoute | Fact::RunsAnyCommand),
+            Fact::Hosts => self.entry_points(out),
+            Fact::RendersViews => {
                 let views = self.program.type_ids().filter(|&ty| self.program[ty].kind == TypeKind::Markup);
                 out.direct.extend(views.map(|ty| ty.is(TypeAspect::Reflected)));
             }
@@ -41,7 +37,7 @@ impl Rules<'_> {
 
     pub(super) fn assembly_attributes(&self, project: ProjectId, out: &mut Edges) {
         for source in self.program.sources_in(project) {
-            self.code(Site::new(source, None), self.program[source].unit.assembly_code, None, out);
+            self.code(UseSite::new(source, None), self.program[source].unit.assembly_code, None, out);
         }
     }
 
@@ -57,7 +53,9 @@ impl Rules<'_> {
     pub(super) fn inspect_property_types(&self, ty: TypeId, out: &mut Edges) {
         let members = self.program[ty].supers.iter().flat_map(|&ty| self.program.members_of(ty));
         for (_, property) in members.filter(|(_, member)| member.decl.kind == MemberKind::Property) {
-            property.decl.ty.into_iter().for_each(|held| self.give(property.site(), held, Grant::Inspect, out));
+            if let Some(held) = property.decl.ty {
+                self.give(property.site(), held, Grant::Inspect, out);
+            }
         }
     }
 
@@ -92,22 +90,22 @@ impl Rules<'_> {
         let constructors = self.program.members_named(ty, Name::CONSTRUCTOR).filter(|(_, member)| !member.ghost);
         constructors.for_each(|(_, member)| self.give_parameters(member, Grant::Construct, out));
         if self.program[ty].kind == TypeKind::Interface || self.program[ty].flags.contains(Flags::ABSTRACT) {
-            out.when(Node::Fact(Facts::MOCKS_RESULTS), ty.is(TypeAspect::Results));
+            out.when(Node::Fact(Fact::MocksResults), ty.is(TypeAspect::Results));
         }
     }
 
     pub(super) fn reflected(&self, ty: TypeId, out: &mut Edges) {
         let program = self.program;
         out.direct.extend([TypeAspect::Injected, TypeAspect::Read, TypeAspect::Inspected].map(|aspect| ty.is(aspect)));
-        out.when(Node::Fact(Facts::LISTS_METHODS), ty.is(TypeAspect::Invoked));
+        out.when(Node::Fact(Fact::ListsMethods), ty.is(TypeAspect::Invoked));
         if program[ty].kind == TypeKind::Interface {
             return;
         }
         self.to_bases(ty, TypeAspect::Reflected, out);
-        // With no public constructor, AutoFixture and the like take a static method that returns the type.
+        // With no public constructor, a builder of test data takes a static method that returns the type.
         let mut constructors = program.members_named(ty, Name::CONSTRUCTOR).peekable();
         let needs_factory = constructors.peek().is_some() && constructors.all(|(_, member)| !member.is(Flags::PUBLIC));
-        let shows_fields = program.type_attributes(ty).any(|(name, ..)| name == "Serializable");
+        let shows_fields = program.type_attributes(ty).any(|(name, ..)| Role::ShowsPrivateFields.fits(name));
         for (id, member) in program.members_of(ty).filter(|(id, _)| !self.inventory.is_test(*id)) {
             let is_data = matches!(member.decl.kind, MemberKind::Property | MemberKind::Field);
             let is_visible = !member.is(Flags::PRIVATE) || member.decl.attributes.len > 0 || shows_fields;
@@ -123,18 +121,18 @@ impl Rules<'_> {
                     self.give_parameters(member, Grant::Reflect, out);
                 }
                 Some(held) if is_data && is_visible => self.give(member.site(), held, Grant::Reflect, out),
-                // EF Core maps a private field that a string names.
+                // A database mapper fills a private field that a string names.
                 Some(held) if is_data => {
                     let spelled = program.name_id(member.decl.name).map(|name| Node::Name(NameAspect::Spelled, name));
                     let mut fill =
                         |ty: TypeId| out.gated.extend(spelled.map(|name| (name, ty.is(TypeAspect::Reflected))));
-                    self.each_type_in(member.site(), held, &mut fill);
+                    self.program.each_type_in(member.site(), held, &mut fill);
                 }
                 _ if member.is(Flags::CONVENTIONAL) && member.decl.name != Name::MAIN => out.to(id.named()),
                 _ => {}
             }
         }
-        if self.patterns.is_claimed(ty) {
+        if self.libraries.knows_callers_of(ty) {
             return;
         }
         // A collection's elements are made with it, and so are the values that a generic base holds.
@@ -149,7 +147,7 @@ impl Rules<'_> {
     pub(super) fn invoked(&self, ty: TypeId, out: &mut Edges) {
         out.to(ty.is(TypeAspect::Reflected));
         self.to_bases(ty, TypeAspect::Invoked, out);
-        let binds = self.program.outside_supers(ty).any(|(base, ..)| matches!(base, "Hub" | "PageModel"));
+        let binds = self.program.outside_supers(ty).any(|(base, ..)| Role::BindsArguments.fits(base));
         for (id, member) in self
             .program
             .members_of(ty)
@@ -166,8 +164,8 @@ impl Rules<'_> {
     pub(super) fn mocked(&self, ty: TypeId, out: &mut Edges) {
         out.direct.extend([TypeAspect::Present, TypeAspect::Described].map(|aspect| ty.is(aspect)));
         self.constructors(ty, u8::MAX, out);
-        out.when(Node::Fact(Facts::MOCKS_CALL_BASE), ty.is(TypeAspect::Created));
-        out.when(Node::Fact(Facts::MOCKS_RESULTS), ty.is(TypeAspect::Results));
+        out.when(Node::Fact(Fact::MocksCallBase), ty.is(TypeAspect::Created));
+        out.when(Node::Fact(Fact::MocksResults), ty.is(TypeAspect::Results));
     }
 
     pub(super) fn mock_results(&self, ty: TypeId, out: &mut Edges) {
@@ -179,32 +177,17 @@ impl Rules<'_> {
             .filter(|(_, member)| is_interface || member.is(Flags::VIRTUAL | Flags::ABSTRACT))
         {
             if let Some(result) = member.decl.ty {
-                self.each_type_in(member.site(), result, &mut |made| {
+                self.program.each_type_in(member.site(), result, &mut |made| {
                     out.when(id.named(), made.is(TypeAspect::Reflected))
                 });
             }
         }
     }
 
-    pub(super) fn action(&self, action: u32, out: &mut Edges) {
-        let (controller, method) = self.patterns.action(action);
-        out.direct.extend([controller.is(TypeAspect::Injected), controller.is(TypeAspect::Read), method.named()]);
-        let action = self.program[method];
-        self.give_parameters(action, Grant::Reflect, out);
-        if action.parameters().iter().any(|&ty| action.unit.holds_type_parameter(ty)) {
-            self.each_base_argument(controller, &mut |ty| out.to(ty.is(TypeAspect::Reflected)));
-        }
-        if let Some(result) = action.decl.ty {
-            self.each_type_in(action.site(), result, &mut |ty| {
-                out.when(Node::Fact(Facts::FILLS), ty.is(TypeAspect::Reflected))
-            });
-        }
-        let members = self.program[controller].supers.iter().flat_map(|&ty| self.program.members_of(ty));
-        for (_, bound) in
-            members.filter(|(_, member)| member.decl.kind == MemberKind::Property && member.decl.attributes.len > 0)
-        {
-            bound.decl.ty.into_iter().for_each(|ty| self.give(bound.site(), ty, Grant::Reflect, out));
-        }
+    /// The classes that serve a base of the type serve the type too. The rules of libraries say which those are.
+    pub(super) fn wanted(&self, ty: TypeId, out: &mut Edges) {
+        out.to(ty.is(TypeAspect::Used));
+        self.to_bases(ty, TypeAspect::Wanted, out);
     }
 
     pub(super) fn scanned(&self, project: ProjectId, out: &mut Edges) {
@@ -221,17 +204,17 @@ impl Rules<'_> {
         let program = self.program;
         for ty in program.types_in(project).filter(|&ty| {
             program[ty].kind == TypeKind::Class
-                && !self.patterns.is_claimed(ty)
-                && !self.patterns.is_validator(ty)
+                && !self.libraries.knows_callers_of(ty)
+                && !self.libraries.claims(ty, Claim::Found)
                 && !self.inventory.is_test_class(ty)
         }) {
-            let is_of_package = |name: &str, site: Site, attribute: &Attribute| {
-                !outside::is_inert_attribute(name)
+            let is_of_package = |name: &str, site: UseSite, attribute: &Attribute| {
+                !Role::Inert.fits(name)
                     && program.imports_unfamiliar_code(site)
                     && program.resolve_own(site, attribute.ty).next().is_none()
             };
             let has_open_base = program.outside_supers(ty).any(|(name, site, _)| {
-                outside::callbacks(name) == Callbacks::AnyPublic && program.imports_unfamiliar_code(site)
+                libraries::callbacks(name) == Callbacks::AnyPublic && program.imports_unfamiliar_code(site)
             });
             let is_marked =
                 program.type_attributes(ty).any(|(name, site, attribute)| is_of_package(name, site, attribute))
@@ -244,7 +227,7 @@ impl Rules<'_> {
             let has_handler = program.members_of(ty).any(|(_, member)| {
                 member.is(Flags::PUBLIC)
                     && !self.is_named(member.decl.name)
-                    && ["Handle", "Consume"].iter().any(|verb| member.text().starts_with(verb))
+                    && Role::MayHandleMessages.fits(member.text())
             });
             if has_open_base || is_marked || is_unnamed && !program.projects[project].is_test() || has_handler {
                 out.to(ty.is(TypeAspect::Reflected));
@@ -255,7 +238,7 @@ impl Rules<'_> {
 
     /// Code that nothing names is there for a framework.
     fn unnamed_members(&self, ty: TypeId, out: &mut Edges) {
-        if self.patterns.is_claimed(ty) || self.program.projects[self.program[ty].project].is_test() {
+        if self.libraries.knows_callers_of(ty) || self.program.projects[self.program[ty].project].is_test() {
             return;
         }
         let is_unnamed_type = !self.is_named(self.program[ty].name) && self.program[ty].supers.len() == 1;

@@ -3,39 +3,17 @@
 use super::{Rules, implicit::is_marked_method};
 use crate::{
     graph::{
-        Edges, Facts, MemberId, Name, Node, ProjectAspect, Site, Symbol, TypeAspect, TypeId, names,
+        Edges, Fact, Facts, MemberId, Name, Node, ProjectAspect, Symbol, TypeAspect, TypeId, UseSite, names,
         unit::{Argument, Attribute, Flags, Grant, MemberKind, Span, TypeKind, Use},
     },
+    libraries::Role,
     model::project::ProjectId,
     select::inventory::{Start, is_set_up_fixture},
 };
 
 /// What `deep` assumes of every test.
-const WIDEST_FACTS: Facts = Facts::READS
-    .union(Facts::REQUESTS_ANY_ROUTE)
-    .union(Facts::RUNS_ANY_COMMAND)
-    .union(Facts::MOCKS_CALL_BASE)
-    .union(Facts::TAKES_TYPE);
-
-/// Attributes that give a test its arguments as they are. Any other may have to create them.
-const PLAIN_DATA: &[&str] = &[
-    "Theory",
-    "Test",
-    "TestMethod",
-    "DataTestMethod",
-    "InlineData",
-    "MemberData",
-    "ClassData",
-    "TestCase",
-    "TestCaseSource",
-    "DataRow",
-    "DynamicData",
-    "Arguments",
-    "MethodDataSource",
-    "Trait",
-    "Category",
-    "TestCategory",
-];
+const WIDEST_FACTS: Facts =
+    Facts::of(&[Fact::Reads, Fact::RequestsAnyRoute, Fact::RunsAnyCommand, Fact::MocksCallBase, Fact::TakesType]);
 
 impl Rules<'_> {
     pub(super) fn test(&self, index: u32, out: &mut Edges) {
@@ -52,7 +30,7 @@ impl Rules<'_> {
                         .iter()
                         .flat_map(|class| [TypeAspect::Fixture, TypeAspect::Invoked].map(|aspect| class.is(aspect))),
                 );
-                out.facts(Facts::READS);
+                out.facts(Fact::Reads);
             }
         }
         out.to(Node::Project(ProjectAspect::Started, test.project));
@@ -64,24 +42,23 @@ impl Rules<'_> {
         if member.is(Flags::VIRTUAL | Flags::ABSTRACT) {
             out.to(id.named());
         }
-        if member.attributes().any(|(name, _)| !PLAIN_DATA.contains(&name)) {
+        if member.attributes().any(|(name, _)| !Role::PlainData.fits(name)) {
             self.give_parameters(member, Grant::Reflect, out);
         }
         // Frameworks print the arguments that code supplies, to name the test, and convert literals as a type's
         // attributes say.
-        let is_printed =
-            member.attributes().any(|(name, _)| matches!(name, "MemberData" | "ClassData" | "MethodDataSource"));
+        let is_printed = member.attributes().any(|(name, _)| Role::PrintedData.fits(name));
         let aspect = if is_printed { TypeAspect::Read } else { TypeAspect::Described };
         for &parameter in member.parameters() {
-            self.each_type_in(member.site(), parameter, &mut |ty| out.to(ty.is(aspect)));
+            self.program.each_type_in(member.site(), parameter, &mut |ty| out.to(ty.is(aspect)));
         }
-        for (_, attribute) in member.attributes().filter(|(name, _)| *name == "DependsOn") {
+        for (_, attribute) in member.attributes().filter(|(name, _)| Role::DependsOn.fits(name)) {
             self.prerequisites(class, member.site(), attribute, member.decl.attribute_code, out);
         }
     }
 
-    /// The tests that `DependsOn` names: by method, or all those of a class.
-    fn prerequisites(&self, class: TypeId, site: Site, attribute: &Attribute, code: Span, out: &mut Edges) {
+    /// The tests that an attribute says must run first: by method, or all those of a class.
+    fn prerequisites(&self, class: TypeId, site: UseSite, attribute: &Attribute, code: Span, out: &mut Edges) {
         let uses = self.program[site.source].unit.code(code);
         let is_constant = matches!(attribute.argument, Argument::Named(_));
         let named_classes =
@@ -105,25 +82,32 @@ impl Rules<'_> {
                 // Set-up and clean-up methods, and properties that the framework fills.
                 if is_marked_method(member)
                     || member.decl.kind == MemberKind::Property
-                        && (member.decl.attributes.len > 0 || member.text() == "TestContext")
+                        && (member.decl.attributes.len > 0 || Role::InjectedProperty.fits(member.text()))
                 {
                     out.to(id.named());
                 }
             }
             for (name, site, attribute) in program.type_attributes(holder) {
-                match name {
-                    "Collection" => self.collection_definitions(class, site, attribute, out),
-                    "DependsOn" => program[holder].parts.iter().for_each(|&(source, decl)| {
-                        self.prerequisites(class, Site::new(source, Some(holder)), attribute, decl.attribute_code, out)
-                    }),
-                    _ => {}
+                if Role::JoinsCollection.fits(name) {
+                    self.collection_definitions(class, site, attribute, out);
+                }
+                if Role::DependsOn.fits(name) {
+                    for &(source, decl) in &program[holder].parts {
+                        self.prerequisites(
+                            class,
+                            UseSite::new(source, Some(holder)),
+                            attribute,
+                            decl.attribute_code,
+                            out,
+                        );
+                    }
                 }
             }
         }
-        // An NUnit theory can take its data from the classes around its own.
+        // A theory can take its data from the classes around its own.
         for outer in std::iter::successors(program[class].outer, |&ty| program[ty].outer) {
             for (id, member) in program.members_of(outer) {
-                if member.attributes().any(|(name, _)| name.starts_with("Datapoint")) {
+                if member.attributes().any(|(name, _)| Role::DataForNestedClasses.fits(name)) {
                     out.to(id.body());
                 }
             }
@@ -139,9 +123,9 @@ impl Rules<'_> {
         }
     }
 
-    fn collection_definitions(&self, class: TypeId, site: Site, collection: &Attribute, out: &mut Edges) {
+    fn collection_definitions(&self, class: TypeId, site: UseSite, collection: &Attribute, out: &mut Edges) {
         let program = self.program;
-        let literal = |site: Site, attribute: &Attribute| match attribute.argument {
+        let literal = |site: UseSite, attribute: &Attribute| match attribute.argument {
             Argument::Literal(text) => Some(program[site.source].unit.text(text)),
             _ => None,
         };
@@ -149,7 +133,7 @@ impl Rules<'_> {
         for &definition in self.inventory.shared_set_up(program[class].project) {
             let mut names = program
                 .type_attributes(definition)
-                .filter(|(name, ..)| *name == "CollectionDefinition")
+                .filter(|(name, ..)| Role::DefinesCollection.fits(name))
                 .map(|(_, site, attribute)| literal(site, attribute));
             if names.any(|name| name.is_none() || wanted.is_none() || name == wanted) {
                 out.to(definition.is(TypeAspect::Created));
@@ -165,12 +149,7 @@ impl Rules<'_> {
             out.facts(WIDEST_FACTS);
         }
         for ty in program.types_in(project) {
-            // Xunit.DependencyInjection finds this class by its name.
-            if program[ty].text == "Startup" && program.has_package(project, "Xunit.DependencyInjection") {
-                out.to(ty.is(TypeAspect::Invoked));
-            }
-            // The entry point that a test framework generates runs no code of the repository but the tests.
-            if !["AutoGenerated", "TestingPlatformEntryPoint"].iter().any(|word| program[ty].text.contains(word)) {
+            if !Role::GeneratedEntryPoint.fits(program[ty].text) {
                 let entries = names!["Main", "<Main>$"].iter().flat_map(|&name| program.members_named(ty, name));
                 out.direct.extend(entries.filter(|(_, member)| member.is(Flags::STATIC)).map(|(id, _)| id.body()));
             }
@@ -179,13 +158,7 @@ impl Rules<'_> {
 
     pub(super) fn loaded(&self, project: ProjectId, out: &mut Edges) {
         let program = self.program;
-        let has_messages = program.projects[project].packages.iter().any(|package| package.id.starts_with("Grpc."));
         for ty in program.types_in(project) {
-            // A message that Protobuf generates holds others, whose conversions then run though no code names them.
-            if has_messages && program[ty].flags.contains(Flags::PARTIAL) {
-                let operators = program.members_of(ty).filter(|(_, member)| member.decl.kind == MemberKind::Operator);
-                out.direct.extend(operators.map(|(id, _)| id.body()));
-            }
             // The compiler calls its helpers wherever they are declared.
             let is_polyfill = matches!(
                 program[ty].namespace,
@@ -210,8 +183,8 @@ impl Rules<'_> {
 
     pub(super) fn entry_points(&self, out: &mut Edges) {
         let program = self.program;
-        out.facts(Facts::READS_ASSEMBLY);
-        for name in names!["Main", "<Main>$", "main", "CreateHostBuilder", "CreateWebHostBuilder", "BuildWebHost"] {
+        out.facts(Fact::ReadsAssembly);
+        for name in names!["Main", "<Main>$", "main"].iter().chain(Role::BuildsHost.hashed_names()) {
             let candidates = program.all_members_named(*name).iter();
             let entries = candidates
                 .filter(|&&id| program[id].is(Flags::STATIC) && program[program[id].owner].kind != TypeKind::Interface);
@@ -241,16 +214,11 @@ const COMPILER_HELPERS: &[Name] = names![
 ];
 
 fn runs_for_every_test(member: Symbol) -> bool {
-    member.attributes().any(|(name, attribute)| match name {
-        "ModuleInitializer"
-        | "InterceptsLocation"
-        | "AssemblyInitialize"
-        | "AssemblyCleanup"
-        | "GlobalTestInitialize"
-        | "GlobalTestCleanup"
-        | "BeforeEvery"
-        | "AfterEvery" => true,
-        "Before" | "After" => member.is(Flags::STATIC) && attribute.argument != Argument::Named(Name::of("Class")),
-        _ => false,
+    member.attributes().any(|(name, attribute)| {
+        let is_for_own_class =
+            matches!(attribute.argument, Argument::Named(scope) if Role::ClassScope.fits_name(scope));
+        matches!(name, "ModuleInitializer" | "InterceptsLocation")
+            || Role::AssemblyHook.fits(name)
+            || Role::ScopedHook.fits(name) && member.is(Flags::STATIC) && !is_for_own_class
     })
 }

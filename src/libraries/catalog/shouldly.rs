@@ -1,0 +1,15 @@
+//! Shouldly.
+
+use crate::{
+    graph::{Fact, unit::Grant},
+    libraries::{
+        Role,
+        table::{Library, members, namespaces},
+    },
+};
+
+pub const LIBRARY: Library = Library::of(&[
+    namespaces(&["Shouldly"]).are(Role::Familiar),
+    members(&["ShouldBeOfType", "ShouldThrow", "ShouldBeAssignableTo"]).grant(Grant::Mention),
+    members(&["ShouldMatchApproved"]).cause(&[Fact::LeavesOutput]),
+]);

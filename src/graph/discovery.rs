@@ -46,14 +46,18 @@ struct Expanded {
 impl Discovery {
     pub fn new(roots: impl IntoIterator<Item = Node>, rules: impl Fn(Node, &mut Edges) + Sync) -> Self {
         let mut found = Self::default();
-        roots.into_iter().for_each(|root| _ = found.add(root));
+        for root in roots {
+            found.add(root);
+        }
         found.roots = found.nodes.len() as u32;
-        let (mut queued, mut queue, mut expanded) = (0, Vec::new(), Vec::new());
+        let mut queued = 0;
+        let mut queue = Vec::new();
+        let mut expanded = Vec::new();
         loop {
             if queue.is_empty() {
                 queue.extend(found.nodes[queued..].iter().copied().zip(queued as u32..));
                 queued = found.nodes.len();
-                // A node then finds its declarations in the processor's cache, where the one before left them.
+                // Nodes of neighbouring declarations read the same memory, so expanding them together saves cache misses.
                 queue.sort_by_key(|&(node, _)| node.neighbourhood());
             }
             if queue.is_empty() && expanded.is_empty() {

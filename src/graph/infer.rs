@@ -158,13 +158,15 @@ impl Program<'_> {
             Expr::Typed(ty) => unit.type_ref(ty).name,
             _ => return SmallVec::new(),
         };
-        let (reference, mut found) = (TypeRef::simple(name, arity, Qualifier::Last(last)), SmallVec::new());
+        let reference = TypeRef::simple(name, arity, Qualifier::Last(last));
+        let mut found = SmallVec::new();
         self.each_type_named(site, &reference, |ty| found.push(Typed::new(Some(ty), site, &reference)));
         found
     }
 
     fn member_types(&self, site: UseSite, receiver: &Value, name: Name, invoked: bool) -> Value {
-        let (receiver, mut members) = (receiver.as_ref()?, Members::new());
+        let receiver = receiver.as_ref()?;
+        let mut members = Members::new();
         for typed in receiver {
             let ty = typed.ty?;
             // A nullable struct is read as the struct, so its `Value` is either.

@@ -86,7 +86,9 @@ fn sources_first(found: &Discovery, ends: impl Iterator<Item = u32>) -> Vec<u32>
     let plain = found.edges.iter().map(|&[from, to]| (to, from));
     let gated = found.gates.iter().flat_map(|&[cause, condition, to]| [(to, cause), (to, condition)]);
     let sources = Lists::group(found.nodes.len(), plain.chain(gated));
-    let (mut seen, mut order, mut stack) = (vec![false; found.nodes.len()], Vec::from_iter(0..found.roots), Vec::new());
+    let mut seen = vec![false; found.nodes.len()];
+    let mut order = Vec::from_iter(0..found.roots);
+    let mut stack = Vec::new();
     let mut is_new = |number: &u32| !std::mem::replace(&mut seen[*number as usize], true);
     for end in ends {
         stack.extend(is_new(&end).then(|| (end, sources[end].iter().copied())));

@@ -48,7 +48,9 @@ impl Name {
 
     /// The name of this text followed by `text`.
     pub const fn then(self, text: &str) -> Self {
-        let (bytes, mut hash, mut at) = (text.as_bytes(), self.0, 0);
+        let bytes = text.as_bytes();
+        let mut hash = self.0;
+        let mut at = 0;
         while at < bytes.len() {
             hash = (hash ^ bytes[at] as u64).wrapping_mul(0x100_0000_01b3);
             at += 1;

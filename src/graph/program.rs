@@ -244,7 +244,8 @@ impl<'a> Program<'a> {
     }
 
     fn add_type(&mut self, source: Source<'a>, decl: &'a TypeDecl, outer: Option<TypeId>) -> TypeId {
-        let (text, namespace) = (source.unit.text(decl.name), source.unit.text(decl.namespace));
+        let text = source.unit.text(decl.name);
+        let namespace = source.unit.text(decl.namespace);
         let inner = namespace.split('.').filter(|part| !part.is_empty()).scan(Name::EMPTY, |name, part| {
             *name = name.child(part);
             Some(*name)
@@ -255,7 +256,8 @@ impl<'a> Program<'a> {
             Some(outer) => (self[outer].container.0.child(self[outer].text), self[outer].name),
             None => (Name::of(namespace), Name::of(namespace.rsplit('.').next().unwrap_or_default())),
         };
-        let (id, name) = (TypeId(self.types.len() as u32), Name::of(text));
+        let id = TypeId(self.types.len() as u32);
+        let name = Name::of(text);
         self.namesakes_mut(name);
         self.types_by_name.entry(name).or_default().push((source.project, id));
         self.types.push(Type {
@@ -313,7 +315,8 @@ impl<'a> Program<'a> {
     }
 
     fn direct_bases(&self, id: TypeId) -> (SmallVec<[TypeId; 2]>, Vec<(UseSite, Base)>) {
-        let (mut bases, mut outside) = (SmallVec::new(), Vec::new());
+        let mut bases = SmallVec::new();
+        let mut outside = Vec::new();
         for (site, base) in self.base_list(id) {
             let found: SmallVec<[TypeId; 2]> =
                 self.resolve(site, base.ty).iter().filter_map(|typed| typed.ty).filter(|&ty| ty != id).collect();
@@ -402,7 +405,8 @@ impl<'a> Program<'a> {
     /// The attributes on all parts of a type, with their simple names.
     pub fn type_attributes(&self, ty: TypeId) -> impl Iterator<Item = (&'a str, UseSite, &'a Attribute)> {
         self[ty].parts.iter().flat_map(move |&(source, decl)| {
-            let (unit, site) = (self[source].unit, UseSite::new(source, Some(ty)));
+            let unit = self[source].unit;
+            let site = UseSite::new(source, Some(ty));
             unit.attribute_list(decl.attributes)
                 .iter()
                 .map(move |attribute| (unit.text(attribute.name), site, attribute))

@@ -210,7 +210,8 @@ impl<'a> Program<'a> {
 
     /// Adds the members that `name` can mean on a value of type `ty`.
     pub fn look_up(&self, ty: TypeId, name: Name, found: &mut Members) {
-        let (start, is_interface) = (found.len(), self[ty].kind == TypeKind::Interface);
+        let start = found.len();
+        let is_interface = self[ty].kind == TypeKind::Interface;
         for &base in self[ty].supers.iter().filter(|&&base| is_interface || self[base].kind != TypeKind::Interface) {
             let nearer = start..found.len();
             for (id, member) in self.members_named(base, name) {

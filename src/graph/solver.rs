@@ -152,7 +152,8 @@ impl<'a> Solver<'a> {
         let steps = self.search_backwards(roots, goals);
         let by_slot = Lists::group(self.reached.len(), steps.iter().map(|step| step.0).zip(0..steps.len()));
         let path = |(test, &root): (usize, &Vertex)| {
-            let (mut path, mut slot) = (Vec::new(), self.slots[root as usize]);
+            let mut path = Vec::new();
+            let mut slot = self.slots[root as usize];
             while let Some(&(_, next, _)) = by_slot[slot].iter().map(|&step| &steps[step]).find(|step| step.2.has(test))
             {
                 path.push(self.reached[slot as usize]);
@@ -163,7 +164,8 @@ impl<'a> Solver<'a> {
         roots.iter().enumerate().map(path).collect()
     }
 
-    /// Slots, each with the next towards a goal (0 at the goal), and for which tests. Breadth first, for all tests at once.
+    /// Searches breadth first from the goals, for all tests at once. Each step that it returns is a slot, the next slot
+    /// on the way to a goal (0 at the goal itself), and the tests for which that way is a shortest one.
     fn search_backwards(&self, roots: &[Vertex], goals: &[(Vertex, Bits)]) -> Vec<(u32, u32, Bits)> {
         let sources = self.reverse_edges();
         let mut steps = Vec::new();
@@ -176,7 +178,9 @@ impl<'a> Solver<'a> {
             for (slot, next, tests) in offers.drain(..) {
                 let tests = tests & unsettled[slot as usize];
                 if !tests.is_empty() {
-                    level.extend(fresh[slot as usize].is_empty().then_some(slot));
+                    if fresh[slot as usize].is_empty() {
+                        level.push(slot);
+                    }
                     fresh[slot as usize] |= tests;
                     unsettled[slot as usize] = unsettled[slot as usize].without(tests);
                     steps.push((slot, next, tests));
@@ -191,7 +195,9 @@ impl<'a> Solver<'a> {
                 }
                 for &(source, condition) in &sources[slot] {
                     let tests = tests & self.bits[condition as usize] & unsettled[source as usize];
-                    offers.extend((!tests.is_empty()).then_some((source, slot, tests)));
+                    if !tests.is_empty() {
+                        offers.push((source, slot, tests));
+                    }
                 }
             }
         }

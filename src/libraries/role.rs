@@ -120,7 +120,7 @@ pub enum Role {
     RequestPath,
 
     // Command lines.
-    /// A type whose constructor takes the name of a command first.
+    /// A type whose constructor takes the name of a command first. Whole names.
     Command,
     /// Gives a command its handler.
     SetsCommandHandler,

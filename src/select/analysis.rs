@@ -124,7 +124,9 @@ impl<'a> Analysis<'a> {
 
         let mut reached = vec![false; changes.len()];
         for ((project, _), answer) in batches.iter().zip(answers) {
-            answer.reached.into_iter().for_each(|change| reached[change] = true);
+            for change in answer.reached {
+                reached[change] = true;
+            }
             let Some(reach) = found.get_mut(project) else { continue };
             for hit in answer.hits {
                 match (&self.inventory.tests[hit.test].start, &hit.cause) {
@@ -133,7 +135,7 @@ impl<'a> Analysis<'a> {
                         reach.whole.extend(seen.map(|change| (change.symbol.file.clone(), change.reason_to_widen())));
                     }
                     (Start::UnseenInProject(_), Cause::Data(file)) => {
-                        _ = reach.whole.insert((file.clone(), CodeReason::UnlistedTests))
+                        reach.whole.insert((file.clone(), CodeReason::UnlistedTests));
                     }
                     _ => reach.hits.push(hit),
                 }
@@ -210,7 +212,8 @@ impl<'a> Analysis<'a> {
 
     /// The file, and the files whose code its tests can reach. Sorted.
     pub fn source_closure(&self, test_file: &RepoPath) -> Vec<RepoPath> {
-        let (program, rules) = (&self.program, self.rules());
+        let program = &self.program;
+        let rules = self.rules();
         let mut files = BTreeSet::from([test_file]);
         for (project, mut tests) in self.test_projects.iter().flat_map(|&project| self.batches(project)) {
             tests.retain(|&test| self.files_of(test).any(|file| file == test_file));
@@ -219,7 +222,9 @@ impl<'a> Analysis<'a> {
             self.run(&mut solver, &graph, project, &tests);
             for &vertex in solver.reached() {
                 match graph.nodes[vertex as usize] {
-                    Node::Member(MemberAspect::Body, id) => _ = files.insert(program[program[id].source].path),
+                    Node::Member(MemberAspect::Body, id) => {
+                        files.insert(program[program[id].source].path);
+                    }
                     Node::Type(_, ty) | Node::LibraryType(_, ty) => {
                         files.extend(program[ty].parts.iter().map(|&(source, _)| program[source].path))
                     }

@@ -33,7 +33,8 @@ pub struct Change {
 impl Change {
     /// An edit inside the body of a member.
     pub fn body(analysis: &Analysis, id: MemberId) -> Self {
-        let (program, member) = (analysis.program(), analysis.program()[id]);
+        let program = analysis.program();
+        let member = program[id];
         let lines = (member.decl.line, member.decl.end_line);
         Self::new(program, member.source, program.label(id), lines, SymbolChange::Body, vec![id.body()])
     }
@@ -57,7 +58,8 @@ impl Change {
         nodes: Vec<Node>,
     ) -> Self {
         let project = program[source].project;
-        let (project_path, file) = (program.projects[project].path.clone(), program[source].path.clone());
+        let project_path = program.projects[project].path.clone();
+        let file = program[source].path.clone();
         let symbol =
             ChangedSymbol { label, project_path, file, line: lines.0, end_line: lines.1, change, reached: false };
         Self { project, nodes, symbol, widening: None, is_api: change != SymbolChange::Body, is_documentation: false }
@@ -175,7 +177,9 @@ impl<'c> Comparison<'c> {
         let program = self.program;
         let mut types: BTreeMap<TypeId, (Sides<&TypeDecl>, Sides<&Member>)> = BTreeMap::new();
         for &source in sources {
-            let (unit, ids, side) = (program[source].unit, program.types_declared_by(source), self.side(source));
+            let unit = program[source].unit;
+            let ids = program.types_declared_by(source);
+            let side = self.side(source);
             for (decl, &id) in unit.types.iter().zip(ids) {
                 types.entry(id).or_default().0[side].push((source, decl));
             }
@@ -301,24 +305,26 @@ impl<'c> Comparison<'c> {
         };
         let paths = |side: usize| sides[side].iter().map(|&(source, _)| self.program[source].path).collect::<Vec<_>>();
         let captures = |flag| sides[HEAD].iter().any(|&(source, member)| self.calls_capturing(source, member, flag));
-        Some(match () {
-            () if sides[BASE].is_empty() => SymbolChange::Added,
-            () if sides[HEAD].is_empty() => SymbolChange::Removed,
-            () if differ(&|member| member.signature_hash) => SymbolChange::Declaration,
-            () if differ(&|member| member.body_hash)
-                || differ(&|member| member.argument_layout_hash.into()) && captures(Flags::CAPTURES_ARGUMENT_TEXT)
-                || differ(&|member| member.line_hash.into()) && captures(Flags::CAPTURES_LINE)
-                || paths(BASE) != paths(HEAD) && captures(Flags::CAPTURES_FILE) =>
-            {
-                SymbolChange::Body
-            }
-            () => return None,
-        })
+        if sides[BASE].is_empty() {
+            return Some(SymbolChange::Added);
+        }
+        if sides[HEAD].is_empty() {
+            return Some(SymbolChange::Removed);
+        }
+        if differ(&|member| member.signature_hash) {
+            return Some(SymbolChange::Declaration);
+        }
+        let has_new_body = differ(&|member| member.body_hash)
+            || differ(&|member| member.argument_layout_hash.into()) && captures(Flags::CAPTURES_ARGUMENT_TEXT)
+            || differ(&|member| member.line_hash.into()) && captures(Flags::CAPTURES_LINE)
+            || paths(BASE) != paths(HEAD) && captures(Flags::CAPTURES_FILE);
+        has_new_body.then_some(SymbolChange::Body)
     }
 
     /// Whether the member calls something that has the compiler fill in this fact about the call.
     fn calls_capturing(&self, source: SourceId, member: &Member, flag: Flags) -> bool {
-        let (program, unit) = (self.program, self.program[source].unit);
+        let program = self.program;
+        let unit = program[source].unit;
         let captures = |name: Name| {
             let types = program.all_types_named(name).iter();
             let constructors =

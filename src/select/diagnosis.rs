@@ -25,7 +25,8 @@ use crate::{
 
 /// The tests of the `reviewed` files have valid ownership records, and so do not count as readers.
 pub fn diagnose(analysis: &Analysis, reviewed: &[RepoPath]) -> Diagnosis {
-    let (graph, rules) = (analysis.program().projects, analysis.rules());
+    let graph = analysis.program().projects;
+    let rules = analysis.rules();
     let test_projects = graph.ids().filter(|&id| graph[id].is_test()).collect();
     let mut tally = Tally { analysis, test_projects, causes: BTreeMap::new() };
     graph.ids().for_each(|id| tally.project(id, &rules));
@@ -82,7 +83,8 @@ impl Tally<'_> {
     }
 
     fn unlisted_tests(&mut self) {
-        let (program, inventory) = (self.analysis.program(), &self.analysis.inventory);
+        let program = self.analysis.program();
+        let inventory = &self.analysis.inventory;
         for (index, test) in inventory.tests.iter().enumerate() {
             match &test.start {
                 Start::Method { .. } => {}
@@ -175,7 +177,8 @@ impl Tally<'_> {
 }
 
 fn culprits_at(program: &Program, rules: &Rules, graph: &Graph, vertex: Vertex) -> Vec<Culprit> {
-    let (node, mut edges) = (graph.nodes[vertex as usize], Edges::default());
+    let node = graph.nodes[vertex as usize];
+    let mut edges = Edges::default();
     rules.expand(node, &mut edges);
     let targets = edges.direct.into_iter().chain(edges.gated.into_iter().map(|(_, then)| then));
     let culprit = |(cause, effect)| {

@@ -53,7 +53,9 @@ impl<'a> Outcome<'a> {
         let mut whole: BTreeMap<ProjectId, BTreeSet<Reason>> = BTreeMap::new();
         for ((file, reason), (detail, mut projects)) in self.widenings {
             projects.retain(|&id| graph[id].is_test());
-            projects.iter().for_each(|&id| _ = whole.entry(id).or_default().insert(reason));
+            for &id in projects.iter() {
+                whole.entry(id).or_default().insert(reason);
+            }
             let test_projects = projects.into_iter().map(|id| graph[id].path.clone()).collect();
             manifest.widenings.push(Widening { file, reason, detail, test_projects });
         }

@@ -124,9 +124,10 @@ fn spellers<'w>(program: &Program, words: impl Iterator<Item = &'w String>) -> F
             let is_any_source = matches!(&*word, ".cs" | "*.") || word.contains('*') && word.ends_with(".cs");
             let word = if is_any_source { ANY_SOURCE } else { &word };
             // Code may pick files by the end of their names.
-            match word.ends_with(".cs") {
-                true => spellers.keys().copied().filter(|name| name.ends_with(word)).collect(),
-                false => Vec::from_iter(spellers.get_key_value(word).map(|(&word, _)| word)),
+            if word.ends_with(".cs") {
+                spellers.keys().copied().filter(|name| name.ends_with(word)).collect()
+            } else {
+                Vec::from_iter(spellers.get_key_value(word).map(|(&word, _)| word))
             }
         });
         known.map(move |word| (word, MemberId(index as u32)))

@@ -39,7 +39,8 @@ impl File {
             }
             Some(_) => Argument::Other,
         };
-        let (argument, second_argument) = (next_argument(), next_argument());
+        let argument = next_argument();
+        let second_argument = next_argument();
         let is_explicit = |argument: Node| {
             let text: String = argument.text().split_whitespace().collect();
             text.strip_suffix("=true").is_some_and(|property| Role::ExplicitProperty.fits(property))

@@ -223,7 +223,9 @@ impl<'a, 'f> Code<'a, 'f> {
             }
             // The grammar reads some positional patterns as tuples, and some as calls of the type.
             "constant_pattern" if node.child("invocation_expression").is_some() => {
-                node.first().and_then(Node::first).into_iter().for_each(|ty| _ = self.mention(ty));
+                if let Some(ty) = node.first().and_then(Node::first) {
+                    self.mention(ty);
+                }
                 self.sugar(node, names!["Deconstruct"]);
             }
             "positional_pattern_clause" | "tuple_expression" => self.sugar(node, names!["Deconstruct"]),
@@ -233,14 +235,17 @@ impl<'a, 'f> Code<'a, 'f> {
                 self.sugar(node, SLICING);
             }
             "subpattern" => {
-                let (path, pattern) = (node.first().filter(|_| node.child(":").is_some()), node.last());
+                let path = node.first().filter(|_| node.child(":").is_some());
+                let pattern = node.last();
                 let properties =
                     path.into_iter().flat_map(Node::descendants).filter(|part| part.kind() == "identifier");
                 for property in properties {
                     self.implicit_calls(&[property.name()]);
                     self.add_facts(self.file.paths.facts_of(property.text()));
                 }
-                pattern.into_iter().for_each(|pattern| self.walk(pattern));
+                if let Some(pattern) = pattern {
+                    self.walk(pattern);
+                }
             }
             _ => return false,
         }
@@ -270,7 +275,9 @@ impl<'a, 'f> Code<'a, 'f> {
             "switch_section" => self.switch_section(node),
             "constructor_initializer" => {
                 let receiver = if node.child("this").is_some() { Expr::This } else { Expr::Base };
-                node.child("argument_list").into_iter().for_each(|list| self.chained_constructor(receiver, list));
+                if let Some(list) = node.child("argument_list") {
+                    self.chained_constructor(receiver, list);
+                }
             }
             _ => return false,
         }
@@ -293,7 +300,9 @@ impl<'a, 'f> Code<'a, 'f> {
         if labels.iter().any(|label| label.kind() == "invocation_expression") {
             self.implicit_calls(names!["Deconstruct"]);
         }
-        labels.into_iter().for_each(|label| self.walk(label));
+        for label in labels {
+            self.walk(label);
+        }
         let own = outer..self.locals.len();
         self.statements(statements.into_iter());
         self.locals.drain(own);
@@ -307,7 +316,9 @@ impl<'a, 'f> Code<'a, 'f> {
                 .children()
                 .filter(|part| part.role() != "name" && Some(*part) != initializer)
                 .for_each(|part| self.walk(part));
-            initializer.into_iter().for_each(|value| self.value(value, written));
+            if let Some(value) = initializer {
+                self.value(value, written);
+            }
             let value = match initializer {
                 Some(value) if written == Expr::Unknown => self.shape(value),
                 _ => written,
@@ -377,7 +388,9 @@ impl<'a, 'f> Code<'a, 'f> {
             self.implicit_calls(names!["Deconstruct"]);
             self.walk(left);
         }
-        node.field("body").into_iter().for_each(|body| self.walk(body));
+        if let Some(body) = node.field("body") {
+            self.walk(body);
+        }
     }
 
     fn disposal(&mut self, node: Node<'a>) {
@@ -391,7 +404,8 @@ impl<'a, 'f> Code<'a, 'f> {
 
     fn choice(&mut self, node: Node<'a>, target: Expr) {
         let is_arm = node.kind() == "switch_expression_arm";
-        let (outer, last) = (self.locals.len(), node.last());
+        let outer = self.locals.len();
+        let last = node.last();
         for (position, part) in node.children().enumerate() {
             let yields = if is_arm { Some(part) == last } else { position > 0 };
             self.value(part, if yields { target } else { Expr::Unknown });

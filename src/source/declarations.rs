@@ -49,7 +49,9 @@ impl File {
         self.container(root, "");
         let statements: Vec<Node> = root.children_of("global_statement").collect();
         if let (Some(first), Some(last)) = (statements.first(), statements.last()) {
-            let (name, line, end_line) = (self.builder.text("Program"), first.line(), last.end_line());
+            let name = self.builder.text("Program");
+            let line = first.line();
+            let end_line = last.end_line();
             let program =
                 self.add_type(TypeDecl { name, flags: Flags::PARTIAL, line, end_line, ..TypeDecl::default() });
             self.entry_point(program, &statements);

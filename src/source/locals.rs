@@ -56,7 +56,8 @@ impl<'a> Code<'a, '_> {
             "base" => Expr::Base,
             "member_access_expression" if node.child("->").is_some() => return None,
             "member_access_expression" => {
-                let (of, (name, arity)) = (inner(node.field("expression"))?, simple_name(node.field("name")?)?);
+                let of = inner(node.field("expression"))?;
+                let (name, arity) = simple_name(node.field("name")?)?;
                 Expr::Member { of, name, arity }
             }
             "invocation_expression" if node.first()?.text() == "nameof" => self.built_in("String"),

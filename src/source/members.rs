@@ -138,7 +138,8 @@ impl File {
         let mut code = Code::new(self);
         code.parameters.push(Name::of("args"));
         code.statements(statements.iter().filter_map(|statement| statement.first()));
-        let (uses, handlers) = (code.uses, code.handlers);
+        let uses = code.uses;
+        let handlers = code.handlers;
         let member = Member {
             owner,
             name: Name::MAIN,
@@ -216,7 +217,8 @@ impl File {
         }
         code.accessor_of_private_member(declaration, &member, result);
         bodies.iter().for_each(|&body| code.body(body, result));
-        let (mut uses, handlers) = (code.uses, code.handlers);
+        let mut uses = code.uses;
+        let handlers = code.handlers;
         uses.extend(self.imported_arguments.iter().map(|&ty| Use::Give { ty, grant: Grant::Reflect }));
         if declaration.is_broken() {
             uses.extend(wild_uses(declaration.text()));
@@ -274,7 +276,8 @@ impl File {
     fn add_member(&mut self, mut member: Member, bodies: &[Node], uses: Vec<Use>, handlers: Vec<Handler>) {
         let is_handler = |part: Node| handlers.iter().any(|handler| handler.body == Some(part));
         member.body_hash = bodies.iter().fold(0, |hash, body| body.hash_tokens(hash, is_handler));
-        let (mut layout, mut lines) = (0, u64::from(member.line));
+        let mut layout = 0;
+        let mut lines = u64::from(member.line);
         for list in bodies.iter().flat_map(|body| body.descendants()).filter(|part| part.kind() == "argument_list") {
             lines = xxh3_64_with_seed(&list.line().to_le_bytes(), lines);
             // Only short arguments are hashed whole, so that nested calls cost no more than their length.
@@ -282,7 +285,8 @@ impl File {
             layout = xxh3_64_with_seed(&text[..text.len().min(1024)], layout ^ text.len() as u64);
         }
         (member.argument_layout_hash, member.line_hash) = (layout as u32, lines as u32);
-        let (owner, key) = (member.owner, member.key);
+        let owner = member.owner;
+        let key = member.key;
         let parent = self.keep(member, uses);
         for (ordinal, handler) in handlers.into_iter().enumerate() {
             let member = Member {

@@ -44,7 +44,9 @@ pub fn summarize(path: &RepoPath, bytes: &[u8], symbol_sets: &[Vec<String>]) -> 
 }
 
 fn documentation_hash(text: &str) -> Option<u64> {
-    let (mut hash, mut follows_comment, mut in_block) = (None, false, false);
+    let mut hash = None;
+    let mut follows_comment = false;
+    let mut in_block = false;
     for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
         in_block |= line.starts_with("/**");
         let is_comment = in_block || line.starts_with("///");

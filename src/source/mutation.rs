@@ -29,7 +29,8 @@ impl Mutation {
         match self.body {
             Body::Block { brace } => format!("{} {THROW}{}", &text[..=brace], &text[brace + 1..]),
             Body::Expression { arrow, end, has_value } => {
-                let (keyword, statement) = (if has_value { "return" } else { "" }, &text[arrow + "=>".len()..end]);
+                let keyword = if has_value { "return" } else { "" };
+                let statement = &text[arrow + "=>".len()..end];
                 format!("{}{{ {THROW} {keyword} {statement} }}{}", &text[..arrow], &text[end..])
             }
         }
@@ -39,7 +40,9 @@ impl Mutation {
 /// One for each method and constructor that has a body under these preprocessor symbols.
 pub fn mutations(text: &str, symbols: &[String]) -> Vec<Mutation> {
     let active = directives::resolve(text, symbols).text;
-    let (tree, active_starts, starts) = (Tree::parse(&active), line_starts(&active), line_starts(text));
+    let tree = Tree::parse(&active);
+    let active_starts = line_starts(&active);
+    let starts = line_starts(text);
     let in_file = |offset: usize| {
         let line = active_starts.partition_point(|&start| start <= offset) - 1;
         starts[line] + offset - active_starts[line]
@@ -67,7 +70,8 @@ fn body(method: Node, in_file: impl Fn(usize) -> usize) -> Option<Body> {
         return Some(Body::Block { brace: in_file(block.span().start) });
     }
     let clause = method.child("arrow_expression_clause")?;
-    let (start, semicolon) = (clause.span().start, method.child(";")?.span().start);
+    let start = clause.span().start;
+    let semicolon = method.child(";")?.span().start;
     // Across a directive, another set of symbols could see one brace and not the other.
     let is_unbroken = in_file(semicolon) - in_file(start) == semicolon - start;
     let has_value = returns_value(method) && clause.first()?.kind() != "throw_expression";

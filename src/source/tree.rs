@@ -242,7 +242,8 @@ impl<'a> Node<'a> {
 
 /// Decodes `\u` and `\\`. Other escapes become a space, which no name or path holds.
 fn unescape(text: &str) -> String {
-    let (mut plain, mut rest) = (String::new(), text);
+    let mut plain = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once('\\') {
         plain.push_str(before);
         let mut chars = after.chars();

@@ -70,7 +70,8 @@ impl File {
             }
             "identifier" => plain_type(node.name()),
             "generic_name" => {
-                let (head, list) = (node.first()?, node.child("type_argument_list")?);
+                let head = node.first()?;
+                let list = node.child("type_argument_list")?;
                 let arguments = self.types_at(list.children(), depth);
                 let arity = list.children_of(",").count() as u8 + 1;
                 TypeRef { arity, arguments, grant: libraries::type_grant(head.text()), ..plain_type(head.name()) }
@@ -122,12 +123,14 @@ impl File {
     /// Reads a `using` directive that stands in `namespace`.
     pub fn import(&mut self, node: Node, namespace: &str) {
         let Some(target) = node.last() else { return };
-        let (global, hash) = (node.has_modifier("global"), Name::of(&node.hash(0).to_string()));
+        let global = node.has_modifier("global");
+        let hash = Name::of(&node.hash(0).to_string());
         let mut kinds = Vec::new();
         if let Some(alias) = node.field("name").filter(|alias| *alias != target) {
             kinds.push(ImportKind::Alias { name: alias.name(), target: self.type_of(target) });
         } else if node.has_modifier("static") {
-            let (ty, unit) = (self.type_of(target), &self.builder.unit);
+            let ty = self.type_of(target);
+            let unit = &self.builder.unit;
             self.imported_arguments.extend(unit.type_list(unit.type_ref(ty).arguments));
             kinds.push(ImportKind::Static(ty));
         } else {

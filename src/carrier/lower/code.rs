@@ -135,7 +135,8 @@ impl Lowering<'_> {
             Some(&Value::Text(text)) => Argument::Literal(self.builder.text(carrier.text(text))),
             Some(_) => Argument::Other,
         };
-        let (argument, second_argument) = (next_argument(), next_argument());
+        let argument = next_argument();
+        let second_argument = next_argument();
         unit::Attribute {
             ty: self.ty(owner),
             name: self.builder.text(attribute_name(carrier, owner)),
@@ -179,7 +180,8 @@ impl Lowering<'_> {
             arguments: Span::default(),
             grant: Grant::Mention,
         };
-        let (ty, name) = (self.builder.type_ref(ty), self.builder.text("ModuleInitializer"));
+        let ty = self.builder.type_ref(ty);
+        let name = self.builder.text("ModuleInitializer");
         self.builder.unit.attributes.push(unit::Attribute {
             ty,
             name,

@@ -70,7 +70,8 @@ impl Rules<'_> {
     }
 
     pub(super) fn wild(&self, name: NameId, out: &mut Edges) {
-        let (program, text) = (self.program, self.program[name].name);
+        let program = self.program;
+        let text = program[name].name;
         self.spelled(name, out);
         out.direct.extend(program.all_extensions_named(text).iter().map(|(_, id)| id.body()));
         out.direct.extend(program.all_types_named(text).iter().map(|(_, ty)| ty.is(TypeAspect::Reflected)));

@@ -39,7 +39,9 @@ impl Templates {
                         templates.words.extend(identifier_runs(unit.text(text)).map(Name::of));
                         suffixes.extend(identifier_runs(unit.text(text)).next());
                     }
-                    Use::Spells(name) => _ = templates.words.insert(name),
+                    Use::Spells(name) => {
+                        templates.words.insert(name);
+                    }
                     _ => {}
                 }
             }
@@ -123,7 +125,9 @@ impl Rules<'_> {
         let mut words: Vec<Name> =
             self.templates[project.index()].iter().flat_map(|templates| templates.words.iter().copied()).collect();
         words.sort_unstable();
-        words.into_iter().for_each(|word| self.to_name(NameAspect::Wild, word, out));
+        for word in words {
+            self.to_name(NameAspect::Wild, word, out);
+        }
         if self.templates[project.index()].as_ref().is_some_and(|templates| templates.has_unread) {
             out.direct.extend(self.program.product_types_seen_by(project).map(|ty| ty.is(TypeAspect::Invoked)));
         }
@@ -220,7 +224,9 @@ impl Rules<'_> {
         }
         // A generated mapper calls the mappers that marked fields and properties hold.
         for (_, member) in program.members_of(ty).filter(|(_, member)| member.decl.attributes.len > 0) {
-            member.decl.ty.into_iter().for_each(|written| self.map_types(member.site(), written, out));
+            if let Some(written) = member.decl.ty {
+                self.map_types(member.site(), written, out);
+            }
         }
         for &(source, decl) in &own.parts {
             for found in program[source].unit.code(decl.attribute_code) {
@@ -240,7 +246,9 @@ impl Rules<'_> {
                     member.parameters().iter().for_each(|&written| self.map_types(member.site(), written, out))
                 }
                 MemberKind::Property | MemberKind::Field => {
-                    member.decl.ty.into_iter().for_each(|written| self.map_types(member.site(), written, out))
+                    if let Some(written) = member.decl.ty {
+                        self.map_types(member.site(), written, out);
+                    }
                 }
                 _ => {}
             }

@@ -6,12 +6,13 @@ mod support;
 use std::{fmt::Write, process::ExitCode, time::Instant};
 
 use etp::{
-    build::{
-        carriers::{self, Checkout},
-        refine,
-    },
+    build::carriers::{self},
     git::Range,
-    pipeline::plan::{self, CacheOptions, Options},
+    pipeline::{
+        self, CacheOptions, Context, ContextOptions, Events,
+        narrow::{Carriers, EvidenceSource},
+        plan::PlanOptions,
+    },
 };
 use support::Repo;
 
@@ -23,16 +24,17 @@ fn main() -> ExitCode {
     let repo = generated();
     repo.edit("src/Lib/Part0.cs", "number + 0", "number + 1");
     let (build, _) = timed(|| repo.dotnet(&["build", "tests/Lib.Tests", "-p:RunAnalyzers=true"]).succeeds());
-    let plan = plan::plan(&Options {
+    let options = ContextOptions {
         workspace: Some(repo.path().to_owned()),
-        range: Range { base_ref: Some("HEAD".to_owned()), ..Range::default() },
         cache: CacheOptions { directory: Some(repo.cache()), ..CacheOptions::default() },
-        ..Options::default()
-    })
-    .unwrap();
-    let checkout = Checkout { workspace: &plan.workspace, graph: &plan.graph, cache: &plan.cache };
+        ..ContextOptions::default()
+    };
+    let context = Context::open(&options, Events::silent()).unwrap();
+    let range = Range { base_ref: Some("HEAD".to_owned()), ..Range::default() };
+    let plan = pipeline::plan(&context, &PlanOptions { range, ..PlanOptions::default() }).unwrap();
+    let checkout = plan.checkout();
     let assemblies = carriers::assemblies_of_graph(checkout);
-    let refine = || refine::from_assemblies(checkout, &plan.manifest, &assemblies).unwrap();
+    let refine = || Carriers::Assemblies(&assemblies).narrow(checkout, &plan.manifest).unwrap();
     let ((cold, refined), (warm, _)) = (timed(refine), timed(refine));
     assert!(refined.receipt.dropped_tests > 0, "{:#?}", refined.receipt);
 

@@ -32,7 +32,7 @@ fn partitioning() {
     let (plan, history) = large_selection();
     let base = PartitionSettings { process_startup_milliseconds: Some(1000), ..PartitionSettings::default() };
     let cases = [
-        ("filters in files", base.clone().without_command_limits()),
+        ("filters in files", PartitionSettings { max_command_fragments: 0, max_filter_length: 0, ..base.clone() }),
         ("filters on the command line", PartitionSettings { max_command_fragments: 0, ..base }),
     ];
     for ((name, settings), count) in cases.iter().flat_map(|case| [4, 16, 64].map(|count| (case, count))) {

@@ -68,23 +68,6 @@ impl Builder<'_> {
         Ok(Build { roots: roots.to_vec(), ..build })
     }
 
-    /// Like `build`, once `bootstrap` has been built on one node: tools that must exist before the roots are evaluated.
-    pub fn build_after(
-        &self,
-        bootstrap: &[RepoPath],
-        roots: &[RepoPath],
-        recompile: &[RepoPath],
-        folder: &Utf8Path,
-    ) -> Result<Build> {
-        let first = Self { max_node_count: Some(1), ..*self }.build(bootstrap, recompile, &folder.join("bootstrap"))?;
-        if !first.succeeded() {
-            return Ok(first);
-        }
-        // The second build has these loaded, and could not replace them.
-        let is_done = |project: &RepoPath| first.assemblies.iter().any(|assembly| assembly.project == *project);
-        self.build(roots, &recompile.iter().filter(|project| !is_done(project)).cloned().collect::<Vec<_>>(), folder)
-    }
-
     /// Asks where a build puts the assembly of each project and framework. Builds nothing.
     pub fn locate(&self, targets: &[(&RepoPath, &str)], folder: &Utf8Path) -> Result<Build> {
         let targets = targets.iter().map(|&(project, framework)| Ok((self.project_file(project)?, framework)));

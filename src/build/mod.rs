@@ -3,7 +3,6 @@
 pub mod carriers;
 mod diagnostics;
 mod driver;
-pub mod refine;
 pub mod reuse;
 mod script;
 mod shutdown;

@@ -18,7 +18,7 @@ use crate::{
         subject::{self, ReportOptions},
     },
     formats::selection::AnalysisDepth,
-    pipeline::plan,
+    pipeline::plan::PlanOptions,
     run,
     sys::Result,
 };
@@ -179,7 +179,7 @@ impl AuditCommand {
 impl EvaluateCommand {
     fn run(self) -> Result<Exit> {
         let planning =
-            plan::Options { depth: self.analysis_depth, inputs: self.policy.options(), ..self.workspace.options() };
+            PlanOptions { depth: self.analysis_depth, inputs: self.policy.options(), ..PlanOptions::default() };
         let trials = if let Some(corpus) = self.corpus {
             Trials::Corpus(corpus)
         } else if let Some(last) = self.last {
@@ -192,7 +192,7 @@ impl EvaluateCommand {
                 running: Box::new(running),
             }
         };
-        Ok(evaluate::run(&planning, &trials, self.output.as_deref())?.into())
+        Ok(evaluate::run(&self.workspace.options(), &planning, &trials, self.output.as_deref())?.into())
     }
 }
 
@@ -205,7 +205,7 @@ impl ReportCommand {
 
 impl BenchmarkCommand {
     fn run(self) -> Result<Exit> {
-        Ok(benchmark::run(&self.plan.options()?, self.output.as_deref())?.into())
+        Ok(benchmark::run(&self.plan.workspace.options(), &self.plan.options(), self.output.as_deref())?.into())
     }
 }
 

@@ -47,7 +47,7 @@ impl Command {
     pub fn run(self) -> Result<Exit> {
         let Self::BuildIndex(command) = self;
         let options = BuildIndexOptions {
-            planning: command.workspace.options(),
+            context: command.workspace.options(),
             root: command.root,
             binlog: command.binlog,
             inspect_only: command.inspect_only,

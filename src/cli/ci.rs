@@ -8,31 +8,21 @@ use super::{
     audit::CiEvaluateCommand,
     baseline::OverlayArgs,
     budgets::BudgetArgs,
-    output::deliver,
-    plan::{PlanArgs, WorkspaceArgs, property, warn},
+    plan::{PlanArgs, WorkspaceArgs, properties, property},
     refine::RefineArgs,
     run::{ExecutionArgs, SettingsArgs, exit},
 };
 use crate::{
-    build::{Builder, carriers::Root},
-    commands::{
-        ci::{
-            self, Economics,
-            build::Roots,
-            lanes::{self, LaneTest},
-            phases::Phases,
-            plan::{Partitioning, Planned, Request},
-        },
-        workflow::roots,
+    commands::ci::{
+        self, Economics,
+        build::{CiBuildOptions, Roots},
+        lane_test::LaneTestOptions,
+        plan::{PlanFiles, SelectOptions},
     },
-    formats::{ci::ImpactMode, lanes::LaneDecision, workflow::BuildStatus},
-    git::Repository,
+    formats::{overrides::SettingsOverrides, workflow::BuildStatus},
     model::RepoPath,
-    msbuild::Dotnet,
-    pipeline::plan::{self, Survey},
-    report::{self, github, run_events, summary},
-    reuse::overlay::check_prepared,
-    sys::{self, Result},
+    pipeline::{ContextOptions, build::BuildOptions, partition::PartitionOptions},
+    sys::Result,
 };
 
 #[derive(Subcommand)]
@@ -119,9 +109,23 @@ pub struct PlanCommand {
     #[command(flatten)]
     partitioning: PartitioningArgs,
     #[command(flatten)]
-    economics: Economics,
+    economics: EconomicsArgs,
     #[command(flatten)]
     overlay: OverlayArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Economics")]
+struct EconomicsArgs {
+    /// Run every test unless the baseline shows that selecting saves this much
+    #[arg(long, value_name = "MS")]
+    economic_min_saving_ms: Option<u32>,
+    /// What planning costs, which is taken off the saving
+    #[arg(long, value_name = "MS", default_value_t = 0)]
+    planner_p95_ms: u32,
+    /// What starting one test process costs [default: the partition settings, else what the baseline measured]
+    #[arg(long, value_name = "MS")]
+    economic_process_startup_ms: Option<u64>,
 }
 
 #[derive(Args)]
@@ -237,127 +241,127 @@ impl Command {
 }
 
 impl SelectArgs {
-    pub fn request(&self, partitions: Option<&PartitioningArgs>) -> Result<Request> {
-        let mut planning = self.plan.options()?;
+    pub fn options(&self, partitioning: Option<&PartitioningArgs>) -> SelectOptions {
+        let mut planning = self.plan.options();
         planning.inputs.budgets = self.budgets.budgets();
-        let partitioning = Partitioning {
-            count: partitions.map_or(1, |flags| flags.partition_count.get()),
+        planning.force_full = self.force_full;
+        let partitioning = PartitionOptions {
+            count: partitioning.map_or(1, |flags| flags.partition_count.get()),
             settings: self.settings.lookup(),
-            slots: partitions.and_then(|flags| flags.execution_slot_count).map(NonZero::get),
-            whole_projects: partitions.is_some_and(|flags| flags.whole_project_fragments),
-            shard_long_poles: partitions.is_some_and(|flags| flags.shard_long_poles),
+            overrides: partitioning.map(PartitioningArgs::overrides).unwrap_or_default(),
             history: self.test_duration_baseline.clone(),
         };
-        Ok(Request { planning, force_full: self.force_full, partitioning, ..Request::default() })
+        SelectOptions {
+            context: self.plan.workspace.options(),
+            planning,
+            partitioning,
+            economics: Economics::default(),
+        }
+    }
+}
+
+impl PartitioningArgs {
+    fn overrides(&self) -> SettingsOverrides {
+        SettingsOverrides {
+            execution_slot_count: self.execution_slot_count.map(NonZero::get),
+            whole_project_fragments: self.whole_project_fragments,
+            expand_project_fragments_to_classes: self.shard_long_poles,
+            ..SettingsOverrides::default()
+        }
+    }
+}
+
+impl CheckoutArgs {
+    fn options(&self) -> ContextOptions {
+        let properties = properties(&self.properties);
+        ContextOptions { workspace: self.workspace.clone(), properties, ..ContextOptions::default() }
     }
 }
 
 impl PlanCommand {
     fn run(self) -> Result<Exit> {
-        let request = self.select.request(Some(&self.partitioning))?;
-        let request = Request { refresh: self.refresh, economics: self.economics.clone(), ..request };
-        let phases = Phases::start("ci-plan");
-        let mut plan = request.select(&phases)?;
-        warn(&plan.graph, &plan.cache);
-        self.test_inventory.iter().try_for_each(|file| ci::inventory::check(file, &plan.manifest))?;
-        let root = self.build_impact_root.as_deref().map(Root::open).transpose()?;
-        let mode =
-            match (self.overlay.options().layers(root.as_ref(), &plan.manifest, &request.planning.properties)?, root) {
-                (Some(layers), _) => {
-                    ci::plan::refine_from(&phases, &mut plan, layers.newest, Some(&layers.green))?;
-                    ImpactMode::SnapshotOverlay
-                }
-                (None, Some(root)) => ci::plan::refine_from(&phases, &mut plan, root, None)?,
-                (None, None) => ImpactMode::PlannerOnly,
-            };
-        let (settings, history) = (request.settings(&plan.workspace)?, request.history().unwrap_or_default());
-        self.deliver(&request.conclude(&phases, plan, mode, &settings, &history)?)
-    }
-
-    fn deliver(&self, Planned { plan, partitions, receipt }: &Planned) -> Result<Exit> {
-        let text = format!("{}\n{}\n", summary::render(&plan.manifest), partitions.summary);
-        self.selection_output.iter().try_for_each(|file| sys::write_document(file, &plan.manifest))?;
-        self.partition_output.iter().try_for_each(|file| sys::write_document(file, partitions))?;
-        self.summary_output.iter().try_for_each(|file| sys::write_atomic(file, text.as_bytes()))?;
-        deliver(self.output.as_deref(), receipt)?;
-        github::append(self.github_output.as_deref(), &github::of_plan(receipt))?;
-        self.output.iter().try_for_each(|_| report::print(&text)).map(|()| Exit::Done)
+        let EconomicsArgs { economic_min_saving_ms, planner_p95_ms, economic_process_startup_ms } = self.economics;
+        let mut options = self.select.options(Some(&self.partitioning));
+        options.planning.refresh = self.refresh;
+        options.partitioning.overrides.process_startup_milliseconds = economic_process_startup_ms;
+        options.economics = Economics { economic_min_saving_ms, planner_p95_ms, economic_process_startup_ms };
+        let files = PlanFiles {
+            test_inventory: self.test_inventory,
+            carrier_root: self.build_impact_root,
+            overlay: self.overlay.options(),
+            receipt: self.output,
+            selection: self.selection_output,
+            partitions: self.partition_output,
+            summary: self.summary_output,
+            github_output: self.github_output,
+        };
+        ci::plan::plan(&options, &files)?;
+        Ok(Exit::Done)
     }
 }
 
 impl InventoryCommand {
     fn run(self) -> Result<Exit> {
-        let survey = Survey::of_head(&self.workspace.options())?;
-        warn(&survey.graph, &survey.cache);
-        check_prepared(self.prepare_manifest.as_deref(), None, &survey.diff.head_commit)?;
-        deliver(self.output.as_deref(), &ci::inventory::take(&survey)?)
+        ci::inventory::inventory(&self.workspace.options(), self.prepare_manifest.as_deref(), self.output.as_deref())?;
+        Ok(Exit::Done)
     }
 }
 
 impl BuildCommand {
     fn run(self) -> Result<Exit> {
-        let repository = Repository::open(self.checkout.workspace.as_deref())?;
-        let workspace = repository.workspace();
-        let settings = self.checkout.settings.lookup().find(workspace, &run_events::log)?.settings;
-        let roots = match self.project.is_empty() {
-            true => Roots::Of(Box::new(plan::read_selection(self.manifest.as_deref())?)),
-            false => Roots::Named(self.project.iter().map(|path| RepoPath::new(path)).collect()),
+        let roots = if self.project.is_empty() {
+            Roots::OfSelection(self.manifest)
+        } else {
+            Roots::Named(self.project.iter().map(|path| RepoPath::new(path)).collect())
         };
-        let builder = Builder {
-            dotnet: &Dotnet::locate()?,
-            workspace,
-            properties: &self.checkout.properties.into_iter().collect(),
-            configuration: settings.configuration.as_deref(),
-            isolated_outputs: self.build_output_root.as_deref(),
-            max_node_count: self.build_max_node_count.map(NonZero::get).or(settings.build_max_node_count),
-            binlog: true,
-        };
-        let logs =
-            self.log_directory.map_or_else(|| roots::work_root(None, workspace).map(|it| it.join("ci-build")), Ok)?;
-        let receipt = ci::build::build(&repository, builder, &settings, roots, &logs)?;
-        deliver(self.output.as_deref(), &receipt)?;
-        Ok(if receipt.status == BuildStatus::Succeeded { Exit::Done } else { Exit::Failed })
+        let status = ci::build::build(CiBuildOptions {
+            context: self.checkout.options(),
+            settings: self.checkout.settings.lookup(),
+            roots,
+            building: BuildOptions {
+                isolated_outputs: self.build_output_root,
+                max_node_count: self.build_max_node_count.map(NonZero::get),
+                binlog: true,
+            },
+            logs: self.log_directory,
+            receipt: self.output,
+        })?;
+        Ok(build_exit(status))
     }
 }
 
 impl FingerprintCommand {
     fn run(self) -> Result<Exit> {
-        let program = self.dotnet_command.map(|path| if path.is_file() { sys::absolute(&path) } else { Ok(path) });
-        let dotnet = program.map_or_else(Dotnet::locate, |path| path.map(Dotnet::at))?;
-        let receipt = ci::graph_fingerprint(&sys::real_path(&self.workspace)?, &dotnet)?;
-        self.output.iter().try_for_each(|file| sys::write_document(file, &receipt))?;
-        report::print(format!("{}\n", receipt.fingerprint)).map(|()| Exit::Done)
+        ci::print_graph_fingerprint(&self.workspace, self.dotnet_command.as_deref(), self.output.as_deref())?;
+        Ok(Exit::Done)
     }
 }
 
 impl LanePlanCommand {
     fn run(self) -> Result<Exit> {
-        let request = self.select.request(None)?;
-        let repository = Repository::open(request.planning.workspace.as_deref())?;
-        let manifests = lanes::read_lanes(&repository.workspace().join(&self.lanes))?;
-        let plan = request.select(&Phases::start("ci-lane-plan"))?;
-        warn(&plan.graph, &plan.cache);
-        let (settings, history) = (request.settings(&plan.workspace)?, request.history().unwrap_or_default());
-        let decided = lanes::plan(&plan, &manifests, &settings, &history)?;
-        let unbuilt = decided.unbuilt_projects.iter().map(ToString::to_string);
-        eprint!("{}", summary::section("warning: the change can break these, and no lane builds them", unbuilt));
-        let busy = decided.lanes.iter().filter(|lane| lane.decision != LaneDecision::Skip).map(|lane| &*lane.name);
-        github::append(self.github_output.as_deref(), &[("lanes", serde_json::Value::from_iter(busy).to_string())])?;
-        deliver(self.output.as_deref(), &decided)
+        let options = self.select.options(None);
+        ci::lane_plan::plan(&options, &self.lanes, self.output.as_deref(), self.github_output.as_deref())?;
+        Ok(Exit::Done)
     }
 }
 
 impl LaneTestCommand {
     fn run(self) -> Result<Exit> {
-        let repository = Repository::open(self.checkout.workspace.as_deref())?;
-        let test = LaneTest {
-            workspace: repository.workspace(),
-            run_root: &self.run_root,
-            options: &self.execution.options(self.checkout.settings.lookup())?,
-            properties: &self.checkout.properties.into_iter().collect(),
+        exit(ci::lane_test::test(&LaneTestOptions {
+            context: self.checkout.options(),
+            lane_plan: self.lane_plan,
+            lane_manifest: self.lane_manifest,
+            run_root: self.run_root,
+            running: self.execution.options(self.checkout.settings.lookup())?,
             report_trx: self.report_trx,
-        };
-        let receipt = test.run(lanes::recorded_lane(&repository, &self.lane_plan, &self.lane_manifest)?)?;
-        deliver(None, &receipt).and_then(|_| exit(receipt.status))
+        })?)
+    }
+}
+
+pub fn build_exit(status: BuildStatus) -> Exit {
+    match status {
+        BuildStatus::Succeeded => Exit::Done,
+        BuildStatus::Rejected => Exit::Declined,
+        BuildStatus::Started | BuildStatus::Failed => Exit::Failed,
     }
 }

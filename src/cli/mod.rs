@@ -11,7 +11,6 @@ mod doctor;
 mod durations;
 pub mod help;
 mod local;
-mod output;
 mod overlays;
 mod ownership;
 mod partition;

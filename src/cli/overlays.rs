@@ -154,7 +154,7 @@ impl ComposeCommand {
     fn options(self) -> ComposeOptions {
         ComposeOptions {
             checkout: self.dotnet.options(self.workspace.workspace.clone()),
-            planning: self.workspace.options(),
+            context: self.workspace.options(),
             request: self.request,
             parent_manifest: self.parent_manifest,
             fragments: self.fragment,

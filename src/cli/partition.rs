@@ -3,15 +3,10 @@ use clap::Args;
 
 use super::run::SettingsArgs;
 use crate::{
-    formats::{
-        durations::Durations,
-        partition_settings::{PartitionSettings, Share},
-    },
-    partition,
-    pipeline::plan,
-    report::{self, run_events},
-    run::durations,
-    sys::{self, Encoding, Result},
+    commands::partition,
+    formats::{overrides::SettingsOverrides, partition_settings::Share},
+    pipeline::partition::PartitionOptions,
+    sys::Result,
 };
 
 #[derive(Args)]
@@ -68,42 +63,28 @@ struct PolicyArgs {
 
 impl PartitionCommand {
     pub fn run(self) -> Result<()> {
-        let warn = |text: &str| eprintln!("warning: {text}");
-        let selection = plan::read_selection(self.manifest.as_deref())?;
-        let found = self.settings.lookup().find(&sys::real_path(&self.workspace)?, &run_events::show)?;
-        let history = self.history.as_deref().map_or(Ok(Durations::default()), durations::read_history);
-        let history =
-            history.inspect_err(|error| warn(&format!("the history is not used: {error}"))).unwrap_or_default();
-        let mut manifest =
-            partition::partition(&selection, &self.policy.over(found.settings), &history, self.partition_count)?;
-        manifest.partition_settings_source = found.source;
-        let Some(output) = self.output else { return report::print(sys::encode_document(Encoding::Json, &manifest)) };
-        sys::write_document(&output, &manifest)?;
-        report::print(manifest.summary + "\n")
+        let options = PartitionOptions {
+            count: self.partition_count,
+            settings: self.settings.lookup(),
+            overrides: self.policy.overrides(),
+            history: self.history,
+        };
+        partition::partition(&self.workspace, self.manifest.as_deref(), &options, self.output.as_deref())
     }
 }
 
 impl PolicyArgs {
-    fn over(self, base: PartitionSettings) -> PartitionSettings {
-        PartitionSettings {
-            process_startup_milliseconds: self.process_startup_ms.or(base.process_startup_milliseconds),
-            max_command_fragments: self.max_command_fragments.unwrap_or(base.max_command_fragments),
-            max_method_fragments_per_class: self
-                .max_method_fragments_per_class
-                .unwrap_or(base.max_method_fragments_per_class),
-            method_selection_class_coverage_threshold: (self.method_selection_class_coverage_threshold)
-                .unwrap_or(base.method_selection_class_coverage_threshold),
-            max_class_fragments_per_project: self
-                .max_class_fragments_per_project
-                .unwrap_or(base.max_class_fragments_per_project),
-            class_selection_project_coverage_threshold: (self.class_selection_project_coverage_threshold)
-                .unwrap_or(base.class_selection_project_coverage_threshold),
-            expand_project_fragments_to_classes: self.expand_project_fragments_to_classes
-                || base.expand_project_fragments_to_classes,
-            max_expanded_class_fragments: self
-                .max_expanded_class_fragments
-                .unwrap_or(base.max_expanded_class_fragments),
-            ..base
+    fn overrides(self) -> SettingsOverrides {
+        SettingsOverrides {
+            process_startup_milliseconds: self.process_startup_ms,
+            max_command_fragments: self.max_command_fragments,
+            max_method_fragments_per_class: self.max_method_fragments_per_class,
+            method_selection_class_coverage_threshold: self.method_selection_class_coverage_threshold,
+            max_class_fragments_per_project: self.max_class_fragments_per_project,
+            class_selection_project_coverage_threshold: self.class_selection_project_coverage_threshold,
+            expand_project_fragments_to_classes: self.expand_project_fragments_to_classes,
+            max_expanded_class_fragments: self.max_expanded_class_fragments,
+            ..SettingsOverrides::default()
         }
     }
 }

@@ -4,18 +4,15 @@ use clap::Args;
 use super::{
     Exit,
     budgets::BudgetArgs,
-    output::{print, write},
     ownership::{ListArgs, PolicyArgs},
 };
-pub use crate::commands::output::warn;
 use crate::{
-    commands::listing,
+    commands::{listing, plan},
     formats::selection::AnalysisDepth,
     git::{ChangeScope, Range},
     msbuild::Properties,
-    pipeline::plan::{self, CacheOptions, Options, inputs},
-    report::{self, count, explain},
-    sys::{self, Result},
+    pipeline::{CacheOptions, ContextOptions, plan::PlanOptions},
+    sys::Result,
 };
 
 #[derive(clap::Subcommand)]
@@ -150,20 +147,25 @@ pub fn property(text: &str) -> Result<(String, String), &'static str> {
     pair.map(|(name, value)| (name.trim().to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
 }
 
+/// MSBuild ignores the letter case of a property's name, and the last value wins.
+pub fn properties(pairs: &[(String, String)]) -> Properties {
+    let mut properties = Properties::new();
+    for (name, value) in pairs {
+        properties.retain(|earlier, _| !earlier.eq_ignore_ascii_case(name));
+        properties.insert(name.clone(), value.clone());
+    }
+    properties
+}
+
 impl WorkspaceArgs {
-    pub fn options(&self) -> Options {
-        let mut properties = Properties::new();
-        for (name, value) in &self.properties {
-            properties.retain(|earlier, _| !earlier.eq_ignore_ascii_case(name));
-            properties.insert(name.clone(), value.clone());
-        }
+    pub fn options(&self) -> ContextOptions {
         let cache = CacheOptions {
             directory: self.cache_directory.clone(),
-            shared: self.shared_cache_root.as_ref().filter(|it| !it.is_empty()).map(Into::into),
+            shared: self.shared_cache_root.as_ref().filter(|folder| !folder.is_empty()).map(Into::into),
             off: self.no_cache,
             required: self.cache_required,
         };
-        Options { workspace: self.workspace.clone(), properties, cache, ..Options::default() }
+        ContextOptions { workspace: self.workspace.clone(), properties: properties(&self.properties), cache }
     }
 }
 
@@ -174,68 +176,57 @@ impl RangeArgs {
 }
 
 impl PlanArgs {
-    pub fn options(&self) -> Result<Options> {
-        Ok(Options {
+    pub fn options(&self) -> PlanOptions {
+        PlanOptions {
             range: self.range.range(),
             depth: self.analysis_depth,
             inputs: self.policy.options(),
-            ..self.workspace.options()
-        })
+            ..PlanOptions::default()
+        }
     }
 }
 
 impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
-            Self::Plan(command) => command.run(),
-            Self::Explain(command) => command.run(),
-            Self::Prepare(command) => command.run(),
-            Self::Index(command) => command.run(),
+            Self::Plan(command) => command.run()?,
+            Self::Explain(command) => command.run()?,
+            Self::Prepare(command) => command.run()?,
+            Self::Index(command) => command.run()?,
         }
-        .map(|()| Exit::Done)
+        Ok(Exit::Done)
     }
 }
 
 impl PlanCommand {
     fn run(self) -> Result<()> {
-        let mut options = self.plan.options()?;
-        options.inputs =
-            inputs::Options { assumed: self.assume_changed, budgets: self.budgets.budgets(), ..options.inputs };
-        let plan = plan::plan(&options)?;
-        warn(&plan.graph, &plan.cache);
-        write(self.profile.reference_index_profile.as_deref(), &plan.profile)?;
+        let mut options = self.plan.options();
+        options.inputs.assumed = self.assume_changed;
+        options.inputs.budgets = self.budgets.budgets();
+        let profile = self.profile.reference_index_profile.as_deref();
+        let plan = plan::plan(&self.plan.workspace.options(), &options, profile)?;
         listing::deliver(&plan, &self.list.options(), self.output.as_deref())
     }
 }
 
 impl ExplainCommand {
     fn run(self) -> Result<()> {
-        let manifest = plan::read_selection(self.manifest.as_deref())?;
-        report::print(explain::render(&manifest, &self.test.or(self.selection).unwrap_or_default())?)
+        plan::explain(self.manifest.as_deref(), &self.test.or(self.selection).unwrap_or_default())
     }
 }
 
 impl PrepareCommand {
     fn run(self) -> Result<()> {
-        let options = Options { range: self.range.range(), inputs: self.policy.options(), ..self.workspace.options() };
-        let (manifest, survey) = plan::prepare(&options)?;
-        warn(&survey.graph, &survey.cache);
-        let Some(output) = self.output else { return print(&manifest) };
-        sys::write_document(&output, &manifest)?;
-        let (projects, affected) = (count(manifest.projects.len(), "project"), manifest.affected_projects.len());
-        report::print(format!("Prepared {projects}, {affected} of them affected\n"))
+        let options =
+            PlanOptions { range: self.range.range(), inputs: self.policy.options(), ..PlanOptions::default() };
+        plan::prepare(&self.workspace.options(), &options, self.output.as_deref())
     }
 }
 
 impl IndexCommand {
     fn run(self) -> Result<()> {
-        let mut options = Options { depth: self.analysis_depth, ..self.workspace.options() };
-        options.cache.required = true;
-        let (manifest, profile, survey) = plan::index(&options)?;
-        warn(&survey.graph, &survey.cache);
-        write(self.output.as_deref(), &manifest)?;
-        write(self.profile.reference_index_profile.as_deref(), &profile)?;
-        let files = count(manifest.projects.iter().map(|project| project.indexed_files).sum(), "file");
-        report::print(format!("Indexed {files} in {}\n", count(manifest.projects.len(), "project")))
+        let options = PlanOptions { depth: self.analysis_depth, ..PlanOptions::default() };
+        let profile = self.profile.reference_index_profile.as_deref();
+        plan::index(&self.workspace.options(), &options, self.output.as_deref(), profile)
     }
 }

@@ -1,4 +1,4 @@
-use std::{num::NonZero, time::Instant};
+use std::num::NonZero;
 
 use camino::Utf8PathBuf;
 use clap::{Args, Subcommand};
@@ -7,17 +7,16 @@ use super::{
     Exit,
     durations::DurationsCommand,
     partition::PartitionCommand,
-    plan::{PlanArgs, property, warn},
+    plan::{PlanArgs, properties, property},
 };
 use crate::{
-    commands::audit::broad::shadow,
-    commands::test::TestRun,
-    formats::{execution::Status, partition_settings::TestEnvironment, partitions::PartitionManifest},
-    msbuild::Dotnet,
-    pipeline::plan,
-    report::{self, junit, run_events, summary},
-    run::{Executor, Options, settings::Lookup},
-    sys::{self, Encoding, Error, Result},
+    commands::{
+        partition::{self, ExecuteOptions},
+        test::{self, TestOptions},
+    },
+    formats::{execution::Status, partition_settings::TestEnvironment},
+    run::{Options, settings::Lookup},
+    sys::{self, Error, Result},
 };
 
 #[derive(Subcommand)]
@@ -166,50 +165,29 @@ impl ExecutionArgs {
 
 impl TestCommand {
     fn run(self) -> Result<Status> {
-        let options = Options { local: true, ..self.execution.options(self.settings.lookup())? };
-        let planning = self.plan.options()?;
-        let plan = plan::plan(&planning)?;
-        warn(&plan.graph, &plan.cache);
-        report::print(summary::render(&plan.manifest))?;
-        let (properties, junit) = (&planning.properties, self.junit.as_deref());
-        let run = TestRun {
-            plan: &plan,
-            properties,
-            options: &options,
-            frameworks: &self.framework,
-            junit,
+        test::test(&TestOptions {
+            context: self.plan.workspace.options(),
+            planning: self.plan.options(),
+            running: self.execution.options(self.settings.lookup())?,
+            frameworks: self.framework,
+            junit: self.junit,
             refine: !self.no_refine,
-            broad: None,
-            scratch: None,
-        };
-        if self.shadow { shadow(run, self.shadow_output.as_deref()) } else { Ok(run.run()?.status) }
+            shadow: self.shadow,
+            shadow_output: self.shadow_output,
+        })
     }
 }
 
 impl ExecuteCommand {
     fn run(self) -> Result<Status> {
-        let (options, start) = (self.execution.options(self.settings.lookup())?, Instant::now());
-        let manifest: PartitionManifest = sys::read_document(&self.partition_manifest)?;
-        let options = Options { partition: self.partition, manifest_load_time: start.elapsed(), ..options };
-        let temporary = || Utf8PathBuf::try_from(std::env::temp_dir()).ok();
-        let run_root =
-            self.run_root.or_else(temporary).ok_or(Error::usage("there is no temporary folder; pass --run-root"))?;
-        let module_root = self.module_root.as_deref().map(sys::real_path).transpose()?;
-        let executor = Executor {
-            dotnet: &Dotnet::locate()?,
-            workspace: &sys::real_path(&self.workspace)?,
-            run_root: &run_root,
-            module_root: module_root.as_deref(),
-            built: None,
-            properties: &self.properties.into_iter().collect(),
-            options: &options,
-            events: &run_events::log,
-        };
-        let execution = executor.execute(&manifest)?;
-        if let Some(path) = &self.junit {
-            sys::write_atomic(path, junit::of_execution(&execution.receipt, &execution.results).as_bytes())?;
-        }
-        report::print(sys::encode_document(Encoding::Json, &execution.receipt))?;
-        Ok(execution.receipt.status)
+        partition::execute(ExecuteOptions {
+            partition_manifest: self.partition_manifest,
+            workspace: self.workspace,
+            properties: properties(&self.properties),
+            module_root: self.module_root,
+            run_root: self.run_root,
+            junit: self.junit,
+            running: Options { partition: self.partition, ..self.execution.options(self.settings.lookup())? },
+        })
     }
 }

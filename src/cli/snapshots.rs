@@ -220,7 +220,7 @@ impl CandidateArgs {
     fn options(self) -> CandidateOptions {
         CandidateOptions {
             checkout: self.dotnet.options(self.workspace.workspace.clone()),
-            planning: self.workspace.options(),
+            context: self.workspace.options(),
             run_root: self.affected_tests_run_root,
             carrier_roots: self.predecessor_root.into_iter().chain(self.source_root).collect(),
             prepare_manifest: self.prepare_manifest,

@@ -1,4 +1,4 @@
-use std::{env, num::NonZero, time::Duration};
+use std::{num::NonZero, time::Duration};
 
 use camino::Utf8PathBuf;
 use clap::{Args, Subcommand};
@@ -6,33 +6,32 @@ use clap::{Args, Subcommand};
 use super::{
     Exit,
     baseline::BaselineArgs,
-    ci::{PartitioningArgs, SelectArgs},
-    output::deliver,
+    ci::{PartitioningArgs, SelectArgs, build_exit},
     partition::share,
-    plan::warn,
     run::{ExecutionArgs, SettingsArgs, exit},
     trust::{outputs::ReuseArgs, publish::PublishCommand},
 };
 use crate::{
     commands::{
         ci::replay,
+        output,
         workflow::{
-            Site, build,
+            RunLocation,
+            all_stages::{self, RunOptions},
+            build::{self, BuildStageOptions},
             duration_store::DurationStore,
-            finalize::{self, Finalized},
-            gc,
+            finalize::{self, Delivery},
             local::Lease,
-            plan, test,
+            plan::{self, PlanStageOptions},
+            test,
         },
     },
     formats::{
         partition_settings::Share,
-        partitions::PartitionManifest,
-        workflow::{BuildMode, BuildStatus, layout},
-        workflow_receipt::{RunStatus, Uncertified},
+        workflow::{BuildMode, BuildStatus},
+        workflow_receipt::{RunStatus, Uncertified, WorkflowReceipt},
     },
-    report::{self, github, markdown, summary},
-    reuse::intent,
+    report,
     run::{self, settings::Lookup},
     sys::{self, Error, Result},
 };
@@ -88,7 +87,7 @@ pub struct PlanCommand {
 #[derive(Args)]
 pub struct BuildCommand {
     #[command(flatten)]
-    site: SiteArgs,
+    location: RunLocationArgs,
     #[command(flatten)]
     outputs: OutputArgs,
     /// How many MSBuild nodes the build may use [default: the partition settings, else one for each processor]
@@ -105,7 +104,7 @@ pub struct BuildCommand {
 #[derive(Args)]
 pub struct TestCommand {
     #[command(flatten)]
-    site: SiteArgs,
+    location: RunLocationArgs,
     /// Run only this partition, counting from 1, one process at a time
     #[arg(long, value_name = "N")]
     partition: Option<u32>,
@@ -120,7 +119,7 @@ pub struct TestCommand {
 #[derive(Args)]
 pub struct FinalizeCommand {
     #[command(flatten)]
-    site: SiteArgs,
+    location: RunLocationArgs,
     #[command(flatten)]
     outputs: OutputArgs,
     /// The CI step that failed after the build, to be named if no test started
@@ -160,7 +159,7 @@ pub struct RunCommand {
 }
 
 #[derive(Args)]
-pub struct SiteArgs {
+pub struct RunLocationArgs {
     /// The folder that the plan stage made, or a copy of it
     #[arg(long, value_name = "FOLDER")]
     run_root: Utf8PathBuf,
@@ -265,7 +264,10 @@ impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
             Self::Workflow(Workflow::AffectedTests(stage)) => stage.run(),
-            Self::InspectReplay { archive } => deliver(None, &replay::inspect(&archive)?),
+            Self::InspectReplay { archive } => {
+                output::print(&replay::inspect(&archive)?)?;
+                Ok(Exit::Done)
+            }
         }
     }
 }
@@ -273,84 +275,99 @@ impl Command {
 impl Stage {
     fn run(self) -> Result<Exit> {
         match self {
-            Self::Plan(command) => {
-                let site = command.stage.run(&command.local, &command.outputs)?;
-                report::print(format!("{}\n", site.run_root)).map(|()| Exit::Done)
-            }
-            Self::Build(command) => {
-                let options = command.stage.options(&command.local, command.build_max_node_count)?;
-                build_stage(&command.site.site(), &options, &command.lease.lease(), &command.outputs)
-            }
-            Self::Test(command) => {
-                let options = command.execution.options(command.settings.lookup())?;
-                let options = run::Options { partition: command.partition, ..options };
-                exit(test::test(&command.site.site(), &options, &command.lease.lease())?)
-            }
-            Self::Finalize(command) => {
-                let (site, upstream) = (command.site.site(), command.upstream_failure.as_deref());
-                let finalized =
-                    finalize::finalize(&site, upstream, command.reuse_preparation.as_deref(), &command.lease.lease())?;
-                command.stage.conclude(&finalized, &command.durations, &command.outputs)
-            }
+            Self::Plan(command) => command.run(),
+            Self::Build(command) => command.run(),
+            Self::Test(command) => command.run(),
+            Self::Finalize(command) => command.run(),
             Self::Publish(command) => command.run(),
             Self::Run(command) => command.run(),
         }
     }
 }
 
+impl PlanCommand {
+    fn run(self) -> Result<Exit> {
+        let location = plan::plan(&self.stage.options(&self.local, &self.outputs)?)?;
+        report::print(format!("{}\n", location.run_root))?;
+        Ok(Exit::Done)
+    }
+}
+
+impl BuildCommand {
+    fn run(self) -> Result<Exit> {
+        let options = self.stage.options(&self.local, self.build_max_node_count, &self.outputs)?;
+        Ok(build_exit(build::build(&self.location.location(), &options, &self.lease.lease())?))
+    }
+}
+
+impl TestCommand {
+    fn run(self) -> Result<Exit> {
+        let options = run::Options { partition: self.partition, ..self.execution.options(self.settings.lookup())? };
+        exit(test::test(&self.location.location(), &options, &self.lease.lease())?)
+    }
+}
+
+impl FinalizeCommand {
+    fn run(self) -> Result<Exit> {
+        let delivery = self.stage.delivery(&self.durations, &self.outputs)?;
+        let upstream = self.upstream_failure.as_deref();
+        let preparation = self.reuse_preparation.as_deref();
+        let finalized = finalize::finalize(&self.location.location(), upstream, preparation, &self.lease.lease())?;
+        delivery.deliver(&finalized)?;
+        Ok(run_exit(&finalized.receipt))
+    }
+}
+
 impl RunCommand {
     fn run(self) -> Result<Exit> {
-        let build = self.build.options(&self.local, self.execution.build_max_node_count)?;
-        let build = build::Options { stays: true, ..build };
-        // The partitions hold what the settings say.
-        let execution = self.execution.options(Lookup::default())?;
-        let (site, lease) = (self.plan.run(&self.local, &self.outputs)?, self.lease.lease());
-        let built = build_stage(&site, &build, &lease, &self.outputs)?;
-        if built == Exit::Done {
-            exit(test::test(&site, &execution, &lease)?)?;
-        }
-        let finalized = finalize::finalize(&site, None, None, &lease)?;
-        let is_own_folder = finalized.receipt.run.local && self.plan.run_root.is_none();
-        let keep =
-            self.keep_runs.or(is_own_folder.then_some(3)).filter(|_| finalized.receipt.status == RunStatus::Succeeded);
-        for error in keep.into_iter().flat_map(|keep| gc::keep_runs(&site.run_root, keep)) {
-            eprintln!("warning: an old run stays: {error}");
-        }
-        let verdict = self.finalize.conclude(&finalized, &self.plan.durations, &self.outputs)?;
-        Ok(if built == Exit::Done { verdict } else { built })
+        let options = RunOptions {
+            plan: self.plan.options(&self.local, &self.outputs)?,
+            build: self.build.options(&self.local, self.execution.build_max_node_count, &self.outputs)?,
+            // The partitions hold what the settings say.
+            running: self.execution.options(Lookup::default())?,
+            delivery: self.finalize.delivery(&self.plan.durations, &self.outputs)?,
+            keep_runs: self.keep_runs,
+        };
+        let (built, receipt) = all_stages::run(&options, &self.lease.lease())?;
+        Ok(if built == BuildStatus::Succeeded { run_exit(&receipt) } else { build_exit(built) })
+    }
+}
+
+fn run_exit(receipt: &WorkflowReceipt) -> Exit {
+    match receipt.status {
+        RunStatus::Succeeded => Exit::Done,
+        RunStatus::Failed if receipt.reason_codes.contains(&Uncertified::ReuseRejected) => Exit::Invalid,
+        RunStatus::Failed => Exit::Failed,
     }
 }
 
 impl PlanStage {
-    fn run(&self, local: &LocalArgs, outputs: &OutputArgs) -> Result<Site> {
-        let options = plan::Options {
-            request: self.select.request(Some(&self.partitioning))?,
+    fn options(&self, local: &LocalArgs, outputs: &OutputArgs) -> Result<PlanStageOptions> {
+        Ok(PlanStageOptions {
+            select: self.select.options(Some(&self.partitioning)),
             run_root: self.run_root.clone(),
             work_root: local.work_root.clone(),
-            local: local.local && refuse_in_ci().map(|()| true)?,
+            local: local.local,
             baseline: self.baseline.options(),
             duration_store: self.durations.store()?,
             duration_max_age_days: self.duration_baseline_max_age_days,
-        };
-        let (run, planned) = plan::plan(&options)?;
-        warn(&planned.plan.graph, &planned.plan.cache);
-        eprintln!("{}\n\nThe run root is {}", markdown::inert(&summary::render(&planned.plan.manifest)), run.root.path);
-        outputs.append([vec![("run-root", run.root.path.to_string())], github::of_plan(&planned.receipt)].concat())?;
-        Ok(Site { workspace: Some(run.workspace().to_owned()), run_root: run.root.path })
+            github_output: outputs.github_output.clone(),
+        })
     }
 }
 
 impl BuildStage {
-    fn options(&self, local: &LocalArgs, nodes: Option<NonZero<u32>>) -> Result<build::Options> {
+    fn options(
+        &self,
+        local: &LocalArgs,
+        nodes: Option<NonZero<u32>>,
+        outputs: &OutputArgs,
+    ) -> Result<BuildStageOptions> {
         let mode = self.build_mode.or(local.local.then_some(BuildMode::LocalIncremental));
-        match mode {
-            Some(BuildMode::LocalIncremental) => refuse_in_ci()?,
-            Some(other) if local.local => {
-                return Err(Error::usage(format!("pass --local or --build-mode {other}, not both")));
-            }
-            _ => {}
+        if let Some(other) = mode.filter(|&mode| local.local && mode != BuildMode::LocalIncremental) {
+            return Err(Error::usage(format!("pass --local or --build-mode {other}, not both")));
         }
-        Ok(build::Options {
+        Ok(BuildStageOptions {
             mode,
             stays: false,
             output_root: self.build_output_root.clone(),
@@ -361,51 +378,25 @@ impl BuildStage {
             reuse: self.reuse.options()?,
             split_min_projects: self.prebuild_split_min_avoidable_projects,
             split_min_fraction: self.prebuild_split_min_avoidable_fraction.into(),
+            github_output: outputs.github_output.clone(),
         })
     }
-}
-
-fn build_stage(site: &Site, options: &build::Options, lease: &Lease, outputs: &OutputArgs) -> Result<Exit> {
-    let run = build::build(site, options, lease)?;
-    let Some(build) = run.finished_build() else {
-        let is_rejected = run.root.state.build.is_some_and(|build| build.status == BuildStatus::Rejected);
-        return Ok(if is_rejected { Exit::Declined } else { Exit::Failed });
-    };
-    let partitions: PartitionManifest = run.root.read(layout::PARTITIONS)?;
-    outputs.append(github::of_work(build.selection_count, &partitions.github_matrix)).map(|()| Exit::Done)
 }
 
 impl FinalizeStage {
-    fn conclude(&self, finalized: &Finalized, durations: &DurationStoreArgs, outputs: &OutputArgs) -> Result<Exit> {
-        let Finalized { run, receipt, summary } = finalized;
-        eprint!("{}", report::workflow::conclusion(receipt));
-        if self.defer_publication {
-            intent::write(&run.root, receipt)?;
-        }
-        if let Some(store) = durations.store()?.filter(|_| self.publish_durations)
-            && !store.publish(&run.root, receipt)?
-        {
-            eprintln!("No durations were published; that takes a certified run with tests.");
-        }
-        outputs.append(vec![("status", receipt.status.to_string()), ("certified", receipt.certified.to_string())])?;
-        if self.summary { report::print(summary) } else { deliver(None, receipt).map(drop) }?;
-        Ok(match receipt.status {
-            RunStatus::Succeeded => Exit::Done,
-            RunStatus::Failed if receipt.reason_codes.contains(&Uncertified::ReuseRejected) => Exit::Invalid,
-            RunStatus::Failed => Exit::Failed,
+    fn delivery(&self, durations: &DurationStoreArgs, outputs: &OutputArgs) -> Result<Delivery> {
+        Ok(Delivery {
+            summary: self.summary,
+            defer_publication: self.defer_publication,
+            duration_store: durations.store()?.filter(|_| self.publish_durations),
+            github_output: outputs.github_output.clone(),
         })
     }
 }
 
-impl SiteArgs {
-    pub fn site(&self) -> Site {
-        Site { workspace: self.workspace.clone(), run_root: self.run_root.clone() }
-    }
-}
-
-impl OutputArgs {
-    fn append(&self, outputs: github::Outputs) -> Result<()> {
-        github::append(self.github_output.as_deref(), &outputs)
+impl RunLocationArgs {
+    pub fn location(&self) -> RunLocation {
+        RunLocation { workspace: self.workspace.clone(), run_root: self.run_root.clone() }
     }
 }
 
@@ -419,13 +410,5 @@ impl DurationStoreArgs {
     fn store(&self) -> Result<Option<DurationStore>> {
         let named = self.duration_baseline_store_root.as_ref().zip(self.duration_baseline_repository.as_ref());
         named.map(|(root, repository)| DurationStore::new(&sys::absolute(root)?, repository)).transpose()
-    }
-}
-
-fn refuse_in_ci() -> Result<()> {
-    let is_set = |name: &&str| env::var(name).is_ok_and(|value| !["", "0", "false"].contains(&&*value.to_lowercase()));
-    match ["CI", "GITHUB_ACTIONS", "TF_BUILD"].into_iter().find(is_set) {
-        Some(name) => Err(Error::usage(format!("{name} is set, and a local run certifies nothing; leave out --local"))),
-        None => Ok(()),
     }
 }

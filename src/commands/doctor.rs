@@ -4,14 +4,18 @@ use camino::Utf8Path;
 
 use super::output;
 use crate::{
-    pipeline::plan::{self, Survey},
+    pipeline::{
+        Context, ContextOptions, Events,
+        plan::{self, Survey},
+    },
     report::{self, diagnosis},
     sys::Result,
 };
 
 /// Prints the `top` places of each cause. The file gets every place.
-pub fn doctor(planning: &plan::Options, top: usize, file: Option<&Utf8Path>) -> Result<()> {
-    let found = plan::diagnose(&Survey::of_head(planning)?)?;
+pub fn doctor(context: &ContextOptions, top: usize, file: Option<&Utf8Path>) -> Result<()> {
+    let context = Context::open(context, Events::to_terminal())?;
+    let found = plan::diagnose(&Survey::of_head(&context)?)?;
     output::write(file, &found)?;
     report::print(diagnosis::render(&found, top))
 }

@@ -8,6 +8,8 @@ pub mod listing;
 pub mod local;
 pub mod output;
 pub mod ownership;
+pub mod partition;
+pub mod plan;
 pub mod protocols;
 pub mod reach;
 pub mod schema;

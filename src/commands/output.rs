@@ -4,9 +4,8 @@ use camino::Utf8Path;
 use serde::Serialize;
 
 use crate::{
-    model::project::ProjectGraph,
-    report::{self, summary},
-    sys::{self, Cache, Encoding, Result},
+    report::{self},
+    sys::{self, Encoding, Result},
 };
 
 /// Prints the document as JSON on standard output.
@@ -34,15 +33,4 @@ pub fn deliver(file: Option<&Utf8Path>, document: &impl Serialize) -> Result<()>
 pub fn print_and_write(file: Option<&Utf8Path>, document: &impl Serialize) -> Result<()> {
     write(file, document)?;
     print(document)
-}
-
-/// Tells of what went wrong without stopping the command.
-pub fn warn(graph: &ProjectGraph, cache: &Cache) {
-    let failures = graph.projects.iter().filter_map(|project| {
-        Some(format!("{}: {}", project.path, project.failure.as_ref()?.lines().next().unwrap_or_default()))
-    });
-    eprint!("{}", summary::section("warning: these projects do not evaluate", failures).trim_start());
-    if let Some(fault) = cache.fault() {
-        eprintln!("warning: nothing was cached: {fault}; name another --cache-directory");
-    }
 }

@@ -5,7 +5,10 @@ use camino::Utf8Path;
 use super::output;
 use crate::{
     formats::records::RECORDS_PATH,
-    pipeline::plan::{self, Survey, inputs::records},
+    pipeline::{
+        Context, ContextOptions, Events,
+        plan::{Survey, inputs::records},
+    },
     report::{self, count},
     sys::Result,
 };
@@ -17,8 +20,9 @@ pub enum Records {
 }
 
 /// Lists the records that no longer hold.
-pub fn check(planning: &plan::Options) -> Result<Records> {
-    let (valid, rejected) = records::check(&Survey::of_head(planning)?)?;
+pub fn check(context: &ContextOptions) -> Result<Records> {
+    let context = Context::open(context, Events::to_terminal())?;
+    let (valid, rejected) = records::check(&Survey::of_head(&context)?)?;
     let faults: String = rejected.iter().map(|rejected| format!("{rejected}\n")).collect();
     let all = count(valid.len() + rejected.len(), "record");
     report::print(format!("{faults}{} of {all} in {RECORDS_PATH} valid\n", valid.len()))?;
@@ -30,8 +34,9 @@ pub fn check(planning: &plan::Options) -> Result<Records> {
 }
 
 /// Prints a record for the tests in a file, and names the files that its reviewer must read.
-pub fn draft(planning: &plan::Options, file: &Utf8Path) -> Result<()> {
-    let (record, closure) = records::draft(&Survey::of_head(planning)?, file)?;
+pub fn draft(context: &ContextOptions, file: &Utf8Path) -> Result<()> {
+    let context = Context::open(context, Events::to_terminal())?;
+    let (record, closure) = records::draft(&Survey::of_head(&context)?, file)?;
     let files: String = closure.iter().map(|file| format!("  {file}\n")).collect();
     eprint!(
         "Find what this code reads, fill in the inputs and the reason, and add the record to {RECORDS_PATH}:\n{files}"

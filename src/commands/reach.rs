@@ -5,15 +5,15 @@ use camino::Utf8Path;
 use super::output;
 use crate::{
     formats::hotspots::Hotspots,
-    pipeline::plan,
+    pipeline::{Context, ContextOptions, Events, plan},
     report::{self, reach},
     sys::Result,
 };
 
 /// Lists the tests that can reach the target. The file gets them as a selection manifest.
-pub fn why(planning: &plan::Options, target: &str, with_chains: bool, file: Option<&Utf8Path>) -> Result<()> {
-    let (manifest, survey) = plan::why(planning, target)?;
-    output::warn(&survey.graph, &survey.cache);
+pub fn why(context: &ContextOptions, target: &str, with_chains: bool, file: Option<&Utf8Path>) -> Result<()> {
+    let context = Context::open(context, Events::to_terminal())?;
+    let manifest = plan::why(&context, target)?;
     output::write(file, &manifest)?;
     report::print(reach::why(&manifest, with_chains))
 }

@@ -23,6 +23,7 @@ pub mod hotspots;
 pub mod index;
 pub mod inputs;
 pub mod lanes;
+pub mod overrides;
 pub mod partition_settings;
 pub mod partitions;
 pub mod policy;

@@ -106,8 +106,9 @@ impl Default for PartitionSettings {
 
 impl PartitionSettings {
     /// For partitions that only etp runs. It passes filters in files, so their length and number need no limit.
-    pub fn without_command_limits(self) -> Self {
-        Self { max_command_fragments: 0, max_filter_length: 0, ..self }
+    pub fn lift_command_limits(&mut self) {
+        self.max_command_fragments = 0;
+        self.max_filter_length = 0;
     }
 
     /// What one list of the build requirements names for any of these projects. Sorted.

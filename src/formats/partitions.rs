@@ -6,6 +6,7 @@ use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    overrides::SettingsOverrides,
     partition_settings::{ExecutionStrategy, SettingsSource, TestEnvironment},
     schema,
     selection::SelectionKind,
@@ -27,6 +28,8 @@ pub struct PartitionManifest {
     pub configuration: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub partition_settings_source: Option<SettingsSource>,
+    #[serde(default, skip_serializing_if = "SettingsOverrides::is_empty")]
+    pub settings_overrides: SettingsOverrides,
     /// As many as were asked for. Some may be empty.
     pub partitions: Vec<Partition>,
     /// The ids of selected tests that a full run does not start, and so neither does this one.
@@ -249,6 +252,12 @@ pub struct MatrixRow {
 }
 
 impl PartitionManifest {
+    /// Those of one partition, or of all.
+    pub fn fragments_of(&self, index: Option<u32>) -> impl Iterator<Item = &Fragment> {
+        let wanted = self.partitions.iter().filter(move |partition| index.is_none_or(|index| index == partition.index));
+        wanted.flat_map(|partition| &partition.fragments)
+    }
+
     pub fn fragments(&self) -> impl Iterator<Item = &Fragment> {
         self.partitions.iter().flat_map(|partition| &partition.fragments)
     }

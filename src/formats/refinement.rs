@@ -25,6 +25,25 @@ pub struct RefinementReceipt {
 }
 
 impl RefinementReceipt {
+    /// Takes in what one more source of evidence found.
+    pub fn add(&mut self, later: Self) {
+        if later.decision != Decision::Retained {
+            self.decision = later.decision;
+        }
+        self.reason_codes.extend(later.reason_codes);
+        self.dropped_tests += later.dropped_tests;
+        for (stage, milliseconds) in later.stage_timings {
+            *self.stage_timings.entry(stage).or_default() += milliseconds;
+        }
+        let evidence = &mut self.diagnostic_evidence;
+        let found = later.diagnostic_evidence;
+        evidence.compiler_decided_test_projects.extend(found.compiler_decided_test_projects);
+        evidence.undecided_test_projects.extend(found.undecided_test_projects);
+        evidence.superseded_source_scopes.extend(found.superseded_source_scopes);
+        // The last source saw every scope that remains.
+        evidence.widening_scopes = found.widening_scopes;
+    }
+
     /// Of a plan that stays as it is.
     pub fn of(plan: &SelectionManifest) -> Self {
         Self { base_commit: plan.base_commit.clone(), head_commit: plan.head_commit.clone(), ..Self::default() }

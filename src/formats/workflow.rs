@@ -84,6 +84,8 @@ pub struct WorkflowState {
     #[serde(flatten)]
     pub run: RunIdentity,
     pub build_properties: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "AnalysisCache::is_usual")]
+    pub analysis_cache: AnalysisCache,
     /// How the work tree differed from the head commit. A deleted file has no hash.
     pub uncommitted: BTreeMap<RepoPath, Option<Digest>>,
     pub plan: PlanRecord,
@@ -91,6 +93,22 @@ pub struct WorkflowState {
     pub build: Option<BuildRecord>,
     /// The hash of the terminal receipt, once finalization has closed the attempt.
     pub receipt_sha256: Option<Digest>,
+}
+
+/// What the plan's flags said about the cache. It holds for the later stages too.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct AnalysisCache {
+    /// Absolute. The user's cache folder, if none.
+    pub directory: Option<Utf8PathBuf>,
+    pub off: bool,
+    pub required: bool,
+}
+
+impl AnalysisCache {
+    fn is_usual(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

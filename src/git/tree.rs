@@ -8,7 +8,10 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{ObjectId, Repository, program};
-use crate::{model::CommitId, model::RepoPath, sys::Result};
+use crate::{
+    model::{CommitId, RepoPath},
+    sys::Result,
+};
 
 /// Each submodule is asked about its own files.
 const STATUS: [&str; 6] =

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The candidates are the affected test projects, and those that hold a selected test.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Budgets {
     /// The most methods that may be selected before the candidates run whole.
     pub methods: Option<u32>,
@@ -29,7 +29,7 @@ pub struct Budgets {
 
 /// Limits on the size of a change. Each one that is passed gives a signal. Setting any turns them all on, the others
 /// at their defaults.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Guardrails {
     pub changed_files: Option<u32>,
     pub input_files: Option<u32>,

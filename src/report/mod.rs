@@ -3,8 +3,10 @@
 pub mod audit;
 pub mod baseline;
 pub mod ci_evaluation;
+pub mod ci_log;
 pub mod diagnosis;
 pub mod durations;
+pub mod events;
 pub mod explain;
 pub mod github;
 pub mod html;
@@ -16,6 +18,7 @@ pub mod reach;
 pub mod refinement;
 pub mod run_events;
 pub mod summary;
+pub mod terminal;
 pub mod workflow;
 
 use std::io::{ErrorKind, Write};

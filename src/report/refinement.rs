@@ -24,7 +24,7 @@ pub fn verdict(receipt: &RefinementReceipt) -> String {
     let codes = Vec::from_iter(receipt.reason_codes.iter().map(|reason| reason.code())).join(", ");
     let advice = match receipt.decision {
         Decision::Rejected if receipt.reason_codes.contains(&RefinementReason::ForcedFullRejected) => {
-            "The selection was forced to hold every test; pass --allow-retained-forced-full to run it\n"
+            "A full run must leave a carrier of each test project; pass --allow-retained-forced-full to go on without\n"
         }
         Decision::Rejected => "The selection was not made for these commits, files and input policy; plan again\n",
         _ => "",

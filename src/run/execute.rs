@@ -27,7 +27,7 @@ use crate::{
         partitions::{Fragment, Partition, PartitionManifest},
     },
     model::test_result::TestResult,
-    msbuild::{Dotnet, Properties},
+    msbuild::Dotnet,
     report::run_events::{Events, RunEvent},
     sys::{self, Error, IoContext, ProcessScope, Result},
 };
@@ -42,8 +42,8 @@ pub struct Executor<'a> {
     pub module_root: Option<&'a Utf8Path>,
     /// A build that the caller has just made. Its assemblies replace those that the manifest names.
     pub built: Option<&'a Build>,
-    /// For prerequisite builds.
-    pub properties: &'a Properties,
+    /// For prerequisite builds. The manifest chooses their configuration.
+    pub builder: Builder<'a>,
     pub options: &'a Options,
     pub events: Events<'a>,
 }
@@ -92,13 +92,9 @@ impl Executor<'_> {
 
         let fragments: Vec<_> = requested.iter().flat_map(|partition| &partition.fragments).collect();
         let builder = Builder {
-            dotnet: self.dotnet,
-            workspace: self.workspace,
-            properties: self.properties,
             configuration: manifest.configuration.as_deref(),
-            isolated_outputs: None,
             max_node_count: self.options.build_max_node_count.or(applied.build_max_node_count).or(Some(1)),
-            binlog: false,
+            ..self.builder
         };
         let folder = results_directory.join("preparation");
         let modules =

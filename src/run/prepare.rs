@@ -88,14 +88,17 @@ fn build_prerequisites(builder: &Builder, fragments: &[&Fragment], folder: &Utf8
             "{outside} must be built first, but lies outside the workspace; check the settings"
         )));
     }
-    let (roots, bootstrapped) = (Vec::from_iter(roots), builder.build_after(&Vec::from_iter(first), &[], &[], folder)?);
-    match bootstrapped.succeeded() {
-        false => Ok(bootstrapped),
-        true if roots.is_empty() || builder.max_node_count.is_some_and(|nodes| nodes <= 1) => {
-            builder.build(&roots, &[], folder)
-        }
-        true => build_in_parallel(builder, &roots, folder),
+    // The tools of the build must exist before the roots are evaluated.
+    let one_node = Builder { max_node_count: Some(1), ..*builder };
+    let bootstrapped = one_node.build(&Vec::from_iter(first), &[], &folder.join("bootstrap"))?;
+    if !bootstrapped.succeeded() {
+        return Ok(bootstrapped);
     }
+    let roots = Vec::from_iter(roots);
+    if roots.is_empty() || builder.max_node_count.is_some_and(|nodes| nodes <= 1) {
+        return builder.build(&roots, &[], folder);
+    }
+    build_in_parallel(builder, &roots, folder)
 }
 
 /// Refuses a graph in which two builds of one project would write the same files at once.

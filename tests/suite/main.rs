@@ -13,6 +13,7 @@ mod logging;
 mod msbuild;
 mod ownership;
 mod partition;
+mod pipeline;
 mod plan;
 mod report;
 mod run;

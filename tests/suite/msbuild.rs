@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use etp::{
     model::project::{Project, ProjectGraph, ReferenceKind, TestFramework, TestPlatform},
-    pipeline::plan::{CacheOptions, Options, Survey},
+    pipeline::{CacheOptions, Context, ContextOptions, Events, plan::Survey},
 };
 
 use crate::support::Repo;
@@ -14,15 +14,19 @@ struct Evaluated {
     graph: ProjectGraph,
 }
 
-fn options(repo: &Repo) -> Options {
+fn survey(options: &ContextOptions) -> Survey {
+    Survey::of_head(&Context::open(options, Events::silent()).unwrap()).unwrap()
+}
+
+fn options(repo: &Repo) -> ContextOptions {
     let cache = CacheOptions { off: true, ..CacheOptions::default() };
-    Options { workspace: Some(repo.path().to_owned()), cache, ..Options::default() }
+    ContextOptions { workspace: Some(repo.path().to_owned()), cache, ..ContextOptions::default() }
 }
 
 fn evaluate() -> Evaluated {
     let repo = Repo::empty();
     repo.lay_out(include_str!("../../fixtures/projects.txt")).commit("base");
-    Evaluated { graph: Survey::of_head(&options(&repo)).unwrap().graph, repo }
+    Evaluated { graph: survey(&options(&repo)).graph, repo }
 }
 
 static GRAPH: LazyLock<ProjectGraph> = LazyLock::new(|| evaluate().graph);
@@ -70,9 +74,9 @@ fn sources_symbols_and_output_are_those_of_the_command_line() {
 #[test]
 fn a_restore_changes_nothing() {
     let repo = Repo::sample();
-    let before = Survey::of_head(&options(&repo)).unwrap().graph;
+    let before = survey(&options(&repo)).graph;
     repo.dotnet(&["restore", "tests/Lib.Tests"]).succeeds();
-    assert_eq!(Survey::of_head(&options(&repo)).unwrap().graph, before);
+    assert_eq!(survey(&options(&repo)).graph, before);
 }
 
 #[test]
@@ -160,7 +164,7 @@ fn build_properties_apply_and_the_base_is_evaluated_as_it_was() {
     let repo = Repo::sample();
     repo.edit("Directory.Packages.props", "3.2.2", "4.0.3");
     let properties = [("Configuration".to_owned(), "Release".to_owned())].into();
-    let Survey { diff, graph, evaluator, .. } = Survey::of_head(&Options { properties, ..options(&repo) }).unwrap();
+    let Survey { diff, graph, evaluator, .. } = survey(&ContextOptions { properties, ..options(&repo) });
     let head = &graph[graph.find("tests/Lib.Tests/Lib.Tests.csproj").unwrap()];
     assert_eq!(head.targets[0].assembly.as_str(), "tests/Lib.Tests/bin/Release/net10.0/Lib.Tests.dll");
     assert_eq!(head.symbol_sets.len(), 1);

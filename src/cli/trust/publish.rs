@@ -3,7 +3,7 @@ use clap::Args;
 
 use super::{Exit, outputs::CapacityArg};
 use crate::{
-    cli::workflow::SiteArgs,
+    cli::workflow::RunLocationArgs,
     commands::{
         protocols::publication,
         workflow::publish::{CheckpointOptions, Options, SnapshotOptions},
@@ -16,7 +16,7 @@ use crate::{
 #[derive(Args)]
 pub struct PublishCommand {
     #[command(flatten)]
-    site: SiteArgs,
+    location: RunLocationArgs,
     /// Publish only these; separate them with commas, or repeat the flag [default: all]
     #[arg(long, value_name = "ITEM", value_delimiter = ',', num_args = 1..)]
     items: Vec<Item>,
@@ -94,11 +94,11 @@ struct SnapshotArgs {
 
 impl PublishCommand {
     pub fn run(self) -> Result<Exit> {
-        let site = self.site.site();
+        let location = self.location.location();
         let Self { checkpoint, snapshot, .. } = self;
         let options = Options {
-            run_root: site.run_root,
-            workspace: site.workspace,
+            run_root: location.run_root,
+            workspace: location.workspace,
             items: self.items,
             repository: self.repository,
             green_tree_root: self.green_tree_root,

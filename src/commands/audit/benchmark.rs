@@ -12,14 +12,19 @@ use crate::{
         index::IndexProfile,
         selection::SelectionManifest,
     },
-    pipeline::plan::{self, CacheOptions, Options, Survey},
+    pipeline::{
+        CacheOptions, Context, ContextOptions, Events,
+        plan::{
+            PlanOptions, Survey, {self},
+        },
+    },
     report,
     sys::{self, Error, Result, TemporaryFolder},
 };
 
 /// `etp benchmark`. It prints a summary if the manifest goes to a file, and otherwise the manifest.
-pub fn run(options: &Options, file: Option<&Utf8Path>) -> Result<Finding> {
-    let benchmark = benchmark(options)?;
+pub fn run(context: &ContextOptions, options: &PlanOptions, file: Option<&Utf8Path>) -> Result<Finding> {
+    let benchmark = benchmark(context, options)?;
     output::deliver(file, &benchmark)?;
     if file.is_some() {
         report::print(report::audit::benchmark(&benchmark))?;
@@ -27,27 +32,27 @@ pub fn run(options: &Options, file: Option<&Utf8Path>) -> Result<Finding> {
     Ok(Finding::faulty_if(!benchmark.is_equivalent()))
 }
 
-fn benchmark(options: &Options) -> Result<Benchmark> {
-    if options.cache.off || options.cache.shared.is_some() {
+fn benchmark(context: &ContextOptions, options: &PlanOptions) -> Result<Benchmark> {
+    if context.cache.off || context.cache.shared.is_some() {
         return Err(Error::usage(
             "a benchmark times the plan with no cache and with one of its own; leave out --no-cache and --shared-cache-root",
         ));
     }
     let temporary = TemporaryFolder::new()?;
-    let directory = options.cache.directory.clone().unwrap_or_else(|| temporary.path().to_owned());
+    let directory = context.cache.directory.clone().unwrap_or_else(|| temporary.path().to_owned());
     if sys::has_entries(&directory) {
         return Err(Error::file(directory, "is not empty, so the index would not start cold; name an empty folder"));
     }
-    let with = |cache| Options { cache, ..options.clone() };
+    let with = |cache| ContextOptions { cache, ..context.clone() };
     let cached = with(CacheOptions { directory: Some(directory), required: true, ..CacheOptions::default() });
 
     let (cold, reference) =
-        time_plan(LaneName::ColdPlan, &with(CacheOptions { off: true, ..Default::default() }), None)?;
+        time_plan(LaneName::ColdPlan, &with(CacheOptions { off: true, ..Default::default() }), options, None)?;
     let start = Instant::now();
-    let profile = plan::index(&cached)?.1;
+    let profile = plan::index(&Context::open(&cached, Events::silent())?, options)?.1;
     let mut lanes = vec![cold, lane(LaneName::ColdIndex, milliseconds(start), &profile, None)];
     for name in [LaneName::WarmPlan, LaneName::SecondWarmPlan] {
-        lanes.push(time_plan(name, &cached, Some(&reference))?.0);
+        lanes.push(time_plan(name, &cached, options, Some(&reference))?.0);
     }
     Ok(Benchmark {
         schema_version: Default::default(),
@@ -59,11 +64,16 @@ fn benchmark(options: &Options) -> Result<Benchmark> {
     })
 }
 
-fn time_plan(name: LaneName, options: &Options, cold: Option<&SelectionManifest>) -> Result<(Lane, SelectionManifest)> {
+fn time_plan(
+    name: LaneName,
+    context: &ContextOptions,
+    options: &PlanOptions,
+    cold: Option<&SelectionManifest>,
+) -> Result<(Lane, SelectionManifest)> {
     let start = Instant::now();
-    let survey = Survey::take(options)?;
+    let survey = Survey::take(&Context::open(context, Events::silent())?, &options.range)?;
     let survey_milliseconds = milliseconds(start);
-    let plan = plan::trial(survey, options)?;
+    let plan = plan::select_from(survey, options)?;
     let elapsed = milliseconds(start);
     let manifest = plan.manifest;
 

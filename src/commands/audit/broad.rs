@@ -9,7 +9,6 @@ use super::{
 };
 use crate::{
     commands::{
-        ci::plan::whole_suite,
         output,
         test::{Finished, TestRun},
     },
@@ -20,7 +19,7 @@ use crate::{
         scope::Scope,
         selection::SelectionManifest,
     },
-    pipeline::plan,
+    pipeline::{plan, plan::suite},
     report,
     sys::{self, Error, Result},
 };
@@ -57,7 +56,7 @@ pub fn audit(selection: &SelectionManifest, reports: &[Utf8PathBuf], maps: &[Utf
 
 /// Runs every test, in place of the plan's.
 pub(super) fn run_all(run: TestRun) -> Result<Finished> {
-    TestRun { broad: Some(&whole_suite(&run.plan.manifest, InputReason::ForcedFull)), ..run }.run()
+    TestRun { broad: Some(&suite::whole(&run.plan.manifest, InputReason::ForcedFull)), ..run }.run()
 }
 
 /// `etp test --shadow`: runs the whole suite, and audits the plan against that run. The status is that of the suite.

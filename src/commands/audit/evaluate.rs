@@ -19,9 +19,12 @@ use crate::{
         scope::{Held, Scope, listed},
         selection::{SelectionManifest, TestProject},
     },
-    git::{ChangeScope, Range, Repository},
+    git::{ChangeScope, Range},
     model::RepoPath,
-    pipeline::plan::{self, Options, Survey, inputs::read_policy},
+    pipeline::{
+        self, Context, ContextOptions, Events,
+        plan::{PlanOptions, inputs::read_policy},
+    },
     report::{self, count, progress::Progress},
     run,
     sys::{self, Error, ProcessScope, Result},
@@ -44,12 +47,17 @@ pub enum Trials {
 }
 
 /// `etp evaluate`.
-pub fn run(planning: &Options, trials: &Trials, file: Option<&Utf8Path>) -> Result<Finding> {
+pub fn run(
+    context: &ContextOptions,
+    planning: &PlanOptions,
+    trials: &Trials,
+    file: Option<&Utf8Path>,
+) -> Result<Finding> {
     let evaluation = match trials {
-        Trials::History { head, commits } => history(planning, head, *commits)?,
-        Trials::Corpus(cases) => corpus(planning, cases)?,
+        Trials::History { head, commits } => history(&open(context, planning)?, planning, head, *commits)?,
+        Trials::Corpus(cases) => corpus(context, planning, cases)?,
         Trials::Mutations { methods, seed, running } => {
-            mutate(&MutationOptions { planning, running, methods: *methods, seed: *seed })?
+            mutate(&MutationOptions { context, planning, running, methods: *methods, seed: *seed })?
         }
     };
     report::print(report::audit::evaluation(&evaluation))?;
@@ -58,8 +66,8 @@ pub fn run(planning: &Options, trials: &Trials, file: Option<&Utf8Path>) -> Resu
 }
 
 /// Plans each of the last commits on the first-parent line of `head`, against its parent.
-fn history(options: &Options, head: &str, commits: usize) -> Result<Evaluation> {
-    let repository = open(options)?;
+fn history(context: &Context, options: &PlanOptions, head: &str, commits: usize) -> Result<Evaluation> {
+    let repository = context.repository()?;
     let tip = repository.commit(head)?;
     let most = format!("--max-count={}", commits.min(i32::MAX as usize));
     let flags = ["--first-parent", "--min-parents=1", "--no-show-signature", "--format=%H %s"];
@@ -73,7 +81,7 @@ fn history(options: &Options, head: &str, commits: usize) -> Result<Evaluation> 
     let progress = Progress::counting("Replaying commits", commits.len());
     let mut trials = Vec::new();
     for (id, subject) in commits {
-        let trial = attempt(options, None, id, |_, _, _| ())?;
+        let trial = attempt(context, options, None, id, |_, _, _| ())?;
         progress.advance();
         trials.push(Trial { id: id.to_owned(), title: subject.to_owned(), ..trial });
     }
@@ -83,15 +91,15 @@ fn history(options: &Options, head: &str, commits: usize) -> Result<Evaluation> 
     Ok(summarize(Mode::History, trials))
 }
 
-fn corpus(options: &Options, file: &Utf8Path) -> Result<Evaluation> {
+fn corpus(context: &ContextOptions, options: &PlanOptions, file: &Utf8Path) -> Result<Evaluation> {
     let Corpus { cases, .. } = sys::read_settings(file)?;
     check_ids(file, cases.iter().map(|case| case.id.as_str()))?;
-    open(options)?;
+    let context = open(context, options)?;
     let progress = Progress::counting("Planning cases", cases.len());
     let mut trials = Vec::new();
     for case in &cases {
         let check = |trial: &mut Trial, scope: &Scope, inventory: &[TestProject]| check(case, scope, inventory, trial);
-        let trial = attempt(options, case.base_ref.as_deref(), &case.head_ref, check)?;
+        let trial = attempt(&context, options, case.base_ref.as_deref(), &case.head_ref, check)?;
         progress.advance();
         trials.push(Trial { id: case.id.clone(), title: case.head_ref.clone(), ..trial });
     }
@@ -99,12 +107,13 @@ fn corpus(options: &Options, file: &Utf8Path) -> Result<Evaluation> {
 }
 
 /// Opens the repository and reads the policy once, so that a mistake in the flags does not count against each commit.
-fn open(options: &Options) -> Result<Repository> {
-    let repository = Repository::open(options.workspace.as_deref())?;
+fn open(context: &ContextOptions, options: &PlanOptions) -> Result<Context> {
+    let context = Context::open(context, Events::silent())?;
+    context.dotnet()?;
     if let Some(file) = &options.inputs.policy {
-        read_policy(file, repository.workspace())?;
+        read_policy(file, &context.workspace)?;
     }
-    Ok(repository)
+    Ok(context)
 }
 
 pub(super) fn check_ids<'a>(file: &Utf8Path, mut ids: impl Iterator<Item = &'a str>) -> Result<()> {
@@ -119,7 +128,8 @@ pub(super) fn check_ids<'a>(file: &Utf8Path, mut ids: impl Iterator<Item = &'a s
 /// Plans `head` against `base`, or else against its first parent. A commit that cannot be planned gives a trial that
 /// says so, and no error.
 fn attempt(
-    options: &Options,
+    context: &Context,
+    options: &PlanOptions,
     base: Option<&str>,
     head: &str,
     check: impl FnOnce(&mut Trial, &Scope, &[TestProject]),
@@ -128,9 +138,9 @@ fn attempt(
     let _signals = ProcessScope::new()?;
     let base_ref = Some(base.map_or_else(|| format!("{head}~1"), str::to_owned));
     let range = Range { base_ref, head_ref: Some(head.to_owned()), changes: ChangeScope::BaseHead };
-    let options = Options { range, ..options.clone() };
-    let planned = Survey::take(&options).and_then(|survey| plan::trial(survey, &options)).and_then(|plan| {
-        let inventory = plan::all_tests(&plan)?;
+    let options = PlanOptions { range, ..options.clone() };
+    let planned = pipeline::plan(context, &options).and_then(|plan| {
+        let inventory = plan.all_tests()?;
         let mut trial = measure(&plan.manifest, &inventory);
         let broken = plan.graph.projects.iter().filter(|project| project.failure.is_some()).count();
         if broken > 0 {

@@ -12,7 +12,10 @@ use super::{
     sandbox::Sandbox,
 };
 use crate::{
-    commands::test::{Finished, TestRun},
+    commands::{
+        test,
+        test::{Finished, TestRun},
+    },
     formats::{
         audit::MissKind,
         evaluation::{Evaluation, Mode, Trial, TrialOutcome},
@@ -21,8 +24,10 @@ use crate::{
     },
     git::{Range, Repository},
     model::{RepoPath, project::ProjectGraph},
-    msbuild::Properties,
-    pipeline::plan::{self, CacheOptions, Plan, Survey},
+    pipeline::{
+        self, Context, ContextOptions, Events,
+        plan::{Plan, PlanOptions},
+    },
     report::count,
     run::{self},
     source::mutation::{Mutation, mutations},
@@ -39,7 +44,8 @@ const TIME_LIMIT_FACTOR: u32 = 5;
 const TIME_LIMIT_MARGIN: Duration = Duration::from_secs(30);
 
 pub struct MutationOptions<'a> {
-    pub planning: &'a plan::Options,
+    pub context: &'a ContextOptions,
+    pub planning: &'a PlanOptions,
     pub running: &'a run::Options,
     pub methods: usize,
     /// The same seed picks the same methods.
@@ -49,8 +55,10 @@ pub struct MutationOptions<'a> {
 /// The copy of the repository, and how to plan, build and test in it.
 struct Lab<'a> {
     sandbox: Sandbox,
-    planning: plan::Options,
-    build_properties: Properties,
+    planning: PlanOptions,
+    context: Context,
+    /// The same, with the properties that let a mutation compile.
+    build_context: Context,
     running: &'a run::Options,
 }
 
@@ -96,24 +104,27 @@ pub fn mutate(options: &MutationOptions) -> Result<Evaluation> {
 }
 
 impl<'a> Lab<'a> {
-    fn new(options: &MutationOptions<'a>) -> Result<Self> {
-        let sandbox = Sandbox::copy_of(&Repository::open(options.planning.workspace.as_deref())?)?;
-        let mut planning = options.planning.clone();
-        planning.workspace = Some(sandbox.repository.workspace().to_owned());
-        planning.range = Range { base_ref: Some("HEAD".to_owned()), ..Range::default() };
-        let directory = planning.cache.directory.take().or_else(|| Some(sandbox.scratch("cache")));
-        planning.cache = CacheOptions { directory, ..planning.cache };
+    fn new(request: &MutationOptions<'a>) -> Result<Self> {
+        let sandbox = Sandbox::copy_of(&Repository::open(request.context.workspace.as_deref())?)?;
+        let range = Range { base_ref: Some("HEAD".to_owned()), ..Range::default() };
+        let planning = PlanOptions { range, ..request.planning.clone() };
+        let mut options = request.context.clone();
+        options.workspace = Some(sandbox.repository.workspace().to_owned());
+        options.cache.directory.get_or_insert_with(|| sandbox.scratch("cache"));
+        let context = Context::open(&options, Events::silent())?;
 
         let nuget = sandbox.nuget_settings_folder.iter().map(|folder| ("RestoreRootConfigDirectory", folder.as_str()));
-        let is_open = |(name, _): &(&str, &str)| !planning.properties.keys().any(|set| set.eq_ignore_ascii_case(name));
-        let defaults = LENIENT.into_iter().chain(nuget).filter(is_open);
-        let mut build_properties = planning.properties.clone();
-        build_properties.extend(defaults.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        Ok(Self { sandbox, planning, build_properties, running: options.running })
+        for (name, value) in LENIENT.into_iter().chain(nuget) {
+            if !options.properties.keys().any(|set| set.eq_ignore_ascii_case(name)) {
+                options.properties.insert(name.to_owned(), value.to_owned());
+            }
+        }
+        let build_context = test::open(&options, request.running, Events::silent())?;
+        Ok(Self { sandbox, planning, context, build_context, running: request.running })
     }
 
     fn plan(&self) -> Result<Plan> {
-        plan::trial(Survey::take(&self.planning)?, &self.planning)
+        pipeline::plan(&self.context, &self.planning)
     }
 
     /// The methods of the projects that tests reference.
@@ -140,7 +151,7 @@ impl<'a> Lab<'a> {
     }
 
     fn baseline(&self, plan: &Plan) -> Result<Baseline> {
-        let inventory = plan::all_tests(plan)?;
+        let inventory = plan.all_tests()?;
         let finished = self.run(plan, self.running, run_all)?;
         let Some(execution) = &finished.execution else {
             return Err(Error::usage(format!(
@@ -168,8 +179,8 @@ impl<'a> Lab<'a> {
         let logs = self.sandbox.scratch("logs");
         let _ = fs::remove_dir_all(&logs);
         let finished = tests(TestRun {
+            context: &self.build_context,
             plan,
-            properties: &self.build_properties,
             options,
             frameworks: &[],
             junit: None,

@@ -1,8 +1,6 @@
 //! Whether a selection saves enough to be worth having. It can only widen a plan.
 
-use super::plan::whole_suite;
 use crate::{
-    commands::test::roots,
     formats::{
         ci::{CostEvidence, EconomicDecision, Estimate},
         durations::{Average, Durations, ProjectDurations},
@@ -11,20 +9,17 @@ use crate::{
         selection::SelectionManifest,
     },
     partition::partition,
+    pipeline::{build::roots, plan::suite},
     sys::Result,
 };
 
-#[derive(Clone, Debug, Default, serde::Serialize, clap::Args)]
-#[command(about = None, long_about = None, next_help_heading = "Economics")]
+#[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct Economics {
-    /// Run every test unless the baseline shows that selecting saves this much
-    #[arg(long, value_name = "MS")]
+    /// Every test runs unless selecting saves this much.
     pub economic_min_saving_ms: Option<u32>,
-    /// What planning costs, which is taken off the saving
-    #[arg(long, value_name = "MS", default_value_t = 0)]
+    /// What planning costs, which is taken off the saving.
     pub planner_p95_ms: u32,
-    /// What starting one test process costs [default: the partition settings, else what the baseline measured]
-    #[arg(long, value_name = "MS")]
+    /// What starting one test process costs. It reaches the estimates through the settings.
     pub economic_process_startup_ms: Option<u64>,
 }
 
@@ -35,7 +30,7 @@ impl Economics {
         settings: &PartitionSettings,
         history: &Durations,
     ) -> Result<CostEvidence> {
-        let broad_estimate = estimate(&whole_suite(selection, InputReason::EconomicFallback), settings, history)?;
+        let broad_estimate = estimate(&suite::whole(selection, InputReason::EconomicFallback), settings, history)?;
         let selected_estimate = estimate(selection, settings, history)?;
         let saving = broad_estimate.zip(selected_estimate).map(|(broad, selected)| {
             broad.total().checked_signed_diff(selected.total().saturating_add(self.planner_p95_ms.into())).unwrap_or(0)
@@ -66,8 +61,10 @@ fn estimate(
     if history.projects.is_empty() {
         return Ok(None);
     }
-    let (roots, partitions) =
-        (roots(selection), partition(selection, &settings.clone().without_command_limits(), history, 1)?);
+    let mut settings = settings.clone();
+    settings.lift_command_limits();
+    let partitions = partition(selection, &settings, history, 1)?;
+    let roots = roots(selection);
     let sum = |part: fn(&ProjectDurations) -> Option<Average>| {
         let shares = roots.iter().filter_map(|root| part(history.projects.get(root)?));
         shares.map(|share| share.milliseconds).sum::<f64>() as u64

@@ -10,17 +10,35 @@ use camino::Utf8Path;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{
+    commands::output,
     formats::{
         ci::{FingerprintSchema, GraphFingerprint, SdkContext},
         workflow::layout,
     },
     model::RepoPath,
     msbuild::{Dotnet, is_project_file},
+    report,
     sys::{self, Digest, Error, IoContext, ProcessScope, Result, TemporaryFolder},
 };
 
 const PRUNED: [&str; 6] = ["bin", "obj", "artifacts", ".etp", ".git", "node_modules"];
 const PROBE_TIME: Duration = Duration::from_secs(30);
+
+/// `program` is the `dotnet` to ask, in place of the usual one.
+pub fn print_graph_fingerprint(
+    workspace: &Utf8Path,
+    program: Option<&Utf8Path>,
+    receipt: Option<&Utf8Path>,
+) -> Result<()> {
+    let dotnet = match program {
+        Some(file) if file.is_file() => Dotnet::at(sys::absolute(file)?),
+        Some(name) => Dotnet::at(name.to_owned()),
+        None => Dotnet::locate()?,
+    };
+    let found = graph_fingerprint(&sys::real_path(workspace)?, &dotnet)?;
+    output::write(receipt, &found)?;
+    report::print(format!("{}\n", found.fingerprint))
+}
 
 pub fn graph_fingerprint(workspace: &Utf8Path, dotnet: &Dotnet) -> Result<GraphFingerprint> {
     let files = graph_files(workspace)?;

@@ -5,18 +5,29 @@ use std::collections::{BTreeMap, btree_map::Entry};
 use camino::Utf8Path;
 
 use crate::{
+    commands::output,
     formats::{
         ci::{InventoryProject, TestInventory},
         selection::SelectionManifest,
     },
     model::project::Target,
     msbuild::Dotnet,
-    pipeline::plan::Survey,
+    pipeline::{Context, ContextOptions, Events, plan::Survey},
+    reuse::overlay::check_prepared,
     sys::{self, Error, Result},
 };
 
-pub fn take(Survey { diff, graph, .. }: &Survey) -> Result<TestInventory> {
-    let (dotnet, mut sdks, mut projects) = (Dotnet::locate()?, BTreeMap::new(), Vec::new());
+/// `prepared` is a manifest of `etp prepare` that must be for the same commit.
+pub fn inventory(context: &ContextOptions, prepared: Option<&Utf8Path>, file: Option<&Utf8Path>) -> Result<()> {
+    let context = Context::open(context, Events::to_ci_log("ci-inventory"))?;
+    let survey = Survey::of_head(&context)?;
+    check_prepared(prepared, None, &survey.diff.head_commit)?;
+    output::deliver(file, &take(context.dotnet()?, &survey)?)
+}
+
+fn take(dotnet: &Dotnet, Survey { diff, graph, .. }: &Survey) -> Result<TestInventory> {
+    let mut sdks = BTreeMap::new();
+    let mut projects = Vec::new();
     for project in graph.projects.iter().filter(|project| project.is_test()) {
         let file = project.path.under(diff.workspace());
         if let Some(failure) = &project.failure {

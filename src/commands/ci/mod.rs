@@ -1,17 +1,18 @@
-//! The steps of CI, each usable alone. `workflow` chains them through a run root.
+//! The `etp ci` commands. Most are one stage of the pipeline, for a CI system that does its own sequencing.
 
 pub mod baseline;
 pub mod build;
 mod economics;
 mod fingerprint;
 pub mod inventory;
-pub mod lanes;
-pub mod phases;
+pub mod lane_plan;
+pub mod lane_test;
 pub mod plan;
+pub mod refine;
 pub mod replay;
 
 pub use economics::Economics;
-pub use fingerprint::graph_fingerprint;
+pub use fingerprint::{graph_fingerprint, print_graph_fingerprint};
 
 use crate::{
     git::Repository,

@@ -5,15 +5,14 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::{Answer, answer};
 use crate::{
     build::carriers::{self, Checkout, Requirements, Root},
-    commands::output::warn,
     model::RepoPath,
-    pipeline::plan::{self, Survey},
+    pipeline::{Context, ContextOptions, Events, plan::Survey},
     reuse::overlay::check_prepared,
     sys::{self, Result},
 };
 
 pub struct BuildIndexOptions {
-    pub planning: plan::Options,
+    pub context: ContextOptions,
     pub root: Utf8PathBuf,
     /// The log that names the assemblies. Without one they are looked for where the projects put them.
     pub binlog: Option<Utf8PathBuf>,
@@ -26,8 +25,8 @@ pub struct BuildIndexOptions {
 }
 
 pub fn build_index(options: &BuildIndexOptions) -> Result<Answer> {
-    let Survey { diff, graph, cache, .. } = Survey::of_head(&options.planning)?;
-    warn(&graph, &cache);
+    let context = Context::open(&options.context, Events::to_terminal())?;
+    let Survey { diff, graph, cache, .. } = Survey::of_head(&context)?;
     check_prepared(options.prepare_manifest.as_deref(), None, &diff.head_commit)?;
     let checkout = Checkout { workspace: diff.workspace(), graph: &graph, cache: &cache };
     let root = if options.inspect_only {

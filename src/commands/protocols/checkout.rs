@@ -8,7 +8,7 @@ use crate::{
     git::Repository,
     model::CommitId,
     msbuild::Dotnet,
-    pipeline::plan::{self, Survey},
+    pipeline::{Context, ContextOptions, Events, plan::Survey},
     reuse::built::Surveyed,
     sys::{self, Digest, Result},
 };
@@ -44,8 +44,8 @@ impl CheckoutOptions {
 }
 
 /// Evaluates the projects of the commit that is checked out.
-pub(super) fn survey(planning: &plan::Options) -> Result<Surveyed> {
-    let Survey { diff, graph, .. } = Survey::of_head(planning)?;
+pub(super) fn survey(context: &ContextOptions) -> Result<Surveyed> {
+    let Survey { diff, graph, .. } = Survey::of_head(&Context::open(context, Events::to_terminal())?)?;
     Ok(Surveyed { repository: diff.repository.clone(), graph })
 }
 

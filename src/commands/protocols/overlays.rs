@@ -12,7 +12,7 @@ use crate::{
     commands::output,
     formats::{baseline::RepositoryName, checkpoint::ValidationRequest, workflow::Checked},
     git::Repository,
-    pipeline::plan,
+    pipeline::ContextOptions,
     reuse::{
         archive,
         built::Halt,
@@ -24,7 +24,7 @@ use crate::{
 
 pub struct ComposeOptions {
     pub checkout: CheckoutOptions,
-    pub planning: plan::Options,
+    pub context: ContextOptions,
     /// The file that names the pull request, its commits and the receipts.
     pub request: Utf8PathBuf,
     pub parent_manifest: Option<Utf8PathBuf>,
@@ -66,7 +66,7 @@ pub fn compose(options: &ComposeOptions) -> Result<Answer> {
         artifact_root: &options.artifact_root,
         fingerprints: options.checkout.fingerprints(&repository)?,
     };
-    let checkpoint = match composition.compose(checkout::survey(&options.planning)?) {
+    let checkpoint = match composition.compose(checkout::survey(&options.context)?) {
         Ok(checkpoint) => checkpoint,
         Err(halt) => return decline(halt),
     };

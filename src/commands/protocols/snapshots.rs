@@ -14,7 +14,7 @@ use crate::{
         snapshot::{Provider, SnapshotKey},
     },
     git::Repository,
-    pipeline::plan,
+    pipeline::ContextOptions,
     report,
     reuse::{
         overlay::check_prepared,
@@ -54,7 +54,7 @@ pub struct RestoreOptions {
 /// Describes the snapshot that `prepare` and `publish` make.
 pub struct CandidateOptions {
     pub checkout: CheckoutOptions,
-    pub planning: plan::Options,
+    pub context: ContextOptions,
     /// A finalized run to take the carriers from. If there is none, they come from `carrier_roots`.
     pub run_root: Option<Utf8PathBuf>,
     /// Oldest first.
@@ -128,7 +128,7 @@ impl CandidateOptions {
             Some(run_root) => Source::Run { run_root, workspace: self.checkout.workspace.clone() },
             None => Source::Roots {
                 folders: self.carrier_roots.clone(),
-                checkout: Box::new(checkout::survey(&self.planning)?),
+                checkout: Box::new(checkout::survey(&self.context)?),
             },
         };
         Ok(SnapshotRequest { source, key, require_complete: self.require_complete })

@@ -5,8 +5,15 @@ use std::collections::BTreeSet;
 use camino::Utf8Path;
 use jiff::Timestamp;
 
-use super::{Run, Site, duration_store::age_in_days, local::Lease, results::Results, savings};
+use super::{
+    Run, RunLocation,
+    duration_store::{DurationStore, age_in_days},
+    local::Lease,
+    results::Results,
+    savings,
+};
 use crate::{
+    commands::output,
     formats::{
         durations::Durations,
         execution::{ExecutionReceipt, Status, TestCounts},
@@ -17,17 +24,53 @@ use crate::{
         workflow::{BuildRecord, BuildStep, RunIdentity, layout},
         workflow_receipt::{Coverage, ExecutionMetrics, RunStatus, Uncertified, WorkflowReceipt},
     },
+    pipeline::Events,
     report,
-    reuse::green_tree::native::{self, Reuse},
+    report::github,
+    reuse::{
+        green_tree::native::{self, Reuse},
+        intent,
+    },
     run::durations::{self, Export},
     sys::{self, ArtifactTable, Digest, Encoding, Error, Result},
 };
+use camino::Utf8PathBuf;
 
 pub struct Finalized {
     pub run: Run,
     pub receipt: WorkflowReceipt,
     /// Markdown.
     pub summary: String,
+}
+
+/// Where a verdict goes, beyond the run root.
+#[derive(Clone, Debug, Default)]
+pub struct Delivery {
+    /// Whether to print the summary in place of the receipt.
+    pub summary: bool,
+    /// Whether to write the intent that lets `publish` work on the run later.
+    pub defer_publication: bool,
+    /// Where to publish the durations of a certified run.
+    pub duration_store: Option<DurationStore>,
+    pub github_output: Option<Utf8PathBuf>,
+}
+
+impl Delivery {
+    pub fn deliver(&self, Finalized { run, receipt, summary }: &Finalized) -> Result<()> {
+        let events = Events::to_ci_log("affected-tests-finalize");
+        events.note(report::workflow::conclusion(receipt));
+        if self.defer_publication {
+            intent::write(&run.root, receipt)?;
+        }
+        if let Some(store) = &self.duration_store
+            && !store.publish(&run.root, receipt)?
+        {
+            events.note("No durations were published; that takes a certified run with tests.");
+        }
+        let outputs = [("status", receipt.status.to_string()), ("certified", receipt.certified.to_string())];
+        github::append(self.github_output.as_deref(), &outputs)?;
+        if self.summary { report::print(summary) } else { output::print(receipt) }
+    }
 }
 
 /// A run with its verified files.
@@ -45,13 +88,13 @@ struct Evidence<'a> {
 
 /// Closes the build attempt. A run that failed is no error; one whose files cannot be trusted is.
 pub fn finalize(
-    site: &Site,
+    location: &RunLocation,
     upstream_failure: Option<&str>,
     preparation: Option<&Utf8Path>,
     lease: &Lease,
 ) -> Result<Finalized> {
-    let _lock = site.lock()?;
-    let mut run = Run::resume(site)?;
+    let _lock = location.lock()?;
+    let mut run = Run::resume(location)?;
     lease.hold(&run)?;
     run.reopen()?;
     let evidence = Evidence::read(&run, preparation)?;

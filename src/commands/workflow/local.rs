@@ -1,6 +1,6 @@
 //! The stable root that local runs build into, and the lease that lets one run at a time use a build's outputs.
 
-use std::{cell::OnceCell, time::Duration};
+use std::{cell::OnceCell, env, time::Duration};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -17,6 +17,20 @@ use crate::{
 pub(super) const LEASE: &str = ".etp-lease.lock";
 /// Names the last holder of the lease. Its time tells when the root was last used.
 pub(super) const HOLDER: &str = ".etp-lease-holder";
+
+/// Another run kept the lease for longer than this one would wait.
+#[derive(Debug, thiserror::Error)]
+#[error("local-build-root-busy: {0}")]
+pub struct RootBusy(Error);
+
+/// A local run certifies nothing, so in CI it would be a green job that proves nothing.
+pub(super) fn refuse_in_ci() -> Result<()> {
+    let is_set = |name: &&str| env::var(name).is_ok_and(|value| !["", "0", "false"].contains(&&*value.to_lowercase()));
+    match ["CI", "GITHUB_ACTIONS", "TF_BUILD"].into_iter().find(is_set) {
+        Some(name) => Err(Error::usage(format!("{name} is set, and a local run certifies nothing; leave out --local"))),
+        None => Ok(()),
+    }
+}
 
 /// Taken when a stage first needs it, and held until this is dropped.
 ///
@@ -44,13 +58,16 @@ impl Lease {
     /// Leases the root of the run's build, if that was local.
     pub(super) fn hold(&self, run: &Run) -> Result<()> {
         let root = run.root.state.build.as_ref().and_then(|build| build.output_root.as_deref());
-        root.filter(|root| RootKind::LocalBuild.marks(root)).map_or(Ok(()), |root| self.take(root, run))
+        match root {
+            Some(root) if RootKind::LocalBuild.marks(root) => self.take(root, run),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn claim_root(
         &self,
         run: &Run,
-        options: &build::Options,
+        options: &build::BuildStageOptions,
         settings: &PartitionSettings,
     ) -> Result<Utf8PathBuf> {
         let root = match &options.output_root {
@@ -65,7 +82,8 @@ impl Lease {
             return Err(Error::file(&root, format!("a local build's root must lie apart from {other}; name another")));
         }
         RootKind::LocalBuild.claim(&root)?;
-        self.take(&root, run).map(|()| root)
+        self.take(&root, run)?;
+        Ok(root)
     }
 
     fn take(&self, root: &Utf8Path, run: &Run) -> Result<()> {
@@ -75,8 +93,7 @@ impl Lease {
         let wait = || {
             let holder = sys::read_at_most(&root.join(HOLDER), 256).unwrap_or_default();
             eprintln!("waiting for lease held by {}", sys::decode_text(&holder));
-            Lock::acquire(&root.join(LEASE), self.patience)
-                .map_err(|error| Error::usage(format!("local-build-root-busy: {error}")))
+            Lock::acquire(&root.join(LEASE), self.patience).map_err(|error| Error::refused(RootBusy(error)))
         };
         let lock = Lock::try_acquire(&root.join(LEASE))?.map_or_else(wait, Ok)?;
         self.held.get_or_init(|| lock);

@@ -3,6 +3,7 @@
 //! They share nothing but a run root, which may be copied between machines. Each stage checks the commit and the hashes
 //! of what it reads, and records its own files last, so that a stage that is killed leaves nothing that counts.
 
+pub mod all_stages;
 pub mod baseline;
 pub mod build;
 pub mod duration_store;
@@ -13,7 +14,6 @@ mod modules;
 mod placement;
 pub mod plan;
 mod prebuild;
-mod progress;
 pub mod publish;
 pub mod results;
 pub mod roots;
@@ -24,4 +24,4 @@ pub mod test;
 mod ties;
 mod work_tree;
 
-pub use run::{Run, Site};
+pub use run::{Run, RunLocation};

@@ -6,19 +6,17 @@ use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 
 use super::{
-    Run,
+    Run, RunLocation,
     baseline::{self, Baseline},
     duration_store::{DurationStore, age_in_days},
+    local::refuse_in_ci,
     roots::{self, RootKind},
     run::{self, VERSION},
     work_tree::{self, Uncommitted},
 };
 use crate::{
     build::carriers::Root,
-    commands::ci::{
-        phases::{Notes, Phases},
-        plan::{Planned, Request},
-    },
+    commands::ci::plan::{Planned, SelectOptions},
     formats::{
         Reason,
         build_outputs::CANDIDATES,
@@ -27,16 +25,15 @@ use crate::{
         workflow::{EffectivePlanInputs, Phase, PlanRecord, RunIdentity, WorkflowState, layout},
     },
     git::Repository,
-    pipeline::plan::{Plan, tests_may_leave_output},
-    report,
+    pipeline::{self, Context, Events, Notes, durations, plan::Plan},
+    report::{self, github, summary},
     reuse::run_root::RunRoot,
-    run::settings::Found,
     sys::{self, ArtifactTable, Digest, Error, Result},
 };
 
 #[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub request: Request,
+pub struct PlanStageOptions {
+    pub select: SelectOptions,
     /// A new folder in the work root, if none.
     pub run_root: Option<Utf8PathBuf>,
     pub work_root: Option<Utf8PathBuf>,
@@ -44,59 +41,78 @@ pub struct Options {
     pub baseline: baseline::Options,
     pub duration_store: Option<DurationStore>,
     pub duration_max_age_days: u64,
+    pub github_output: Option<Utf8PathBuf>,
 }
 
 /// What the later stages need besides the checkout. It is copied into the run root.
+#[derive(Default)]
 pub struct Inputs {
-    pub settings: Found,
     pub history: Option<Durations>,
     pub history_created: Option<Timestamp>,
     pub base_carriers: Option<Root>,
 }
 
-pub fn plan(options: &Options) -> Result<(Run, Planned)> {
-    let (phases, started_at_utc) = (Phases::start("affected-tests-plan"), Timestamp::now());
+pub fn plan(options: &PlanStageOptions) -> Result<RunLocation> {
+    if options.local {
+        refuse_in_ci()?;
+    }
+    let events = Events::to_ci_log("affected-tests-plan");
+    let started_at_utc = Timestamp::now();
     let run_id = new_id()?;
-    let (repository, path, uncommitted) = phases.time(Phase::RefResolution, |_| options.resolve(&run_id))?;
-    let mut inputs = phases.time(Phase::InputCapture, |notes| options.capture(repository.workspace(), notes))?;
-    let mut request = options.request.clone();
-    let mut baseline = Baseline::find(options, &repository, &mut request, &mut inputs, &phases)?;
-    let mut plan = request.select(&phases)?;
+    let (repository, path, uncommitted) = events.phase(Phase::RefResolution, |_| options.resolve(&run_id))?;
+    let mut select = options.select.clone();
+    let properties = select.context.properties.clone();
+    let mut context = Context::in_repository(repository.clone(), properties, &select.context.cache, events.clone())?;
+    let mut inputs = events.phase(Phase::InputCapture, |notes| options.capture(&mut context, notes))?;
+    let mut baseline = Baseline::find(options, &mut context, &mut select.planning, &mut inputs)?;
+
+    let mut plan = pipeline::plan(&context, &select.planning)?;
     require_unchanged(&plan, &uncommitted)?;
     inputs.base_carriers = baseline.bind(&plan.manifest, &plan.graph, &uncommitted)?;
-    let mode = baseline.narrow(&options.baseline, &phases, &mut plan)?;
-    let history = inputs.history.clone().unwrap_or_default();
-    let planned = request.conclude(&phases, plan, mode, &inputs.settings, &history)?;
+    let mode = baseline.narrow(&options.baseline, &context, &mut plan)?;
+    let planned = select.partition(&context, plan, mode, &inputs.history.clone().unwrap_or_default())?;
 
-    let run = RunIdentity {
+    let identity = RunIdentity {
         run_id,
         started_at_utc,
         local_baseline: baseline.imported_zip(),
         ..options.identity(&planned.plan)?
     };
-    let effective_plan_inputs = options.effective_inputs(&run, &planned, &inputs, &uncommitted);
+    let effective_plan_inputs = options.effective_inputs(&identity, &planned, &inputs, &uncommitted);
     RootKind::Run.claim(&path)?;
     let _lock = run::lock(&path)?;
-    let artifacts = phases
-        .time(Phase::PlanPublication, |_| publish(&path, &planned, &inputs, &baseline, &effective_plan_inputs))?;
-    let plan = PlanRecord {
+    let artifacts = events.phase(Phase::PlanPublication, |_| {
+        publish(&context, &path, &planned, &inputs, &baseline, &effective_plan_inputs)
+    })?;
+    let record = PlanRecord {
         selection_count: planned.receipt.selected_test_count,
         partitions: planned.receipt.github_matrix.include.iter().map(|row| row.partition).collect(),
         build_roots: planned.receipt.build_roots.clone(),
-        tests_may_leave_output: tests_may_leave_output(&planned.plan),
+        tests_may_leave_output: planned.plan.tests_may_leave_output(),
         effective_plan_inputs,
         duration_baseline_created_at_utc: inputs.history_created,
-        phase_timings: phases.timings(),
-        elapsed_milliseconds: phases.milliseconds(),
+        phase_timings: events.timings(),
+        elapsed_milliseconds: events.milliseconds(),
         artifacts,
     };
-    let build_properties = options.request.planning.properties.clone();
-    let state = WorkflowState { run, build_properties, uncommitted, plan, ..WorkflowState::default() };
+    let state = WorkflowState {
+        run: identity,
+        build_properties: context.properties.clone(),
+        analysis_cache: select.context.cache.record()?,
+        uncommitted,
+        plan: record,
+        ..WorkflowState::default()
+    };
     let run = Run { root: RunRoot { path, state }, repository };
     run.save()?;
-    baseline.tell(&phases, &planned);
-    tell_end(&phases, &run.root.state, &planned);
-    Ok((run, planned))
+
+    baseline.tell(&events, &planned);
+    tell_end(&events, &run.root.state, &planned);
+    events.note(format!("{}\n\nThe run root is {}", summary::render(&planned.plan.manifest).trim_end(), run.root.path));
+    let mut outputs = vec![("run-root", run.root.path.to_string())];
+    outputs.extend(github::of_plan(&planned.receipt));
+    github::append(options.github_output.as_deref(), &outputs)?;
+    Ok(RunLocation { workspace: Some(context.workspace.clone()), run_root: run.root.path })
 }
 
 /// Sorts by time, and is unique.
@@ -105,11 +121,10 @@ pub(super) fn new_id() -> Result<String> {
     Ok(format!("{}-{random:08x}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ")))
 }
 
-impl Options {
+impl PlanStageOptions {
     fn resolve(&self, run_id: &str) -> Result<(Repository, Utf8PathBuf, Uncommitted)> {
-        let planning = &self.request.planning;
-        let repository = Repository::open(planning.workspace.as_deref())?;
-        let head_ref = planning.range.head_ref.as_deref().unwrap_or("HEAD");
+        let repository = Repository::open(self.select.context.workspace.as_deref())?;
+        let head_ref = self.select.planning.range.head_ref.as_deref().unwrap_or("HEAD");
         if repository.commit(head_ref)? != repository.commit("HEAD")? {
             return Err(Error::usage(format!(
                 "tests run on the checkout, and {head_ref} is not checked out; check it out"
@@ -127,16 +142,13 @@ impl Options {
         Ok((repository, path, uncommitted))
     }
 
-    fn capture(&self, workspace: &Utf8Path, notes: &mut Notes) -> Result<Inputs> {
-        let mut settings = self.request.settings(workspace)?;
-        settings.settings = settings.settings.without_command_limits();
+    fn capture(&self, context: &mut Context, notes: &mut Notes) -> Result<Inputs> {
+        let partitioning = &self.select.partitioning;
+        context.load_settings(&partitioning.settings, &partitioning.overrides)?;
+        context.settings.values.lift_command_limits();
         let (stored, history_created) = self.stored_history(notes).unzip();
-        Ok(Inputs {
-            settings,
-            history: stored.or_else(|| self.request.history()),
-            history_created,
-            base_carriers: None,
-        })
+        let history = stored.or_else(|| durations::read(context, partitioning.history.as_deref()));
+        Ok(Inputs { history, history_created, base_carriers: None })
     }
 
     fn stored_history(&self, notes: &mut Notes) -> Option<(Durations, Timestamp)> {
@@ -158,7 +170,7 @@ impl Options {
             local: self.local,
             analysis_depth: manifest.analysis_depth,
             graph_fingerprint: manifest.graph_fingerprint,
-            build_properties_fingerprint: Digest::of_value(&self.request.planning.properties),
+            build_properties_fingerprint: Digest::of_value(&self.select.context.properties),
             input_policy_sha256: manifest.inputs.input_policy.as_ref().map(|policy| policy.sha256),
             ..RunIdentity::default()
         })
@@ -181,7 +193,7 @@ impl Options {
             ("scope", format!("./{}", scope.as_str().replace('\\', "/"))),
             ("uncommitted", optional(run.dirty.then(|| Digest::of_value(uncommitted)))),
             ("request", receipt.schema_hash.to_string()),
-            ("budgets", Digest::of(format!("{:?}", self.request.planning.inputs.budgets)).to_string()),
+            ("budgets", Digest::of_value(&self.select.planning.inputs.budgets).to_string()),
             ("graph", run.graph_fingerprint.to_string()),
             ("inputPolicy", optional(run.input_policy_sha256)),
             ("durations", optional(captured.history.as_ref().map(Digest::of_value))),
@@ -217,8 +229,9 @@ fn require_unchanged(plan: &Plan, uncommitted: &Uncommitted) -> Result<()> {
     }
 }
 
-/// Replaces whatever run the root held. The state goes first, so that nothing of a mixture counts.
+/// Replaces whatever run the root held. The old state is deleted first, so that files of two runs never pass for one.
 fn publish(
+    context: &Context,
     root: &Utf8Path,
     planned: &Planned,
     inputs: &Inputs,
@@ -229,9 +242,13 @@ fn publish(
     for name in [RECEIPT, STATE, SUMMARY, DURATIONS, REUSED, TEST, BUILD, OUTPUTS, CANDIDATES, PLAN, INPUTS] {
         roots::remove(&root.join(name))?;
     }
-    sys::write_document(&root.join(SETTINGS), &inputs.settings.settings)?;
-    inputs.history.iter().try_for_each(|history| sys::write_document(&root.join(HISTORY), history))?;
-    inputs.base_carriers.iter().try_for_each(|carriers| carriers.write_to(&root.join(BASE_CARRIERS)))?;
+    sys::write_document(&root.join(SETTINGS), &context.settings.values)?;
+    if let Some(history) = &inputs.history {
+        sys::write_document(&root.join(HISTORY), history)?;
+    }
+    if let Some(carriers) = &inputs.base_carriers {
+        carriers.write_to(&root.join(BASE_CARRIERS))?;
+    }
     sys::write_document(&root.join(GRAPH), &planned.plan.graph)?;
     sys::write_document(&root.join(PLANNED_SELECTION), &planned.plan.manifest)?;
     sys::write_document(&root.join(PLANNED_PARTITIONS), &planned.partitions)?;
@@ -241,9 +258,9 @@ fn publish(
     ArtifactTable::scan(root, &[INPUTS, PLAN])
 }
 
-fn tell_end(phases: &Phases, WorkflowState { run, plan, .. }: &WorkflowState, planned: &Planned) {
+fn tell_end(events: &Events, WorkflowState { run, plan, .. }: &WorkflowState, planned: &Planned) {
     let inputs = &plan.effective_plan_inputs;
-    phases.tell(
+    events.milestone(
         "plan-end",
         &[
             ("elapsedMilliseconds", &plan.elapsed_milliseconds),

@@ -2,8 +2,6 @@
 
 use super::build::Attempt;
 use crate::{
-    build::refine,
-    commands::test as affected,
     formats::{
         inputs::{InputReason, Outcome},
         selection::{SelectionManifest, SymbolChange},
@@ -12,6 +10,10 @@ use crate::{
     model::{
         RepoPath,
         project::{ProjectGraph, ProjectId},
+    },
+    pipeline::{
+        build::roots,
+        narrow::{Carriers, Narrowing},
     },
     sys::Result,
 };
@@ -30,30 +32,37 @@ struct Split {
 impl Attempt<'_> {
     /// The selection to build for. None if the producers did not build.
     pub(super) fn prebuild(&mut self, planned: &SelectionManifest) -> Result<Option<SelectionManifest>> {
-        if !self.settings.enable_pre_build_refinement {
+        if !self.context.settings.values.enable_pre_build_refinement {
             return Ok(Some(planned.clone()));
         }
         let (decision, split) = self.decide(planned)?;
         self.record.prebuild_decision = decision;
         let Some((split, base)) = split.zip(self.comparable_base().cloned()) else { return Ok(Some(planned.clone())) };
-        if !self.steps.build(self.phases, Phase::PrebuildProducerBuild, &split.producers)? {
+        self.build(Phase::PrebuildProducerBuild, &split.producers)?;
+        if !self.built.succeeded() {
             return Ok(None);
         }
-        self.phases.time(Phase::PrebuildRefinement, |notes| {
+        self.context.events.phase(Phase::PrebuildRefinement, |notes| {
             let built = self.read_build()?;
             if !split.producers.iter().all(|project| built.index.projects.contains_key(project)) {
                 return Ok(Some(planned.clone()));
             }
             let foreseen = base.foresee(self.checkout, built, &split.doubtful);
-            let refinement = refine::from_roots(self.checkout, planned, foreseen, Some(&base))?;
+            let narrowing = Narrowing {
+                checkout: self.checkout,
+                selection: planned,
+                sources: &[&Carriers::Stored { head: &foreseen, base: Some(&base) }],
+                allow_gaps: true,
+            };
+            let refinement = narrowing.decide(self.context)?;
             notes.add("droppedTests", refinement.receipt.dropped_tests);
-            notes.add("avoidedRoots", affected::roots(planned).len() - affected::roots(&refinement.manifest).len());
+            notes.add("avoidedRoots", roots(planned).len() - roots(&refinement.manifest).len());
             Ok(Some(refinement.manifest))
         })
     }
 
     fn decide(&self, planned: &SelectionManifest) -> Result<(PrebuildDecision, Option<Split>)> {
-        self.phases.time(Phase::PrebuildDecision, |notes| {
+        self.context.events.phase(Phase::PrebuildDecision, |notes| {
             let is_worth_it = |split: &Split| {
                 split.avoidable >= self.options.split_min_projects.max(1)
                     && split.avoidable as f64 >= self.options.split_min_fraction * split.candidates as f64

@@ -11,9 +11,13 @@ use super::{
 };
 use crate::{
     commands::ci,
-    formats::workflow::{BuildMode, BuildRecord, BuildStatus, Checked, layout},
+    formats::{
+        partitions::PartitionManifest,
+        workflow::{BuildMode, BuildRecord, BuildStatus, Checked, layout},
+    },
     git::Repository,
     model::{RepoPath, project::ProjectGraph},
+    pipeline::{CacheOptions, Context, Events, Settings},
     reuse::run_root::RunRoot,
     sys::{self, Error, Lock, Result},
 };
@@ -23,7 +27,7 @@ pub(super) const LOCK: &str = ".etp-stage.lock";
 
 /// Where a stage after the first works.
 #[derive(Clone, Debug)]
-pub struct Site {
+pub struct RunLocation {
     /// The repository around the current directory, if none.
     pub workspace: Option<Utf8PathBuf>,
     pub run_root: Utf8PathBuf,
@@ -34,7 +38,7 @@ pub struct Run {
     pub repository: Repository,
 }
 
-impl Site {
+impl RunLocation {
     /// Keeps out every other stage that writes the state.
     pub fn lock(&self) -> Result<Lock> {
         RunRoot::open_state(&self.run_root)?;
@@ -49,8 +53,8 @@ pub(super) fn lock(run_root: &Utf8Path) -> Result<Lock> {
 
 impl Run {
     /// Checks the plan's files, and that its commit is checked out.
-    pub fn resume(site: &Site) -> Result<Self> {
-        let (root, repository) = (RunRoot::open(&site.run_root)?, Repository::open(site.workspace.as_deref())?);
+    pub fn resume(location: &RunLocation) -> Result<Self> {
+        let (root, repository) = (RunRoot::open(&location.run_root)?, Repository::open(location.workspace.as_deref())?);
         let planner = &root.state.run.tool_version;
         if planner != VERSION {
             return Err(Error::usage(format!(
@@ -60,6 +64,20 @@ impl Run {
         ci::require_head(&repository, &root.state.run.head_commit)?;
         RootKind::Run.claim(&root.path)?;
         Ok(Self { root, repository })
+    }
+
+    /// A context with the properties and the settings of the plan.
+    pub(super) fn context(&self, cache: &CacheOptions, events: Events) -> Result<Context> {
+        let state = &self.root.state;
+        let mut context =
+            Context::in_repository(self.repository.clone(), state.build_properties.clone(), cache, events)?;
+        let planned: PartitionManifest = self.root.read(layout::PLANNED_PARTITIONS)?;
+        context.settings = Settings {
+            values: self.root.read(layout::SETTINGS)?,
+            source: planned.partition_settings_source,
+            overrides: planned.settings_overrides,
+        };
+        Ok(context)
     }
 
     pub fn workspace(&self) -> &Utf8Path {
@@ -76,9 +94,9 @@ impl Run {
 
     /// Withdraws the verdict of an earlier finalization.
     pub(super) fn reopen(&mut self) -> Result<()> {
-        [layout::RECEIPT, layout::SUMMARY, layout::DURATIONS, layout::REUSED]
-            .iter()
-            .try_for_each(|name| roots::remove(&self.path(name)))?;
+        for name in [layout::RECEIPT, layout::SUMMARY, layout::DURATIONS, layout::REUSED] {
+            roots::remove(&self.path(name))?;
+        }
         self.root.state.receipt_sha256 = None;
         self.save()
     }

@@ -2,67 +2,74 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Run, Site, local::Lease, progress::Progress, results, roots, share::Share, ties};
+use super::{Run, RunLocation, local::Lease, results, roots, share::Share, ties};
 use crate::{
-    build::{Build, Builder},
-    commands::ci::{self, build::Steps, phases::Phases},
+    build::{Assembly, Build},
+    commands::ci,
     formats::{
         execution::Status,
-        partition_settings::PartitionSettings,
-        partitions::{Fragment, PartitionManifest},
+        partitions::PartitionManifest,
         workflow::{BuildRecord, Phase, TestRecord, layout},
     },
     model::{RepoPath, project::ProjectGraph},
-    msbuild::Dotnet,
-    run::{Executor, Options},
+    pipeline::{
+        self, CacheOptions, Context, Events, Job,
+        build::{BuildOptions, Built},
+    },
+    report::ci_log::CiLog,
+    run::Options,
     sys::{Error, Result},
 };
 
-pub fn test(site: &Site, options: &Options, lease: &Lease) -> Result<Status> {
-    let phases = Phases::start("affected-tests-test");
-    let run = Run::resume(site)?;
+pub fn test(location: &RunLocation, options: &Options, lease: &Lease) -> Result<Status> {
+    let events = Events::to(CiLog::with_test_phases("affected-tests-test"));
+    let run = Run::resume(location)?;
     let Some(build) = open_build(&run)? else { return Ok(Status::Succeeded) };
     lease.hold(&run)?;
-    let (partitions, mut moved, record) =
-        phases.time(Phase::StateValidation, |_| validate(&run, build, options.partition))?;
-    let total = requested(&partitions, options.partition).count();
-    if total == 0 {
-        eprintln!("There is no test to run here.");
+    let (partitions, moved, record) =
+        events.phase(Phase::StateValidation, |_| validate(&run, build, options.partition))?;
+    if partitions.fragments_of(options.partition).next().is_none() {
+        events.note("There is no test to run here.");
         return Ok(Status::Succeeded);
     }
-    let (dotnet, folder) = (Dotnet::locate()?, empty_results_folder(&run, options.partition)?);
+
+    let context = run.context(&CacheOptions { off: true, ..CacheOptions::default() }, events)?;
+    let folder = empty_results_folder(&run, options.partition)?;
+    let mut assemblies = moved.assemblies;
     if !record.rebuilt_projects.is_empty() {
         lease.hold_checkout(&run)?;
-        let Some(rebuilt) = rebuild(&run, &dotnet, &record.rebuilt_projects, options, &phases, &folder)? else {
+        let Some(rebuilt) = rebuild(&context, &run, &record.rebuilt_projects, options, &folder)? else {
             return Ok(Status::Failed);
         };
-        moved.assemblies.extend(rebuilt.assemblies);
+        assemblies.extend(rebuilt);
     }
-    let progress = Progress::new(&phases, total);
-    let executor = Executor {
-        dotnet: &dotnet,
-        workspace: run.workspace(),
+    let job = Job {
+        partitions: &partitions,
         run_root: &folder,
         module_root: Some(run.place(build).root),
-        built: Some(&moved),
-        properties: &run.root.state.build_properties,
+        assemblies,
         options: &Options { local: run.root.state.run.local, ..options.clone() },
-        events: &|event| progress.tell(event),
     };
-    let receipt = executor.execute(&partitions)?.receipt;
+    let receipt = pipeline::execute(&context, job)?.receipt;
     ci::require_head(&run.repository, &run.root.state.run.head_commit)?;
-    results::record(&receipt, record).map(|()| receipt.status)
+    results::record(&receipt, record)?;
+    Ok(receipt.status)
 }
 
-/// None if the plan needs no build.
+/// The build whose tests may run. None if the plan needs no build.
 fn open_build(run: &Run) -> Result<Option<&BuildRecord>> {
-    let refusal = match (run.finished_build(), &run.root.state.build) {
-        _ if run.root.state.receipt_sha256.is_some() => "this run has been finalized".to_owned(),
-        (None, Some(build)) => format!("the build of this run has the status {}", build.status),
-        (None, None) if !run.needs_no_build() => "this run has not been built".to_owned(),
-        (build, _) => return Ok(build),
-    };
-    Err(Error::usage(format!("{refusal}; run `etp workflow affected-tests build` first")))
+    let refuse = |cause: &str| Err(Error::usage(format!("{cause}; run `etp workflow affected-tests build` first")));
+    if run.root.state.receipt_sha256.is_some() {
+        return refuse("this run has been finalized");
+    }
+    if let Some(build) = run.finished_build() {
+        return Ok(Some(build));
+    }
+    match &run.root.state.build {
+        Some(build) => refuse(&format!("the build of this run has the status {}", build.status)),
+        None if run.needs_no_build() => Ok(None),
+        None => refuse("this run has not been built"),
+    }
 }
 
 fn validate(run: &Run, build: &BuildRecord, partition: Option<u32>) -> Result<(PartitionManifest, Build, TestRecord)> {
@@ -72,7 +79,8 @@ fn validate(run: &Run, build: &BuildRecord, partition: Option<u32>) -> Result<(P
     if partition.is_some_and(|index| !(1..=count).contains(&(index as usize))) {
         return Err(Error::usage(format!("this run has partitions 1 to {count}; ask for one of them")));
     }
-    let (place, fragments) = (run.place(build), Vec::from_iter(requested(&partitions, partition)));
+    let place = run.place(build);
+    let fragments = Vec::from_iter(partitions.fragments_of(partition));
     let share = Share::verified(&run.root.read(layout::MODULES)?, &partitions, fragments, place)?;
     let gone = build.built_in.iter().map(Utf8PathBuf::as_path);
     let gone = Vec::from_iter(gone.filter(|&folder| folder != place.root && folder != run.repository.root()));
@@ -87,37 +95,26 @@ fn validate(run: &Run, build: &BuildRecord, partition: Option<u32>) -> Result<(P
     Ok((partitions, moved, record))
 }
 
-/// Builds projects in this checkout's own layout. None if that fails.
+/// Builds projects in this checkout's own layout, and returns their assemblies. None if the build fails.
 fn rebuild(
+    context: &Context,
     run: &Run,
-    dotnet: &Dotnet,
     projects: &[RepoPath],
     options: &Options,
-    phases: &Phases,
     logs: &Utf8Path,
-) -> Result<Option<Build>> {
-    eprintln!("Some test modules name a folder of the build's machine, so they are built again here.");
-    eprintln!("To spare that, give the checkout and the run root the same paths in every job.");
-    let (settings, graph): (PartitionSettings, ProjectGraph) =
-        (run.root.read(layout::SETTINGS)?, run.root.read(layout::GRAPH)?);
-    let builder = Builder {
-        dotnet,
-        workspace: run.workspace(),
-        properties: &run.root.state.build_properties,
-        configuration: settings.configuration.as_deref(),
-        isolated_outputs: None,
-        max_node_count: options.build_max_node_count.or(settings.build_max_node_count),
-        binlog: true,
-    };
-    let mut steps = Steps::new(builder, &settings, &graph, logs, &graph.paths());
-    let succeeded = steps.build(phases, Phase::SupplementalBuild, projects)?;
-    let assemblies = steps.assemblies.into_iter().filter(|built| projects.contains(&built.project)).collect();
-    Ok(succeeded.then(|| Build { assemblies, ..Build::default() }))
-}
-
-fn requested(partitions: &PartitionManifest, index: Option<u32>) -> impl Iterator<Item = &Fragment> {
-    let wanted = partitions.partitions.iter().filter(move |it| index.is_none_or(|index| index == it.index));
-    wanted.flat_map(|partition| &partition.fragments)
+) -> Result<Option<Vec<Assembly>>> {
+    context.events.note(
+        "Some test modules name a folder of the build's machine, so they are built again here.\n\
+         To spare that, give the checkout and the run root the same paths in every job.",
+    );
+    let graph: ProjectGraph = run.root.read(layout::GRAPH)?;
+    let building = BuildOptions { isolated_outputs: None, max_node_count: options.build_max_node_count, binlog: true };
+    let mut built = Built::nothing(building, logs, &graph.paths());
+    pipeline::build(context, &graph, projects, Phase::SupplementalBuild, &mut built)?;
+    if !built.succeeded() {
+        return Ok(None);
+    }
+    Ok(Some(built.assemblies.into_iter().filter(|assembly| projects.contains(&assembly.project)).collect()))
 }
 
 /// Running a partition again replaces the results that held it.
@@ -128,5 +125,7 @@ fn empty_results_folder(run: &Run, partition: Option<u32>) -> Result<Utf8PathBuf
     }
     let all = tests.join("all");
     let own = partition.map_or(all.clone(), |index| tests.join(format!("partition-{index}")));
-    roots::remove(&all).and_then(|()| roots::remove(&own)).map(|()| own)
+    roots::remove(&all)?;
+    roots::remove(&own)?;
+    Ok(own)
 }

@@ -1,48 +1,51 @@
-//! Gathers the inputs of a plan and calls the core.
+//! The plan stage: two commits to a selection. It does the I/O, so that `ownership` and `select` can be pure.
 
-mod caching;
 mod doctor;
 pub mod inputs;
-mod inventory;
 mod last;
 mod prepare;
 pub mod replay;
+pub mod suite;
 mod summaries;
+mod survey;
 pub mod warm;
 mod why;
 
 use camino::Utf8PathBuf;
 
-pub use caching::CacheOptions;
 pub use doctor::diagnose;
-pub use inventory::all_tests;
 pub use last::read_selection;
 use summaries::Summaries;
+pub use survey::Survey;
+use survey::without_base;
 pub use why::why;
 
+use super::Context;
 use crate::{
+    build::carriers::Checkout,
     formats::{
         index::{IndexManifest, IndexProfile},
+        inputs::{Impact, InputReason},
         prepare::PrepareManifest,
-        selection::{AnalysisDepth, SelectionManifest},
+        selection::{AnalysisDepth, SelectionManifest, TestProject},
+        workflow::Phase,
     },
-    git::{Diff, Range, Repository},
-    model::project::ProjectGraph,
-    msbuild::{Dotnet, Evaluator, Properties, Recalled},
+    git::{Diff, Range},
+    model::project::{ProjectGraph, ProjectId},
     ownership::{self, Ownership},
-    select,
+    select::{self, Analysis},
     sys::{Cache, Result},
 };
 
 #[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// The repository around the current directory, if none.
-    pub workspace: Option<Utf8PathBuf>,
+pub struct PlanOptions {
     pub range: Range,
     pub depth: AnalysisDepth,
-    pub properties: Properties,
-    pub cache: CacheOptions,
     pub inputs: inputs::Options,
+    /// Whether to select every test, whatever changed.
+    pub force_full: bool,
+    /// Whether to fill the cache first with all that later plans can need.
+    pub refresh: bool,
 }
 
 pub struct Plan {
@@ -56,55 +59,38 @@ pub struct Plan {
     pub profile: IndexProfile,
 }
 
-/// The changes and the project graph, which every command starts from.
-pub struct Survey {
-    pub diff: Diff,
-    pub graph: ProjectGraph,
-    pub evaluator: Evaluator,
-    pub cache: Cache,
-}
-
-impl Survey {
-    pub fn take(options: &Options) -> Result<Self> {
-        let repository = Repository::open(options.workspace.as_deref())?;
-        let cache = options.cache.open(&repository)?;
-        let repository = repository.with_cache(&cache);
-        let evaluator = Evaluator::new(Dotnet::locate()?, options.properties.clone(), &cache);
-        let mut recalled = Recalled::default();
-        let diff = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| recalled = evaluator.recall(&repository));
-            repository.diff(&options.range)
-        })?;
-        let graph = evaluator.head(&diff, recalled)?;
-        Ok(Self { diff, graph, evaluator, cache })
-    }
-
-    /// For commands that compare nothing, and so must work where there is no base.
-    pub fn of_head(options: &Options) -> Result<Self> {
-        let range =
-            Range { base_ref: options.range.head_ref.clone().or(Some("HEAD".to_owned())), ..options.range.clone() };
-        Self::take(&Options { range, ..options.clone() })
-    }
-
-    /// With the assumed changes in place of the real ones, if there are any.
-    fn to_plan(options: &Options) -> Result<Self> {
-        if options.inputs.assumed.is_empty() {
-            return Self::take(options);
+pub fn plan(context: &Context, options: &PlanOptions) -> Result<Plan> {
+    context.events.phase(Phase::PlanResolution, |notes| {
+        if options.refresh {
+            index(context, options)?;
         }
-        let mut survey = Self::of_head(options)?;
+        let mut plan = select_from(survey_for(context, options)?, options)?;
+        if options.force_full {
+            plan.manifest = suite::whole(&plan.manifest, InputReason::ForcedFull);
+        }
+        notes.add("changedFiles", plan.manifest.changed_files.len());
+        notes.add("projects", plan.graph.projects.len());
+        notes.add("testProjects", plan.manifest.test_projects.len());
+        notes.add("selections", plan.manifest.selections.len());
+        Ok(plan)
+    })
+}
+
+fn survey_for(context: &Context, options: &PlanOptions) -> Result<Survey> {
+    if !options.inputs.assumed.is_empty() {
+        let mut survey = Survey::take(context, &without_base(&options.range))?;
         survey.diff.changes = inputs::assumed_changes(&survey, &options.inputs.assumed)?;
-        Ok(survey)
+        return Ok(survey);
     }
+    // A full run compares nothing, and so must work in a clone that has no base.
+    if options.force_full && options.range.base_ref.is_none() {
+        return Survey::take(context, &without_base(&options.range));
+    }
+    Survey::take(context, &options.range)
 }
 
-pub fn plan(options: &Options) -> Result<Plan> {
-    let plan = trial(Survey::to_plan(options)?, options)?;
-    last::remember(&plan.diff.repository, &plan.manifest);
-    Ok(plan)
-}
-
-/// A plan that is not kept as the checkout's last.
-pub fn trial(survey: Survey, options: &Options) -> Result<Plan> {
+/// The second half of [`plan`]: gives each change its owners, and finds the tests that reach it.
+pub fn select_from(survey: Survey, options: &PlanOptions) -> Result<Plan> {
     let Survey { diff, graph, cache, .. } = &survey;
     let summaries = Summaries::new(diff, graph, cache);
     let mut found = inputs::gather(&survey, &options.inputs)?;
@@ -138,40 +124,63 @@ pub fn trial(survey: Survey, options: &Options) -> Result<Plan> {
     Ok(Plan { manifest, graph, workspace: diff.repository.workspace().to_owned(), diff, cache, profile })
 }
 
-/// Whether any test can see code that leaves its output folder, and so may depend on where that lies.
-pub fn tests_may_leave_output(Plan { diff, graph, cache, .. }: &Plan) -> bool {
-    let (summaries, tests) = (Summaries::new(diff, graph, cache), graph.ids().filter(|&id| graph[id].is_test()));
-    graph.closure(tests).into_iter().any(|id| !graph[id].is_csharp() || summaries.reads_outside(id))
-}
+impl Plan {
+    /// Keeps the selection as the checkout's last plan, which `etp explain` and `etp ci build` read when given none.
+    /// A command calls this once nothing more will widen or narrow the plan that it shows.
+    pub fn remember(&self) {
+        last::remember(&self.diff.repository, &self.manifest);
+    }
 
-/// Lists the tests of every test project, and not only of those that the change reaches.
-pub fn list_all_tests(Plan { manifest, diff, graph, cache, .. }: &mut Plan) -> Result<()> {
-    let (impact, mut listed) = (Default::default(), SelectionManifest::default());
-    let tested = graph.closure(graph.ids().filter(|&id| graph[id].is_test()));
-    let code = Summaries::new(diff, graph, cache).load(&tested, &impact)?;
-    select::select(
-        &select::SelectionInput { graph, impact: &impact, depth: manifest.analysis_depth, code: &code },
-        &mut listed,
-    );
-    manifest.test_projects = listed.test_projects;
-    Ok(())
+    /// The files of the head, which lie in a temporary export if another commit is checked out.
+    pub fn checkout(&self) -> Checkout<'_> {
+        Checkout { workspace: self.diff.workspace(), graph: &self.graph, cache: &self.cache }
+    }
+
+    /// Whether any test can see code that leaves its output folder, and so may depend on where that lies.
+    pub fn tests_may_leave_output(&self) -> bool {
+        let summaries = self.summaries();
+        let visible = self.graph.closure(self.test_projects());
+        visible.into_iter().any(|id| !self.graph[id].is_csharp() || summaries.reads_outside(id))
+    }
+
+    /// Every test of the workspace. The manifest lists only those of the projects that can see a change.
+    pub fn all_tests(&self) -> Result<Vec<TestProject>> {
+        let graph = &self.graph;
+        let code = self.summaries().load(&graph.closure(self.test_projects()), &Impact::default())?;
+        let analysis = Analysis::new(graph, &code, self.manifest.analysis_depth);
+        let listed = self.test_projects().map(|id| TestProject {
+            path: graph[id].path.clone(),
+            targets: graph[id].targets.clone(),
+            inventory_complete: analysis.lists_all_tests(id),
+            classes: analysis.classes(id),
+        });
+        Ok(listed.collect())
+    }
+
+    fn test_projects(&self) -> impl Iterator<Item = ProjectId> {
+        self.graph.ids().filter(|&id| self.graph[id].is_test())
+    }
+
+    fn summaries(&self) -> Summaries<'_> {
+        Summaries::new(&self.diff, &self.graph, &self.cache)
+    }
 }
 
 /// The project graph and the changes, with no reading of code.
-pub fn prepare(options: &Options) -> Result<(PrepareManifest, Survey)> {
-    let survey = Survey::take(options)?;
+pub fn prepare(context: &Context, options: &PlanOptions) -> Result<PrepareManifest> {
+    let survey = Survey::take(context, &options.range)?;
     let Ownership { impact, report, .. } = inputs::gather(&survey, &options.inputs)?;
-    Ok((prepare::manifest(&survey, options, &impact, report)?, survey))
+    prepare::manifest(&survey, &context.properties, &impact, report)
 }
 
 /// Fills the cache with all that a later plan can need.
-pub fn index(options: &Options) -> Result<(IndexManifest, IndexProfile, Survey)> {
-    let survey = Survey::of_head(options)?;
+pub fn index(context: &Context, options: &PlanOptions) -> Result<(IndexManifest, IndexProfile)> {
+    let depth = options.depth;
+    let survey = Survey::take(context, &without_base(&options.range))?;
     let summaries = Summaries::new(&survey.diff, &survey.graph, &survey.cache);
-    if options.depth != AnalysisDepth::FastProject {
+    if depth != AnalysisDepth::FastProject {
         summaries.fill()?;
     }
-    let profile = summaries.profile(options.depth);
-    let manifest = IndexManifest::new(survey.diff.head_commit.clone(), options.depth, &survey.graph);
-    Ok((manifest, profile, survey))
+    let manifest = IndexManifest::new(survey.diff.head_commit.clone(), depth, &survey.graph);
+    Ok((manifest, summaries.profile(depth)))
 }

@@ -2,23 +2,24 @@
 
 use camino::Utf8Path;
 
-use super::{Options, Survey, inputs, summaries::Summaries};
+use super::{Survey, inputs, summaries::Summaries};
 use crate::{
     formats::{inputs::Impact, selection::SelectionManifest},
+    pipeline::Context,
     select::{self, Analysis, Target},
     sys::{Error, Result},
 };
 
 /// `target` is `FILE`, `FILE:LINE` or the end of a dotted name.
-pub fn why(options: &Options, target: &str) -> Result<(SelectionManifest, Survey)> {
-    let survey = Survey::of_head(options)?;
+pub fn why(context: &Context, target: &str) -> Result<SelectionManifest> {
+    let survey = Survey::of_head(context)?;
     let parsed = parse(target, survey.diff.repository.workspace())?;
     let projects: Vec<_> = survey.graph.ids().collect();
     let code = Summaries::new(&survey.diff, &survey.graph, &survey.cache).load(&projects, &Impact::default())?;
-    let mut manifest = SelectionManifest { analysis_depth: options.depth, ..SelectionManifest::default() };
+    let mut manifest = SelectionManifest::default();
     manifest.inputs.changes_assumed = true;
-    if select::select_reaching(&Analysis::new(&survey.graph, &code, options.depth), &parsed, &mut manifest) {
-        return Ok((manifest, survey));
+    if select::select_reaching(&Analysis::new(&survey.graph, &code, manifest.analysis_depth), &parsed, &mut manifest) {
+        return Ok(manifest);
     }
     Err(Error::usage(match parsed {
         Target::File { .. } => format!(

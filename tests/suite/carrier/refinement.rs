@@ -218,12 +218,6 @@ fn a_plan_for_other_files_is_rejected(history: &History) {
     assert_eq!((refined.outcome.code, refined.selections.len()), (2, 0));
     assert_eq!(Vec::from_iter(refined.receipt.reason_codes), [RefinementReason::EvidenceMismatch]);
     history.repo.edit("src/Lib/Prices.cs", "cents / 3", "cents / 2");
-
-    let mut forced = history.repo.plan(&[]);
-    forced.selections[0].reasons.push(etp::formats::inputs::InputReason::ForcedFull.into());
-    sys::write_document(&history.repo.scratch("selection.json"), &forced).unwrap();
-    assert_eq!(history.refine_last_plan(&[]).outcome.code, 2);
-    assert_eq!(history.refine_last_plan(&["--allow-retained-forced-full"]).selections.len(), 2);
 }
 
 fn bad_assemblies_keep_the_plan(history: &History) {

@@ -11,7 +11,10 @@ use etp::{
         carriers::{self, Checkout, Root},
     },
     commands::{
-        ci::{self, phases::Phases},
+        ci::{
+            plan::SelectOptions,
+            {self},
+        },
         workflow::{
             baseline::{Baseline, Lookup, Options},
             plan,
@@ -31,12 +34,12 @@ use etp::{
         RepoPath,
         project::{Item, Project, ProjectGraph, Runner, Target, TestFramework, TestPlatform},
     },
+    pipeline::{CacheOptions, Context, Events},
     reuse::{
         checkpoint::{self, PullRequest},
         snapshot::publish::{self, Publishing, Source},
         store::Store,
     },
-    run::settings::Found,
     sys::{self, ArtifactTable, Cache, Digest},
 };
 use serde_json::json;
@@ -196,7 +199,7 @@ impl World {
             SelectionManifest { base_commit: base.as_str().into(), changed_files, ..SelectionManifest::default() };
         let green = baseline.bind(&selection, &self.graph, &Default::default()).unwrap();
         let all = Vec::from(TESTS.map(|(name, _)| name));
-        let planned = if request.force_full { all.clone() } else { self.affected_since(&base) };
+        let planned = if request.planning.force_full { all.clone() } else { self.affected_since(&base) };
         self.check_describes(green.as_ref(), &base);
         let mut built = self.compile(if job.complete { &all } else { &planned });
         for targets in built.index.projects.values_mut().map(|evidence| &mut evidence.targets) {
@@ -206,7 +209,7 @@ impl World {
         green.iter().for_each(|green| green.write_to(&root.join(layout::BASE_CARRIERS)).unwrap());
         baseline.write(&root).unwrap();
         selection.selections = planned.iter().map(|name| Selection::project(RepoPath::new(name), Vec::new())).collect();
-        let outcome = if request.force_full { "forced-full" } else { "selected" };
+        let outcome = if request.planning.force_full { "forced-full" } else { "selected" };
         let plan = json!({"BaseCommit": base, "HeadCommit": self.head(), "Outcome": outcome});
         sys::write_document(&root.join(layout::CI_PLAN), &plan).unwrap();
         sys::write_document(&root.join(layout::GRAPH), &self.graph).unwrap();
@@ -218,7 +221,7 @@ impl World {
         run
     }
 
-    fn find_baseline(&self, job: &Job) -> (ci::plan::Request, Baseline) {
+    fn find_baseline(&self, job: &Job) -> (SelectOptions, Baseline) {
         let lookup = job.base.is_none().then(|| Lookup {
             store: self.store.clone(),
             repository: "Acme/Shop".parse().unwrap(),
@@ -226,14 +229,16 @@ impl World {
             scope: "repository".into(),
             max_distance: None,
         });
-        let stage = plan::Options { baseline: Options { lookup, ..Options::default() }, ..plan::Options::default() };
-        let mut request = ci::plan::Request::default();
+        let baseline = Options { lookup, ..Options::default() };
+        let stage = plan::PlanStageOptions { baseline, ..plan::PlanStageOptions::default() };
+        let mut request = SelectOptions::default();
         request.planning.range = Range { base_ref: job.base.clone().or(Some("main".into())), ..Range::default() };
-        request.planning.properties.extend(job.configuration.map(|name| ("Configuration".into(), name.into())));
-        let mut inputs =
-            plan::Inputs { settings: Found::default(), history: None, history_created: None, base_carriers: None };
-        let baseline = Baseline::find(&stage, &self.git, &mut request, &mut inputs, &Phases::start("test")).unwrap();
-        (request, baseline)
+        request.context.properties.extend(job.configuration.map(|name| ("Configuration".into(), name.into())));
+        let no_cache = CacheOptions { off: true, ..CacheOptions::default() };
+        let properties = request.context.properties.clone();
+        let mut context = Context::in_repository(self.git.clone(), properties, &no_cache, Events::silent()).unwrap();
+        let baseline = Baseline::find(&stage, &mut context, &mut request.planning, &mut plan::Inputs::default());
+        (request, baseline.unwrap())
     }
 
     /// Refinement trusts base carriers blindly, so each must be what the base commit compiles to.

@@ -3,7 +3,7 @@
 use super::Baseline;
 use crate::{
     commands::{
-        ci::{self, plan::Request},
+        ci::{self},
         workflow::run::VERSION,
     },
     formats::{
@@ -13,7 +13,7 @@ use crate::{
     },
     git::Repository,
     model::CommitId,
-    msbuild::Dotnet,
+    pipeline::{Context, plan::PlanOptions},
     reuse::{
         checkpoint::{
             PullRequest,
@@ -35,46 +35,47 @@ pub struct Lookup {
 }
 
 impl Baseline {
-    pub(super) fn look_up(&mut self, lookup: &Lookup, repository: &Repository, request: &mut Request) -> Result<()> {
-        let dotnet = Dotnet::locate()?;
-        let fingerprints = ci::baseline::fingerprints(repository.workspace(), &dotnet)?;
+    pub(super) fn look_up(&mut self, lookup: &Lookup, context: &Context, planning: &mut PlanOptions) -> Result<()> {
+        let repository = context.repository()?;
+        let dotnet = context.dotnet()?;
+        let fingerprints = ci::baseline::fingerprints(repository.workspace(), dotnet)?;
         let number = lookup.pull_request.unwrap_or_default();
         let pull_request = PullRequest { repository: lookup.repository.clone(), number };
-        let now = pull_request.at(repository, request.planning.range.base_ref.as_deref(), "HEAD", fingerprints)?;
+        let now = pull_request.at(repository, planning.range.base_ref.as_deref(), "HEAD", fingerprints)?;
         let search = |commit: &CommitId| lookup.search(repository, commit, fingerprints.graph_fingerprint);
         if lookup.pull_request.is_some() {
             let snapshot = |claim: &Claim| restore::find(&search(&claim.base_snapshot_sha)).ok()?.1;
             let resolved = Resolver { repository, now: &now }.in_store(&lookup.store, snapshot);
-            let resolved = self.tolerate(resolved, Reason::StoreUnavailable)?;
+            let resolved = self.tolerate(context, resolved, Reason::StoreUnavailable)?;
             self.take_resolved(resolved);
         }
         // A branch has no change of its own to start from, so it must go back to its last green commit.
         let is_branch_tip = now.base_or_merge_base_sha == now.head_sha;
         if self.required_base.is_none() {
             let max_distance = lookup.max_distance.unwrap_or(if is_branch_tip { restore::MAX_DISTANCE } else { 0 });
-            let fingerprinter = |commit: &str| ci::baseline::commit_fingerprint(repository, &dotnet, commit);
+            let fingerprinter = |commit: &str| ci::baseline::commit_fingerprint(repository, dotnet, commit);
             let found = restore::find(&restore::SnapshotQuery {
                 max_distance,
                 partial: Some(&fingerprinter),
-                // Any green build will do to compare with. To decide where a plan starts, it must be of the same kind.
+                // Any green build can be compared with, but one that moves the plan's base must have had the same settings.
                 settings: (is_branch_tip || max_distance > 0).then_some(self.record.settings_fingerprint),
                 ..search(&now.base_or_merge_base_sha)
             });
-            let (receipt, root) = self.tolerate(found, Reason::SnapshotDamaged)?;
+            let (receipt, root) = self.tolerate(context, found, Reason::SnapshotDamaged)?;
             self.take_restored(&receipt, root);
         }
         match &self.required_base {
-            Some(base) => request.planning.range.base_ref = Some(base.to_string()),
-            None => request.force_full = is_branch_tip,
+            Some(base) => planning.range.base_ref = Some(base.to_string()),
+            None => planning.force_full = is_branch_tip,
         }
         Ok(())
     }
 
     /// A store that cannot be read makes a plan wider, and stops nothing.
-    fn tolerate<T: Default>(&mut self, read: Result<T>, reason: Reason) -> Result<T> {
+    fn tolerate<T: Default>(&mut self, context: &Context, read: Result<T>, reason: Reason) -> Result<T> {
         match read {
             Err(error @ (Error::File { .. } | Error::Io { .. })) => {
-                eprintln!("warning: the plan does without a part of the store: {error}");
+                context.events.warn(format!("the plan does without a part of the store: {error}"));
                 self.record.reason_codes.push(reason);
                 Ok(T::default())
             }

@@ -7,14 +7,14 @@ use std::env::consts::{ARCH, OS};
 use camino::{Utf8Path, Utf8PathBuf};
 
 pub use self::lookup::Lookup;
-use super::{duration_store::age_in_days, plan::Inputs, work_tree::Uncommitted};
+use super::{
+    duration_store::age_in_days,
+    plan::{Inputs, PlanStageOptions},
+    work_tree::Uncommitted,
+};
 use crate::{
     build::carriers::Root,
-    commands::ci::{
-        self,
-        phases::Phases,
-        plan::{Planned, Request},
-    },
+    commands::ci::{self, plan::Planned},
     formats::{
         baseline::{
             BaselineReason as Reason, BaselineRecord, BaselineSource as Source, DurationsUse, LocalBaseline,
@@ -27,10 +27,11 @@ use crate::{
         selection::SelectionManifest,
         snapshot::{GraphReuse, RestoreReceipt, RestoreStatus, files},
     },
-    git::Repository,
     model::{CommitId, RepoPath, project::ProjectGraph},
-    msbuild::Dotnet,
-    pipeline::plan::{self, Plan},
+    pipeline::{
+        Context, Events,
+        plan::{Plan, PlanOptions, inputs::read_policy},
+    },
     report,
     reuse::{
         checkpoint::{self, PullRequest, resolve::Object},
@@ -67,40 +68,30 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    /// May move the request's base, or make it a full run.
+    /// May move the base of `planning`, or make it a full run.
     pub fn find(
-        stage: &super::plan::Options,
-        repository: &Repository,
-        request: &mut Request,
+        stage: &PlanStageOptions,
+        context: &mut Context,
+        planning: &mut PlanOptions,
         inputs: &mut Inputs,
-        phases: &Phases,
     ) -> Result<Self> {
         let options = &stage.baseline;
-        let policy = request.planning.inputs.policy.as_deref();
-        let policy = policy.map(|file| plan::inputs::read_policy(file, repository.workspace())).transpose()?;
-        let place = (OS, ARCH, RepoPath::between(repository.root(), repository.workspace()));
-        let settings = (
-            place,
-            &request.planning.properties,
-            policy.map(|(_, evidence)| evidence.sha256),
-            &inputs.settings.settings,
-        );
-        let record = BaselineRecord { settings_fingerprint: Digest::of_value(&settings), ..BaselineRecord::default() };
+        let settings_fingerprint = settings_fingerprint(context, planning)?;
+        let record = BaselineRecord { settings_fingerprint, ..BaselineRecord::default() };
         let mut baseline = Self { record, ..Self::default() };
-        inputs.settings.settings.enable_pre_build_refinement |= options.narrow_before_build;
+        context.settings.values.enable_pre_build_refinement |= options.narrow_before_build;
         match &options.lookup {
-            Some(_) if request.force_full => {}
-            Some(lookup) => baseline.look_up(lookup, repository, request)?,
-            None => baseline.take_given(options, repository, request)?,
+            Some(_) if planning.force_full => {}
+            Some(lookup) => baseline.look_up(lookup, context, planning)?,
+            None => baseline.take_given(options, context, planning)?,
         }
-        options
-            .imported
-            .iter()
-            .try_for_each(|path| baseline.import(path, inputs, stage.duration_max_age_days, phases))?;
+        if let Some(path) = &options.imported {
+            baseline.import(path, inputs, stage.duration_max_age_days, &context.events)?;
+        }
         Ok(baseline)
     }
 
-    /// Passes over one that was green under other settings.
+    /// A checkpoint that was green under other settings says nothing of this run, and is not taken.
     fn take_checkpoint(&mut self, parent: CheckpointPointer, carriers: Option<Root>, snapshot: Option<CarrierIndex>) {
         if parent.claim.settings_fingerprint.is_some_and(|then| then != self.record.settings_fingerprint) {
             self.record.reason_codes.push(Reason::SettingsMismatch);
@@ -121,7 +112,7 @@ impl Baseline {
         (self.required_base, self.carriers) = (receipt.commit.clone(), Some(root));
     }
 
-    fn take_given(&mut self, options: &Options, repository: &Repository, request: &mut Request) -> Result<()> {
+    fn take_given(&mut self, options: &Options, context: &Context, planning: &mut PlanOptions) -> Result<()> {
         match (&options.restore_receipt, &options.root) {
             (Some(file), root) => {
                 let receipt: RestoreReceipt = sys::read_document(file)?;
@@ -140,9 +131,11 @@ impl Baseline {
                 "a snapshot of another build graph takes no overlay or checkpoint; leave them out",
             ));
         }
-        let (base, mut overlaid) = (self.carriers.clone(), None);
+        let base = self.carriers.clone();
+        let mut overlaid = None;
         if let Some(file) = &options.overlay {
-            let (head, properties) = (repository.commit("HEAD")?, Digest::of_value(&request.planning.properties));
+            let head = context.repository()?.commit("HEAD")?;
+            let properties = Digest::of_value(&context.properties);
             let overlay = Bundled::<Overlay>::read_for(file, &head, properties, options.prepare_manifest.as_deref())?;
             let layers = overlay.layers(base.as_ref())?;
             if overlay.document.certified.is_some() {
@@ -152,7 +145,7 @@ impl Baseline {
             overlaid = overlay.document.checkpoint_fingerprint;
         }
         let Some(manifest) = &options.parent_checkpoint else { return Ok(()) };
-        self.take_parent(manifest, base, overlaid, repository, request)
+        self.take_parent(manifest, base, overlaid, context, planning)
     }
 
     fn take_parent(
@@ -160,9 +153,10 @@ impl Baseline {
         manifest: &Utf8Path,
         base: Option<Root>,
         overlaid: Option<Digest>,
-        repository: &Repository,
-        request: &mut Request,
+        context: &Context,
+        planning: &mut PlanOptions,
     ) -> Result<()> {
+        let repository = context.repository()?;
         let checkpoint = Object::new(manifest, None).open()?;
         let (pointer, carriers) = (checkpoint.document.pointer(), checkpoint.root(base.as_ref())?);
         if overlaid.is_some_and(|fingerprint| fingerprint != pointer.checkpoint_fingerprint) {
@@ -171,7 +165,7 @@ impl Baseline {
         let then = pointer.claim.position.clone();
         let pull_request =
             PullRequest { repository: then.lineage.repository.clone(), number: then.lineage.pull_request_number };
-        let fingerprints = ci::baseline::fingerprints(repository.workspace(), &Dotnet::locate()?)?;
+        let fingerprints = ci::baseline::fingerprints(repository.workspace(), context.dotnet()?)?;
         let now = pull_request.at(repository, Some(&then.base_or_merge_base_sha), "HEAD", fingerprints)?;
         let doubts = checkpoint::standing(repository, &then, &now)?;
         let carriers = doubts.reason_codes.is_empty().then_some(carriers);
@@ -180,15 +174,15 @@ impl Baseline {
         self.take_checkpoint(pointer, carriers, snapshot.map(|snapshot| snapshot.index));
         if self.record.parent.is_none() {
             *self = Self { record: BaselineRecord { source: Source::None, ..self.record.clone() }, ..Self::default() };
-            request.planning.range.base_ref = Some(then.base_or_merge_base_sha.to_string());
+            planning.range.base_ref = Some(then.base_or_merge_base_sha.to_string());
         }
         Ok(())
     }
 
     /// Uses a baseline of `etp local import-baseline`, unless there is another.
-    fn import(&mut self, path: &Utf8Path, inputs: &mut Inputs, max_age_days: u64, phases: &Phases) -> Result<()> {
+    fn import(&mut self, path: &Utf8Path, inputs: &mut Inputs, max_age_days: u64, events: &Events) -> Result<()> {
         if self.carriers.is_some() {
-            phases.tell("local-baseline-unused", &[]);
+            events.milestone("local-baseline-unused", &[]);
             return Ok(());
         }
         let imported = Imported::open(path)?;
@@ -197,7 +191,7 @@ impl Baseline {
             None => DurationsUse::Absent,
             Some(_) if inputs.history.is_some() => DurationsUse::Superseded,
             Some(_) if created.is_none() => {
-                phases.tell("local-baseline-durations-ignored", &[("maxAgeDays", &max_age_days)]);
+                events.milestone("local-baseline-durations-ignored", &[("maxAgeDays", &max_age_days)]);
                 DurationsUse::StaleIgnored
             }
             durations => {
@@ -238,18 +232,22 @@ impl Baseline {
     }
 
     /// Narrows the plan by those carriers that already describe its head.
-    pub fn narrow(&mut self, options: &Options, phases: &Phases, plan: &mut Plan) -> Result<ImpactMode> {
+    pub fn narrow(&mut self, options: &Options, context: &Context, plan: &mut Plan) -> Result<ImpactMode> {
         let newest = self.newest.as_ref().or(self.carriers.as_ref()).filter(|_| options.narrow_before_build);
-        let Some(newest) = newest.cloned() else { return Ok(ImpactMode::PlannerOnly) };
-        let mode = ci::plan::refine_from(phases, plan, newest, self.carriers.as_ref())?;
+        let Some(newest) = newest else { return Ok(ImpactMode::PlannerOnly) };
+        let mode = ci::plan::narrow_before_build(context, plan, newest, self.carriers.as_ref())?;
         self.record.reason_codes.extend((mode != ImpactMode::PlannerOnly).then_some(Reason::PrecompileNarrowed));
         Ok(if self.newest.is_some() { ImpactMode::SnapshotOverlay } else { mode })
     }
 
     /// Writes its files into the run root, and returns its part of the plan's summary.
     pub fn write(&self, root: &Utf8Path) -> Result<String> {
-        self.snapshot.iter().try_for_each(|index| sys::write_document(&root.join(layout::SNAPSHOT_INDEX), index))?;
-        self.partial.iter().try_for_each(|reuse| sys::write_document(&root.join(layout::PARTIAL_REUSE), reuse))?;
+        if let Some(index) = &self.snapshot {
+            sys::write_document(&root.join(layout::SNAPSHOT_INDEX), index)?;
+        }
+        if let Some(reuse) = &self.partial {
+            sys::write_document(&root.join(layout::PARTIAL_REUSE), reuse)?;
+        }
         sys::write_document(&root.join(layout::RECORD), &self.record)?;
         Ok(report::baseline::summary(&self.record, self.partial.as_ref()))
     }
@@ -258,11 +256,11 @@ impl Baseline {
         self.record.local_baseline.as_ref().map(|local| local.zip_sha256)
     }
 
-    pub fn tell(&self, phases: &Phases, Planned { plan, receipt, .. }: &Planned) {
+    pub fn tell(&self, events: &Events, Planned { plan, receipt, .. }: &Planned) {
         let reasons = Vec::from_iter(self.record.reason_codes.iter().map(|reason| reason.code())).join(",");
         let estimate =
             receipt.cost_evidence.selected_estimate.map_or("unknown".to_owned(), |it| it.total().to_string());
-        phases.tell(
+        events.milestone(
             if self.carriers.is_some() { "baseline" } else { "baseline-unavailable" },
             &[
                 ("source", &self.record.source),
@@ -274,6 +272,14 @@ impl Baseline {
             ],
         );
     }
+}
+
+/// Of all that makes two green runs comparable. Checkpoints and snapshots store it, so its recipe must not change.
+fn settings_fingerprint(context: &Context, planning: &PlanOptions) -> Result<Digest> {
+    let policy = planning.inputs.policy.as_deref().map(|file| read_policy(file, &context.workspace)).transpose()?;
+    let policy = policy.map(|(_, evidence)| evidence.sha256);
+    let place = (OS, ARCH, RepoPath::between(context.repository()?.root(), &context.workspace));
+    Ok(Digest::of_value(&(place, &context.properties, policy, &context.settings.values)))
 }
 
 /// None if the receipt says that nothing was restored.

@@ -1,6 +1,4 @@
-//! Gathers the evidence of a build and refines a plan with it.
-
-mod files;
+//! Carriers as a source of evidence: reads them for the test projects that they could narrow.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,65 +8,61 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{
-    Assembly,
-    carriers::{Checkout, Root, read_programs},
-};
+use super::{EvidenceSource, Refinement, edits};
 use crate::{
+    build::{
+        Assembly,
+        carriers::{Checkout, Root, read_programs},
+    },
     formats::{
         carrier::Carrier,
         carrier_index::{EvidenceVersion, Problem, TargetEvidence, Unusable},
-        inputs::{InputReason, Outcome},
-        partitions::PartitionManifest,
         refinement::{Decision, DiagnosticEvidence, Kept, RefinementReason, RefinementReceipt, Stage},
         selection::SelectionManifest,
     },
-    model::project::{ProjectGraph, ProjectId, Target},
+    model::{
+        RepoPath,
+        project::{ProjectGraph, ProjectId, Target},
+    },
     select::refine::{self, Build, Program},
     sys::{Digest, Result},
 };
 
-pub struct Refinement {
-    pub manifest: SelectionManifest,
-    pub receipt: RefinementReceipt,
+/// What the compiler wrote, as a source of evidence.
+pub enum Carriers<'a> {
+    /// The assemblies that a build has just made.
+    Assemblies(&'a [Assembly]),
+    /// Carriers that were extracted earlier.
+    Stored {
+        /// Only those that describe the checkout are used.
+        head: &'a Root,
+        /// Trusted as it is: the caller vouches that the tests passed on the build that it came from, and that the
+        /// selection holds every change since.
+        base: Option<&'a Root>,
+    },
 }
 
-impl Refinement {
-    pub fn unchanged(plan: &SelectionManifest, decision: Decision, reason: RefinementReason) -> Self {
-        let receipt = RefinementReceipt { decision, reason_codes: [reason].into(), ..RefinementReceipt::of(plan) };
-        Self { manifest: plan.clone(), receipt }
+impl EvidenceSource for Carriers<'_> {
+    fn narrow(&self, checkout: Checkout, selection: &SelectionManifest) -> Result<Refinement> {
+        match *self {
+            Self::Assemblies(assemblies) => from_assemblies(checkout, selection, assemblies),
+            Self::Stored { head, base } => from_roots(checkout, selection, head.clone(), base),
+        }
     }
-}
 
-/// Why a stored plan may not be refined. `now` is a plan that was just made in the checkout.
-pub fn objection(
-    plan: &SelectionManifest,
-    partitions: Option<&PartitionManifest>,
-    now: &SelectionManifest,
-) -> Option<RefinementReason> {
-    let identity = |plan: &SelectionManifest| {
-        // A build may leave files that git does not ignore. No project takes those in.
-        let inputs = plan.inputs.input_outcomes.iter().filter(|input| input.outcome >= Outcome::Code);
-        let policy = plan.inputs.input_policy.as_ref().map(|policy| policy.sha256);
-        (policy, Vec::from_iter(inputs.map(|input| input.path.clone())))
-    };
-    let commits = [(&plan.base_commit, &plan.head_commit), (&now.base_commit, &now.head_commit)];
-    if commits[0] != commits[1]
-        || partitions.is_some_and(|found| (&found.base_commit, &found.head_commit) != commits[0])
-    {
-        Some(RefinementReason::EvidenceMismatch)
-    } else if plan.selections.iter().any(|selection| selection.reasons.contains(&InputReason::ForcedFull.into())) {
-        Some(RefinementReason::ForcedFullRejected)
-    } else {
-        let differs = identity(plan) != identity(now) || plan.dirty && plan.changed_symbols != now.changed_symbols;
-        differs.then_some(RefinementReason::EvidenceMismatch)
+    fn gap(&self, project: &RepoPath) -> Option<Problem> {
+        // Assemblies that are only read in passing are kept for no later run.
+        let Self::Stored { head, .. } = self else { return None };
+        match head.index.projects.get(project) {
+            Some(evidence) => evidence.problem.clone(),
+            None => Some(Unusable::Missing.because("no root holds it")),
+        }
     }
 }
 
 type Builds = BTreeMap<ProjectId, Result<Vec<Build>, Problem>>;
 
-/// Refines from the assemblies that a build has just made.
-pub fn from_assemblies(checkout: Checkout, plan: &SelectionManifest, assemblies: &[Assembly]) -> Result<Refinement> {
+fn from_assemblies(checkout: Checkout, plan: &SelectionManifest, assemblies: &[Assembly]) -> Result<Refinement> {
     let (start, mut builds, mut wanted) = (Instant::now(), Builds::new(), Vec::new());
     for id in refine::candidates(checkout.graph, plan, false) {
         let path = &checkout.graph[id].path;
@@ -95,16 +89,7 @@ pub fn from_assemblies(checkout: Checkout, plan: &SelectionManifest, assemblies:
     conclude(checkout, plan, &builds, (Stage::Extraction, start))
 }
 
-/// Refines from stored evidence. `head` is checked against the checkout here.
-///
-/// `base` is trusted as it is: the caller vouches that the tests passed on the build that it came from, and that the
-/// plan holds every change since.
-pub fn from_roots(
-    checkout: Checkout,
-    plan: &SelectionManifest,
-    mut head: Root,
-    base: Option<&Root>,
-) -> Result<Refinement> {
+fn from_roots(checkout: Checkout, plan: &SelectionManifest, mut head: Root, base: Option<&Root>) -> Result<Refinement> {
     let (start, graph) = (Instant::now(), checkout.graph);
     let candidates = refine::candidates(graph, plan, base.is_some());
     head.index.projects.retain(|path, _| graph.find(path).is_some_and(|id| candidates.contains(&id)));
@@ -165,7 +150,7 @@ fn conclude(
 ) -> Result<Refinement> {
     let (reading, start) = (start.elapsed(), Instant::now());
     let files =
-        if builds.values().any(Result::is_ok) { files::edited_files(checkout.workspace, plan)? } else { Vec::new() };
+        if builds.values().any(Result::is_ok) { edits::edited_files(checkout.workspace, plan)? } else { Vec::new() };
     let (manifest, evidence) = refine::refine(&refine::Request { graph: checkout.graph, plan, builds, files: &files });
     let dropped_tests = evidence.compiler_decided_test_projects.iter().map(|project| project.dropped.len()).sum();
     let receipt = RefinementReceipt {

@@ -1,6 +1,9 @@
+//! Which cache a command uses.
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::{
+    formats::workflow::AnalysisCache,
     git::Repository,
     sys::{self, Cache, Error, Result},
 };
@@ -17,6 +20,16 @@ pub struct CacheOptions {
 }
 
 impl CacheOptions {
+    /// What a run root keeps for its later stages. They parse no code, and so need no shared folder.
+    pub fn record(&self) -> Result<AnalysisCache> {
+        let directory = self.directory.as_deref().map(sys::absolute).transpose()?;
+        Ok(AnalysisCache { directory, off: self.off, required: self.required })
+    }
+
+    pub fn from_record(record: &AnalysisCache) -> Self {
+        Self { directory: record.directory.clone(), shared: None, off: record.off, required: record.required }
+    }
+
     /// The worktrees of a repository share their entries. A folder that the user names may be carried to another
     /// machine, so nothing in it is tied to a path.
     pub fn open(&self, repository: &Repository) -> Result<Cache> {

@@ -1,0 +1,51 @@
+//! `etp plan`, `explain`, `prepare` and `index`.
+
+use camino::Utf8Path;
+
+use super::output;
+use crate::{
+    pipeline::{
+        self, Context, ContextOptions, Events,
+        plan::{self, Plan, PlanOptions},
+    },
+    report::{self, count, explain},
+    sys::{self, Result},
+};
+
+/// `profile` is the file for the timings of reading the code.
+pub fn plan(context: &ContextOptions, options: &PlanOptions, profile: Option<&Utf8Path>) -> Result<Plan> {
+    let context = Context::open(context, Events::to_terminal())?;
+    let plan = pipeline::plan(&context, options)?;
+    plan.remember();
+    output::write(profile, &plan.profile)?;
+    Ok(plan)
+}
+
+pub fn explain(manifest: Option<&Utf8Path>, test: &str) -> Result<()> {
+    report::print(explain::render(&plan::read_selection(manifest)?, test)?)
+}
+
+pub fn prepare(context: &ContextOptions, options: &PlanOptions, file: Option<&Utf8Path>) -> Result<()> {
+    let context = Context::open(context, Events::to_terminal())?;
+    let manifest = plan::prepare(&context, options)?;
+    let Some(file) = file else { return output::print(&manifest) };
+    sys::write_document(file, &manifest)?;
+    let projects = count(manifest.projects.len(), "project");
+    report::print(format!("Prepared {projects}, {} of them affected\n", manifest.affected_projects.len()))
+}
+
+pub fn index(
+    context: &ContextOptions,
+    options: &PlanOptions,
+    file: Option<&Utf8Path>,
+    profile_file: Option<&Utf8Path>,
+) -> Result<()> {
+    let mut context = context.clone();
+    context.cache.required = true;
+    let context = Context::open(&context, Events::to_terminal())?;
+    let (manifest, profile) = plan::index(&context, options)?;
+    output::write(file, &manifest)?;
+    output::write(profile_file, &profile)?;
+    let files = count(manifest.projects.iter().map(|project| project.indexed_files).sum(), "file");
+    report::print(format!("Indexed {files} in {}\n", count(manifest.projects.len(), "project")))
+}

@@ -1,0 +1,127 @@
+//! What every stage of one command shares.
+
+use std::sync::OnceLock;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{CacheOptions, Events};
+use crate::{
+    build::carriers::Checkout,
+    formats::{
+        overrides::SettingsOverrides,
+        partition_settings::{PartitionSettings, SettingsSource},
+    },
+    git::Repository,
+    model::project::ProjectGraph,
+    msbuild::{Dotnet, Properties},
+    report::events::Event,
+    run::settings::Lookup,
+    sys::{self, Cache, Result},
+};
+
+/// What the flags say about where and how a command works.
+#[derive(Clone, Debug, Default)]
+pub struct ContextOptions {
+    /// The repository around the current directory, if none.
+    pub workspace: Option<Utf8PathBuf>,
+    pub properties: Properties,
+    pub cache: CacheOptions,
+}
+
+pub struct Context {
+    /// The absolute folder that project paths start from.
+    pub workspace: Utf8PathBuf,
+    /// The global properties of every evaluation and build.
+    pub properties: Properties,
+    /// The defaults, until [`Context::load_settings`] is called. A plan alone reads no settings.
+    pub settings: Settings,
+    pub cache: Cache,
+    pub events: Events,
+    // Both are found on first use, since some commands work without git and others without .NET.
+    repository: OnceLock<Repository>,
+    dotnet: OnceLock<Dotnet>,
+}
+
+/// The partition settings in force, and how they came about.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Those of the file, with the overrides applied.
+    pub values: PartitionSettings,
+    pub source: Option<SettingsSource>,
+    pub overrides: SettingsOverrides,
+}
+
+impl Context {
+    pub fn open(options: &ContextOptions, events: Events) -> Result<Self> {
+        let repository = Repository::open(options.workspace.as_deref())?;
+        Self::in_repository(repository, options.properties.clone(), &options.cache, events)
+    }
+
+    pub fn in_repository(
+        repository: Repository,
+        properties: Properties,
+        cache: &CacheOptions,
+        events: Events,
+    ) -> Result<Self> {
+        let cache = cache.open(&repository)?;
+        Ok(Self {
+            workspace: repository.workspace().to_owned(),
+            properties,
+            settings: Settings::default(),
+            repository: repository.with_cache(&cache).into(),
+            cache,
+            events,
+            dotnet: OnceLock::new(),
+        })
+    }
+
+    /// For the commands that need neither git nor a cache.
+    pub fn in_folder(folder: &Utf8Path, properties: Properties, events: Events) -> Result<Self> {
+        Ok(Self {
+            workspace: sys::real_path(folder)?,
+            properties,
+            settings: Settings::default(),
+            cache: Cache::default(),
+            events,
+            repository: OnceLock::new(),
+            dotnet: OnceLock::new(),
+        })
+    }
+
+    pub fn load_settings(&mut self, lookup: &Lookup, overrides: &SettingsOverrides) -> Result<()> {
+        let found = lookup.find(&self.workspace, &|event| self.events.tell(&Event::Run(event)))?;
+        self.settings =
+            Settings { values: overrides.apply(found.settings), source: found.source, overrides: overrides.clone() };
+        Ok(())
+    }
+
+    pub fn repository(&self) -> Result<&Repository> {
+        get_or_find(&self.repository, || Repository::open(Some(&self.workspace)))
+    }
+
+    pub fn dotnet(&self) -> Result<&Dotnet> {
+        get_or_find(&self.dotnet, Dotnet::locate)
+    }
+
+    /// The files of the workspace, as the readers of assemblies see them.
+    pub fn checkout<'a>(&'a self, graph: &'a ProjectGraph) -> Checkout<'a> {
+        Checkout { workspace: &self.workspace, graph, cache: &self.cache }
+    }
+}
+
+impl Drop for Context {
+    /// Any stage may be the first to find that the cache cannot be written, so that is told at the end.
+    fn drop(&mut self) {
+        if let Some(fault) = self.cache.fault() {
+            self.events.warn(format!("nothing was cached: {fault}; name another --cache-directory"));
+        }
+    }
+}
+
+fn get_or_find<T>(cell: &OnceLock<T>, find: impl FnOnce() -> Result<T>) -> Result<&T> {
+    if let Some(found) = cell.get() {
+        return Ok(found);
+    }
+    let found = find()?;
+    Ok(cell.get_or_init(|| found))
+}

@@ -15,7 +15,10 @@ use etp::{
         partition_settings::PartitionSettings,
         selection::{Selection, SelectionManifest, TestClass, TestProject},
     },
-    model::project::{TestFramework::*, TestPlatform::*},
+    model::{
+        TestId,
+        project::{TestFramework::*, TestPlatform::*},
+    },
     partition::partition,
 };
 use support::runners::{BUILT, Trial, project, selection, xunit};
@@ -66,8 +69,9 @@ fn large_selection() -> (SelectionManifest, Durations) {
             let milliseconds = 10.0 / (random(&format!("{name}.{method}")) + 0.001);
             known.tests.entry(method.clone()).or_default().duration = Some(Average::once(milliseconds));
         }
-        plan.selections
-            .extend(methods[..20].iter().map(|it| Selection::method(project.path.clone(), &name, it, Vec::new())));
+        plan.selections.extend(
+            methods[..20].iter().map(|it| Selection::method(TestId::new(&project.path, &name, it), Vec::new())),
+        );
         project.classes.push(TestClass { name, methods, ..TestClass::default() });
     }
     (plan, history)

@@ -6,7 +6,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::{carrier_index::GeneratedSource, schema};
-use crate::{model::RepoPath, sys::Digest};
+use crate::{
+    model::{MemberKey, RepoPath},
+    sys::Digest,
+};
 
 schema!(pub CarrierSchema = "etp.build-impact-carrier.v1");
 
@@ -174,6 +177,12 @@ impl Carrier {
 
     pub fn member_name(&self, id: MemberId) -> &MemberName {
         &self.member_names[id.0 as usize]
+    }
+
+    pub fn member_key(&self, id: MemberId) -> MemberKey<'_> {
+        let member = self.member_name(id);
+        let (namespace, type_name) = self.spelling(member.owner);
+        MemberKey { namespace, type_name, name: &member.name, overload: member.overload }
     }
 
     pub fn text(&self, id: TextId) -> &str {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::schema;
-use crate::model::{RepoPath, codes};
+use crate::model::{RepoPath, TestId, codes};
 
 schema!(pub DurationsSchema = "etp.test-durations.v2");
 schema!(pub BuildTimingsSchema = "etp.build-timings.v1");
@@ -65,11 +65,19 @@ pub struct Average {
 }
 
 impl Durations {
-    /// With its class and method.
-    pub fn tests(&self) -> impl Iterator<Item = (&str, &str, &TestHistory)> {
-        let classes = self.projects.values().flat_map(|project| &project.classes);
-        classes
-            .flat_map(|(name, class)| class.tests.iter().map(|(method, test)| (name.as_str(), method.as_str(), test)))
+    pub fn tests(&self) -> impl Iterator<Item = (TestId, &TestHistory)> {
+        self.projects.iter().flat_map(|(path, project)| {
+            project.classes.iter().flat_map(move |(name, class)| {
+                class.tests.iter().map(move |(method, history)| (TestId::new(path, name, method), history))
+            })
+        })
+    }
+
+    /// Adds an empty history if the test has none.
+    pub fn test_mut(&mut self, test: TestId) -> &mut TestHistory {
+        let project = self.projects.entry(test.project).or_default();
+        let class = project.classes.entry(test.class).or_default();
+        class.tests.entry(test.method).or_default()
     }
 }
 

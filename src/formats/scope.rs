@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::selection::{Selection, SelectionManifest, TestProject};
-use crate::model::RepoPath;
+use crate::model::{RepoPath, TestId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Held {
@@ -42,10 +42,14 @@ impl<'a> Scope<'a> {
 
     pub fn new(inventory: &'a [TestProject], selections: &'a [Selection]) -> Self {
         let mut scope = Self::default();
-        inventory.iter().for_each(|project| scope.list(project));
-        selections.iter().for_each(|selection| scope.select(selection));
+        for project in inventory {
+            scope.list(project);
+        }
+        for selection in selections {
+            scope.select(selection);
+        }
         let partly_listed = inventory.iter().filter(|project| !project.inventory_complete);
-        scope.unlisted = agreed(partly_listed.map(|project| scope.holds(&project.path, "", "")));
+        scope.unlisted = agreed(partly_listed.map(|project| scope.holds_in(&project.path, "", "")));
         scope
     }
 
@@ -74,7 +78,11 @@ impl<'a> Scope<'a> {
         }
     }
 
-    pub fn holds(&self, project: &RepoPath, class: &str, method: &str) -> Held {
+    pub fn holds(&self, test: &TestId) -> Held {
+        self.holds_in(&test.project, &test.class, &test.method)
+    }
+
+    fn holds_in(&self, project: &RepoPath, class: &str, method: &str) -> Held {
         let Some(project) = self.projects.get(project) else { return Held::No };
         let method = method.trim_end_matches("()");
         match project.classes.get(&dotted(class)) {
@@ -121,7 +129,7 @@ impl<'a> Scope<'a> {
                 fitting = if of_assembly.is_empty() { of_class } else { of_assembly }.to_vec();
             }
         }
-        let held = agreed(fitting.iter().map(|project| self.holds(project, class, method)));
+        let held = agreed(fitting.iter().map(|project| self.holds_in(project, class, method)));
         let held = held.or(self.unlisted.filter(|_| assembly.is_empty())).unwrap_or(Held::No);
         (fitting.first().copied().filter(|_| fitting.len() == 1), held)
     }
@@ -136,13 +144,9 @@ fn agreed(answers: impl Iterator<Item = Held>) -> Option<Held> {
     answers.reduce(|one, other| if one == other { one } else { Held::Unknown })
 }
 
-/// The project, class and method of every listed test.
-pub fn listed(inventory: &[TestProject]) -> impl Iterator<Item = (&RepoPath, &str, &str)> {
-    inventory.iter().flat_map(|project| {
-        project.classes.iter().flat_map(move |class| {
-            class.methods.iter().map(move |method| (&project.path, class.name.as_str(), method.as_str()))
-        })
-    })
+/// Every listed test of these projects.
+pub fn listed(inventory: &[TestProject]) -> impl Iterator<Item = TestId> {
+    inventory.iter().flat_map(TestProject::tests)
 }
 
 #[cfg(test)]
@@ -164,8 +168,10 @@ mod tests {
     #[test]
     fn a_name_is_held_only_if_every_test_that_fits_it_is() {
         let inventory = [project("A", Some("C+D")), project("B", Some("C+D")), project("Whole", None)];
-        let selections =
-            [Selection::method("A".into(), "C+D", "M()", Vec::new()), Selection::project("Whole".into(), Vec::new())];
+        let selections = [
+            Selection::method(TestId::new(&"A".into(), "C+D", "M()"), Vec::new()),
+            Selection::project("Whole".into(), Vec::new()),
+        ];
         let scope = Scope::new(&inventory, &selections);
         let held = |assembly, class, method| scope.find(assembly, class, method).1;
 

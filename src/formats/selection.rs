@@ -177,10 +177,30 @@ codes! {
     }
 }
 
+impl SelectionKind {
+    /// A selection's `Id`: its kind, a colon, and the name of what it selects.
+    fn id(self, name: &str) -> String {
+        format!("{self}:{name}")
+    }
+}
+
+/// The kind and the name in a selection's `Id`.
+pub fn parse_id(id: &str) -> Option<(SelectionKind, &str)> {
+    let (prefix, name) = id.split_once(':')?;
+    let kinds = [SelectionKind::Project, SelectionKind::Class, SelectionKind::Method];
+    let kind = kinds.into_iter().find(|kind| kind.code() == prefix)?;
+    Some((kind, name))
+}
+
+/// The name in a selection's `Id`. Text that is no `Id` is returned as it is.
+pub fn name_in_id(id: &str) -> &str {
+    parse_id(id).map_or(id, |(_, name)| name)
+}
+
 impl Selection {
     pub fn project(project: RepoPath, reasons: Vec<Reason>) -> Self {
         Self {
-            id: format!("project:{project}"),
+            id: SelectionKind::Project.id(&project),
             kind: SelectionKind::Project,
             project_path: project,
             class_name: None,
@@ -192,13 +212,27 @@ impl Selection {
     }
 
     pub fn class(project: RepoPath, class: &str, reasons: Vec<Reason>) -> Self {
-        let (id, class_name) = (format!("class:{class}"), Some(class.to_owned()));
-        Self { id, kind: SelectionKind::Class, class_name, ..Self::project(project, reasons) }
+        Self {
+            id: SelectionKind::Class.id(class),
+            kind: SelectionKind::Class,
+            class_name: Some(class.to_owned()),
+            ..Self::project(project, reasons)
+        }
     }
 
-    pub fn method(project: RepoPath, class: &str, method: &str, reasons: Vec<Reason>) -> Self {
-        let (id, method_name) = (format!("method:{class}.{method}()"), Some(method.to_owned()));
-        Self { id, kind: SelectionKind::Method, method_name, ..Self::class(project, class, reasons) }
+    pub fn method(test: TestId, reasons: Vec<Reason>) -> Self {
+        Self {
+            id: Self::id_of(&test),
+            kind: SelectionKind::Method,
+            class_name: Some(test.class),
+            method_name: Some(test.method),
+            ..Self::project(test.project, reasons)
+        }
+    }
+
+    /// The `Id` that a selection of this one test has.
+    pub fn id_of(test: &TestId) -> String {
+        SelectionKind::Method.id(&format!("{test}()"))
     }
 
     /// The one test that a method selection names. A class or a project names none.
@@ -206,7 +240,9 @@ impl Selection {
         if self.kind != SelectionKind::Method {
             return None;
         }
-        Some(TestId::new(&self.project_path, self.class_name.as_ref()?, self.method_name.as_ref()?))
+        // A manifest that another tool wrote may have the parentheses of the `Id` in the method's name too.
+        let method = self.method_name.as_ref()?.trim_end_matches("()");
+        Some(TestId::new(&self.project_path, self.class_name.as_ref()?, method))
     }
 }
 

@@ -3,6 +3,7 @@
 mod changes;
 mod codes;
 mod commit;
+mod member_key;
 mod path;
 mod pattern;
 pub mod project;
@@ -12,6 +13,7 @@ pub mod test_result;
 pub use changes::{ChangeKind, FileChange};
 pub(crate) use codes::codes;
 pub use commit::CommitId;
+pub use member_key::MemberKey;
 pub use path::RepoPath;
 pub use pattern::Pattern;
 pub use test_id::TestId;

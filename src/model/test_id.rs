@@ -15,11 +15,16 @@ impl TestId {
     pub fn new(project: &RepoPath, class: &str, method: &str) -> Self {
         Self { project: project.clone(), class: class.to_owned(), method: method.to_owned() }
     }
+
+    /// `Class.Method`, which is how test runners name a test within its project.
+    pub fn qualified_name(class: &str, method: &str) -> String {
+        format!("{class}.{method}")
+    }
 }
 
-/// `Class.Method`, which is how test runners name a test within its project.
+/// The qualified name, without the project.
 impl fmt::Display for TestId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.class, self.method)
+        f.pad(&Self::qualified_name(&self.class, &self.method))
     }
 }

@@ -1,6 +1,6 @@
 //! One row of a test runner's report.
 
-use super::codes;
+use super::{RepoPath, TestId, codes};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct TestResult {
@@ -28,6 +28,11 @@ codes! {
 }
 
 impl TestResult {
+    /// The test that this is a row of. A report does not say which project it comes from.
+    pub fn test_in(&self, project: &RepoPath) -> TestId {
+        TestId::new(project, &self.class, &self.method)
+    }
+
     /// The method, and in parentheses whatever tells its rows apart.
     pub fn name(&self) -> String {
         let Self { method, display, .. } = self;
@@ -40,6 +45,6 @@ impl TestResult {
     }
 
     pub fn full_name(&self) -> String {
-        if self.class.is_empty() { self.name() } else { format!("{}.{}", self.class, self.name()) }
+        if self.class.is_empty() { self.name() } else { TestId::qualified_name(&self.class, &self.name()) }
     }
 }

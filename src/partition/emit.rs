@@ -13,7 +13,7 @@ use crate::{
         partitions::{ClassScope, Fragment, PartitionReason, Weight},
         selection::{Selection, SelectionKind},
     },
-    model::RepoPath,
+    model::{RepoPath, TestId},
 };
 
 pub struct Planned {
@@ -195,11 +195,11 @@ fn fragment(job: &Job, parts: &[&Part], is_whole: bool, context: Context) -> Fra
 }
 
 fn identity(project: &RepoPath, filtered: &[ClassScope]) -> (SelectionKind, String) {
-    let project = project.clone();
     let first = match filtered.first() {
-        None => Selection::project(project, Vec::new()),
-        Some(class) if class.whole => Selection::class(project, &class.name, Vec::new()),
-        Some(class) => Selection::method(project, &class.name, &class.methods[0], Vec::new()),
+        None => Selection::project(project.clone(), Vec::new()),
+        Some(class) if class.whole => Selection::class(project.clone(), &class.name, Vec::new()),
+        Some(class) => Selection::method(TestId::new(project, &class.name, &class.methods[0]), Vec::new()),
     };
-    (if filtered.iter().all(|class| class.whole) { first.kind } else { SelectionKind::Method }, first.id)
+    let kind = if filtered.iter().all(|class| class.whole) { first.kind } else { SelectionKind::Method };
+    (kind, first.id)
 }

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     formats::partitions::ClassScope,
-    model::project::{Runner, Target, TestFramework, TestPlatform},
+    model::{
+        TestId,
+        project::{Runner, Target, TestFramework, TestPlatform},
+    },
 };
 
 /// The most that any language adds to the names in one term.
@@ -24,7 +27,7 @@ pub(super) fn may_name_classes_by_substring(target: &Target, runner: Runner) -> 
 
 /// xUnit v3's patterns. Classes are method patterns too, since filters of two kinds must both match.
 pub fn xunit_methods(classes: &[ClassScope]) -> Vec<String> {
-    terms(classes, |class| format!("{}.*", class.name), |class, method| format!("{class}.{method}"))
+    terms(classes, |class| format!("{}.*", class.name), TestId::qualified_name)
 }
 
 /// The language of VSTest's `TestCaseFilter`, for xUnit and MSTest.

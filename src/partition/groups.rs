@@ -6,7 +6,7 @@ use crate::{
     formats::{
         partition_settings::ExclusiveGroupRule,
         partitions::{ClassScope, PartitionManifest},
-        selection::SelectionKind,
+        selection::{SelectionKind, parse_id},
     },
     model::RepoPath,
 };
@@ -32,15 +32,15 @@ impl Subject<'_> {
 
     fn matches(&self, rule: &ExclusiveGroupRule) -> bool {
         let any_class = |test: &dyn Fn(&ClassScope) -> bool| self.is_open || self.classes.iter().any(test);
-        let has_id = |id: &String| match id.split_once(':') {
-            Some(("project", path)) => RepoPath::new(path).eq_ignore_ascii_case(self.project),
-            Some(("class", name)) => any_class(&|class| class.name == name),
-            Some(("method", name)) => any_class(&|class| {
+        let has_id = |id: &String| match parse_id(id) {
+            Some((SelectionKind::Project, path)) => RepoPath::new(path).eq_ignore_ascii_case(self.project),
+            Some((SelectionKind::Class, name)) => any_class(&|class| class.name == name),
+            Some((SelectionKind::Method, name)) => any_class(&|class| {
                 let method =
                     name.trim_end_matches("()").strip_prefix(&class.name).and_then(|rest| rest.strip_prefix('.'));
                 method.is_some_and(|method| class.whole || class.methods.iter().any(|own| own == method))
             }),
-            _ => false,
+            None => false,
         };
         rule.covers(self.project)
             && rule.class_glob.as_ref().is_none_or(|glob| any_class(&|class| glob.is_match(&class.name)))

@@ -29,14 +29,11 @@ pub fn render(durations: &Durations) -> String {
             time(project.build)
         );
     }
-    let mut timed: Vec<_> =
-        durations.tests().filter_map(|(class, method, test)| Some((test.duration?, class, method))).collect();
+    let mut timed: Vec<_> = durations.tests().filter_map(|(test, history)| Some((history.duration?, test))).collect();
     timed.sort_by(|one, other| other.0.milliseconds.total_cmp(&one.0.milliseconds));
-    let slowest =
-        timed.iter().take(SLOWEST).map(|(it, class, method)| format!("{:>8.0} ms  {class}.{method}", it.milliseconds));
-    let failed = durations.tests().filter(|(.., test)| test.recent_failure);
-    let failed =
-        failed.map(|(class, method, test)| format!("{class}.{method}{}", if test.flaky { " (flaky)" } else { "" }));
+    let slowest = timed.iter().take(SLOWEST).map(|(average, test)| format!("{:>8.0} ms  {test}", average.milliseconds));
+    let failed = durations.tests().filter(|(_, history)| history.recent_failure);
+    let failed = failed.map(|(test, history)| format!("{test}{}", if history.flaky { " (flaky)" } else { "" }));
     for (title, lines) in [("Slowest", slowest.collect::<Vec<_>>()), ("Failed in their last run", failed.collect())] {
         if !lines.is_empty() {
             let _ = writeln!(text, "\n{title}:\n  {}", lines.join("\n  "));

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use super::{count, summary::section};
 use crate::{
-    formats::selection::{EdgeKind, Selection, SelectionManifest, WitnessStep},
+    formats::{
+        scope::listed,
+        selection::{EdgeKind, Selection, SelectionManifest, WitnessStep, name_in_id},
+    },
     model::RepoPath,
     sys::{Error, Result},
 };
@@ -33,7 +36,7 @@ pub fn render(manifest: &SelectionManifest, query: &str) -> Result<String> {
 
 /// The selections that match or hold a matching test, and the names of matching tests that none holds.
 fn search<'a>(manifest: &'a SelectionManifest, query: &str) -> (Vec<&'a Selection>, Vec<String>) {
-    let name = ["method:", "class:", "project:"].iter().fold(query, |name, kind| name.trim_start_matches(kind));
+    let name = name_in_id(query);
     let wanted = name.split('(').next().unwrap_or_default().to_lowercase().replace('+', ".");
     let matches = |text: &str| text.to_lowercase().replace('+', ".").contains(&wanted);
     let scope = |selection: &'a Selection| {
@@ -42,21 +45,17 @@ fn search<'a>(manifest: &'a SelectionManifest, query: &str) -> (Vec<&'a Selectio
     let scopes: BTreeMap<(&RepoPath, _, _), _> =
         manifest.selections.iter().map(|selection| (scope(selection), selection)).collect();
 
-    let named =
-        manifest.selections.iter().filter(|selection| matches(selection.id.split_once(':').unwrap_or_default().1));
+    let named = manifest.selections.iter().filter(|selection| matches(name_in_id(&selection.id)));
     let mut selected: BTreeMap<_, _> = named.map(|selection| (scope(selection), selection)).collect();
     let mut spared = Vec::new();
-    for project in &manifest.test_projects {
-        let tests = project
-            .classes
-            .iter()
-            .flat_map(|class| class.methods.iter().map(|method| (class.name.as_str(), method.as_str())));
-        for (class, method) in tests.filter(|(class, method)| matches(&format!("{class}.{method}"))) {
-            let around = [(Some(class), Some(method)), (Some(class), None), (None, None)];
-            match around.iter().find_map(|&(class, method)| scopes.get(&(&project.path, class, method))) {
-                Some(&selection) => drop(selected.insert(scope(selection), selection)),
-                None => spared.push(format!("{class}.{method}")),
+    for test in listed(&manifest.test_projects).filter(|test| matches(&test.to_string())) {
+        let (class, method) = (Some(test.class.as_str()), Some(test.method.as_str()));
+        let around = [(class, method), (class, None), (None, None)];
+        match around.iter().find_map(|&(class, method)| scopes.get(&(&test.project, class, method))) {
+            Some(&selection) => {
+                selected.insert(scope(selection), selection);
             }
+            None => spared.push(test.to_string()),
         }
     }
     if selected.is_empty() && spared.is_empty() {

@@ -13,7 +13,7 @@ use crate::{
         execution::{Excuse, ExcusedTest},
         partitions::{ClassScope, Fragment},
     },
-    model::{project::TestFramework, test_result::TestResult},
+    model::{TestId, project::TestFramework, test_result::TestResult},
 };
 
 pub struct Comparison<'a> {
@@ -31,13 +31,16 @@ impl Comparison<'_> {
         for result in results {
             reported.entry(result.class.as_str()).or_default().insert(result.method.as_str());
         }
-        let (mut missing, mut excused, compiled) = (Vec::new(), Vec::new(), OnceCell::new());
+        let mut missing = Vec::new();
+        let mut excused = Vec::new();
+        let compiled = OnceCell::new();
         for class in &self.fragment.classes {
             let ran = reported.get(class.name.as_str());
             let methods = class.methods.iter().filter(|method| ran.is_none_or(|ran| !ran.contains(method.as_str())));
+            // A class whose methods are not listed is missing as a whole, if none of its tests ran.
             let itself = (class.methods.is_empty() && ran.is_none()).then_some(None);
             for method in methods.map(Some).chain(itself) {
-                let name = method.map_or(class.name.clone(), |method| format!("{}.{method}", class.name));
+                let name = method.map_or(class.name.clone(), |method| TestId::qualified_name(&class.name, method));
                 match self.excuse(class, method, &compiled) {
                     Some(reason) => excused.push(ExcusedTest { name, reason }),
                     None => missing.push(name),
@@ -58,7 +61,8 @@ impl Comparison<'_> {
         classes.map(|class| class.methods.len().saturating_sub(class.conditional.len())).sum()
     }
 
-    /// Why a full run would not run it either. `compiled` is for the module, and then its siblings.
+    /// Why a full run would not run the test either, or without a method any test of the class.
+    /// `compiled` caches what the assemblies declare: first this fragment's, then its siblings.
     fn excuse(
         &self,
         class: &ClassScope,

@@ -14,7 +14,7 @@ use crate::{
         selection::{ChangedSymbol, Selection, SelectionManifest, TestProject, Widening},
     },
     model::{
-        RepoPath,
+        RepoPath, TestId,
         project::{ProjectGraph, ProjectId},
     },
 };
@@ -119,7 +119,9 @@ fn narrow_selections<'w>(
         for hit in if is_whole { &of_class[..1] } else { of_class } {
             let mut reasons = witness::reasons(analysis, changes, hit);
             let (selection, body_edits_only) = match &hit.method {
-                Some(method) => (Selection::method(project.clone(), &hit.class, method, reasons), hit.body_edits_only),
+                Some(method) => {
+                    (Selection::method(TestId::new(project, &hit.class, method), reasons), hit.body_edits_only)
+                }
                 None => {
                     reasons.push(CodeReason::UnlistedTests.into());
                     (Selection::class(project.clone(), &hit.class, reasons), false)

@@ -53,9 +53,9 @@ fn a_merge_blends_each_method_once_and_keeps_the_rest() {
 
     let merged = export(&repo, &["--results", "new", "--merge-baseline", "baseline", "--merge-alpha", "0.5"]);
     let tests: Vec<_> =
-        merged.tests().map(|(_, name, test)| (name, test.duration.unwrap(), test.recent_failure)).collect();
+        merged.tests().map(|(id, test)| (id.method, test.duration.unwrap(), test.recent_failure)).collect();
     let rows = Average { milliseconds: 3000.0, observations: 2 };
-    assert_eq!(tests, [("Kept", Average::once(5000.0), true), ("Rows", rows, false)]);
+    assert_eq!(tests, [("Kept".to_owned(), Average::once(5000.0), true), ("Rows".to_owned(), rows, false)]);
     assert_eq!((merged.total_duration_milliseconds, merged.projects["a"].build), (8000.0, Some(Average::once(40.0))));
     assert!(merged.projects.values().all(|project| project.runner.is_none()));
     let summary = repo.etp(&["durations", "summarize", "--input", "baseline"]).succeeds().stdout;

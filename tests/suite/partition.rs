@@ -12,7 +12,10 @@ use etp::{
         },
         selection::{Selection, SelectionKind, SelectionManifest, TestClass, TestProject},
     },
-    model::project::{Target, TestFramework, TestPlatform},
+    model::{
+        TestId,
+        project::{Target, TestFramework, TestPlatform},
+    },
     partition::partition,
     sys,
 };
@@ -113,7 +116,7 @@ prop_compose! {
             plan.selections.push(match kind {
                 0 => Selection::project(path, Vec::new()),
                 1..6 => Selection::class(path, &class.name, Vec::new()),
-                _ => Selection::method(path, &class.name, method, Vec::new()),
+                _ => Selection::method(TestId::new(&path, &class.name, method), Vec::new()),
             });
         }
         (plan, history)

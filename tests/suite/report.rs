@@ -12,6 +12,7 @@ use etp::{
             WitnessStep,
         },
     },
+    model::TestId,
     sys,
 };
 
@@ -37,8 +38,10 @@ fn large_plan() -> SelectionManifest {
                 let reasons = vec![CodeReason::ReferencedByTest.into()];
                 let witness = Some(plan.symbol_impact_graph.len() as u32);
                 plan.symbol_impact_graph.push(step(method.clone(), EdgeKind::Test, Some((project + class) % 40)));
-                plan.selections
-                    .push(Selection { witness, ..Selection::method(listed.path.clone(), &name, method, reasons) });
+                plan.selections.push(Selection {
+                    witness,
+                    ..Selection::method(TestId::new(&listed.path, &name, method), reasons)
+                });
             }
             listed.classes.push(TestClass { name, methods, ..TestClass::default() });
         }

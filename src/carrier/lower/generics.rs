@@ -10,6 +10,7 @@ use crate::{
     formats::carrier::{CompiledMember, CompiledType, MemberId, Reference, TypeId, TypeName},
     graph::unit::Grant,
     libraries::compiled::{is_familiar, reads_type_arguments},
+    model::MemberKey,
 };
 
 /// A type or a method of the assembly, by its index in the unit.
@@ -25,7 +26,7 @@ struct Flow<'l, 'a> {
     /// method into those of a type.
     is_open: Vec<bool>,
     types: FxHashMap<TypeId, usize>,
-    methods: FxHashMap<(TypeId, &'a str, u64), usize>,
+    methods: FxHashMap<MemberKey<'a>, usize>,
     /// Who hands a type parameter to each.
     givers: FxHashMap<Generic, Vec<Generic>>,
     pending: Vec<(Generic, Grant)>,
@@ -56,10 +57,11 @@ impl<'l, 'a> Flow<'l, 'a> {
             let holds_open = parts(name).iter().any(|part| is_open[part.0 as usize]);
             is_open.push(holds_open || matches!(name, TypeName::TypeParameter | TypeName::MethodParameter));
         }
-        let names = carrier.members().map(|member| carrier.member_name(member.name)).enumerate();
-        let methods = names
-            .filter(|(_, name)| name.is_generic)
-            .map(|(index, name)| ((name.owner, &*name.name, name.overload), index));
+        let methods = carrier
+            .members()
+            .enumerate()
+            .filter(|(_, member)| carrier.member_name(member.name).is_generic)
+            .map(|(index, member)| (carrier.member_key(member.name), index));
         let types = carrier.types.iter().enumerate().map(|(index, ty)| (ty.name, index)).collect();
         let mut flow = Self {
             lowering,
@@ -117,7 +119,7 @@ impl<'l, 'a> Flow<'l, 'a> {
         self.hand_to_type(from, name.owner);
         // A lambda or local function has no name, and its code is the member's own.
         if !name.name.is_empty() && name.type_arguments.iter().any(|&ty| self.is_open(ty)) {
-            let own = self.methods.get(&(self.generic_of(name.owner), &name.name, name.overload)).copied();
+            let own = self.methods.get(&self.lowering.carrier.member_key(id)).copied();
             let outside = self.trusted(name.owner, self.lowering.callees[id.0 as usize].generic_grant);
             self.hand(from, own.map(Generic::Method), outside);
             name.type_arguments.iter().for_each(|&ty| self.hand_to_type(from, ty));
@@ -151,13 +153,6 @@ impl<'l, 'a> Flow<'l, 'a> {
 
     fn is_open(&self, ty: TypeId) -> bool {
         self.is_open[ty.0 as usize]
-    }
-
-    fn generic_of(&self, ty: TypeId) -> TypeId {
-        match self.lowering.carrier.type_name(ty) {
-            TypeName::Constructed { generic, .. } => *generic,
-            _ => ty,
-        }
     }
 }
 

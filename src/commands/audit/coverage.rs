@@ -11,7 +11,7 @@ use crate::{
         scope::Scope,
         selection::{SelectionManifest, SymbolChange},
     },
-    model::RepoPath,
+    model::{RepoPath, TestId},
     run::results::split_name,
     sys::{self, Error, Result},
 };
@@ -30,7 +30,7 @@ pub fn observe(selection: &SelectionManifest, scope: &Scope, maps: &[Utf8PathBuf
             let (class, method) = split_name(&name);
             let (project, held) = scope.find(assembly_name(&test.assembly), class, method);
             let effect = test.files.iter().find_map(|file| changes.touched_by(file));
-            observations.add(project, format!("{class}.{method}"), held, effect);
+            observations.add(project, TestId::qualified_name(class, method), held, effect);
         }
     }
     Ok(observations)

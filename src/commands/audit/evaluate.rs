@@ -157,8 +157,7 @@ fn attempt(
 /// How much of an inventory is selected, and what widened it.
 pub(super) fn measure(selection: &SelectionManifest, inventory: &[TestProject]) -> Trial {
     let scope = Scope::new(inventory, &selection.selections);
-    let selected =
-        listed(inventory).filter(|&(project, class, method)| scope.holds(project, class, method) == Held::Yes);
+    let selected = listed(inventory).filter(|test| scope.holds(test) == Held::Yes);
     Trial {
         selected_tests: selected.count(),
         listed_tests: listed(inventory).count(),
@@ -203,16 +202,16 @@ fn check(case: &Case, scope: &Scope, inventory: &[TestProject], trial: &mut Tria
 }
 
 /// The tests that a case means by a name, each with its project and whether it is selected.
-fn named<'a>(name: &str, scope: &Scope, inventory: &'a [TestProject]) -> Vec<(&'a RepoPath, String, bool)> {
+fn named(name: &str, scope: &Scope, inventory: &[TestProject]) -> Vec<(RepoPath, String, bool)> {
     let path = RepoPath::new(name);
     let dotted = name.trim().trim_end_matches("()").replace('+', ".");
     let is_project = |project: &RepoPath| project.eq_ignore_ascii_case(&path);
     let unlisted = inventory.iter().filter(|project| !project.inventory_complete && is_project(&project.path));
-    let unlisted = unlisted.map(|it| (&it.path, it.path.to_string(), scope.holds_whole(&it.path, None)));
-    let tests = listed(inventory).filter_map(|(project, class, method)| {
-        let test = format!("{class}.{method}");
-        let fits = is_project(project) || [class, &test].iter().any(|own| own.replace('+', ".") == dotted);
-        fits.then(|| (project, test, scope.holds(project, class, method) == Held::Yes))
+    let unlisted = unlisted.map(|it| (it.path.clone(), it.path.to_string(), scope.holds_whole(&it.path, None)));
+    let tests = listed(inventory).filter_map(|test| {
+        let name = test.to_string();
+        let fits = is_project(&test.project) || [&test.class, &name].iter().any(|own| own.replace('+', ".") == dotted);
+        fits.then(|| (test.project.clone(), name, scope.holds(&test) == Held::Yes))
     });
     tests.chain(unlisted).collect()
 }

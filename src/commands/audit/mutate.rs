@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{
     broad::run_all,
     evaluate::{measure, summarize},
-    observation::{Observations, TestId},
+    observation::{Observations, Reported},
     sandbox::Sandbox,
 };
 use crate::{
@@ -65,7 +65,7 @@ struct Lab<'a> {
 /// What the suite is like with no mutation.
 struct Baseline {
     inventory: Vec<TestProject>,
-    failing: Vec<TestId>,
+    failing: Vec<Reported>,
     /// The options for the runs with a mutation, with a time limit that comes from this run.
     running: run::Options,
 }
@@ -99,7 +99,7 @@ pub fn mutate(options: &MutationOptions) -> Result<Evaluation> {
         eprintln!("{number} of {}: {} {}", targets.len(), trial.title, trial.outcome);
         trials.push(trial);
     }
-    let already_failing = baseline.failing.into_iter().map(|(_, name)| name).collect();
+    let already_failing = baseline.failing.into_iter().map(|reported| reported.name).collect();
     Ok(Evaluation { already_failing, ..summarize(Mode::Mutation, trials) })
 }
 

@@ -10,17 +10,22 @@ use crate::{
         selection::SelectionManifest,
     },
     model::{
-        RepoPath,
+        RepoPath, TestId,
         test_result::{TestOutcome, TestResult},
     },
     run::Execution,
 };
 
-/// A project, if it is known, and a name in it.
-pub type TestId = (Option<RepoPath>, String);
+/// What a report or a coverage map speaks of. This is less than a [`TestId`]: the evidence may not show the project,
+/// and a process that crashed names no test.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reported {
+    pub project: Option<RepoPath>,
+    pub name: String,
+}
 
 #[derive(Default)]
-pub struct Observations(BTreeMap<TestId, Observation>);
+pub struct Observations(BTreeMap<Reported, Observation>);
 
 struct Observation {
     held: Held,
@@ -30,19 +35,20 @@ struct Observation {
 
 impl Observations {
     pub fn add(&mut self, project: Option<&RepoPath>, name: String, held: Held, effect: Option<String>) {
-        let known = self.0.entry((project.cloned(), name)).or_insert(Observation { held, effect: None });
+        let known =
+            self.0.entry(Reported { project: project.cloned(), name }).or_insert(Observation { held, effect: None });
         known.effect = known.effect.take().or(effect);
     }
 
     /// `project` is where the row is known to come from.
     pub fn add_row(&mut self, scope: &Scope, project: Option<&RepoPath>, row: &TestResult) {
         let (project, held) = match project {
-            Some(project) => (Some(project), scope.holds(project, &row.class, &row.method)),
+            Some(project) => (Some(project), scope.holds(&row.test_in(project))),
             None => scope.find(&row.assembly, &row.class, &row.method),
         };
         if row.outcome != TestOutcome::Skipped {
             let failure = (row.outcome == TestOutcome::Failed).then(|| gist(&row.message));
-            self.add(project, format!("{}.{}", row.class, row.method), held, failure);
+            self.add(project, TestId::qualified_name(&row.class, &row.method), held, failure);
         }
     }
 
@@ -73,19 +79,19 @@ impl Observations {
 
     /// Settles the failures that name no test by a run of the plan alone: if their project fails there too, it is held.
     pub fn settle(&mut self, planned: &Self) {
-        let failing = BTreeSet::from_iter(planned.affected().map(|(project, _)| project));
-        for ((project, _), observed) in &mut self.0 {
+        let failing = BTreeSet::from_iter(planned.affected().map(|reported| &reported.project));
+        for (Reported { project, .. }, observed) in &mut self.0 {
             if observed.held == Held::Unknown && failing.contains(project) {
                 observed.held = Held::Yes;
             }
         }
     }
 
-    pub fn affected(&self) -> impl Iterator<Item = &TestId> {
+    pub fn affected(&self) -> impl Iterator<Item = &Reported> {
         self.0.iter().filter(|(_, observed)| observed.effect.is_some()).map(|(id, _)| id)
     }
 
-    pub fn forget(&mut self, test: &TestId) {
+    pub fn forget(&mut self, test: &Reported) {
         self.0.remove(test);
     }
 
@@ -96,7 +102,7 @@ impl Observations {
 
     pub fn misses(&self, kind: MissKind) -> impl Iterator<Item = Miss> {
         self.0.iter().filter(|(_, observed)| observed.held != Held::Yes).filter_map(
-            move |((project, name), observed)| {
+            move |(Reported { project, name }, observed)| {
                 let kind = if observed.held == Held::No { kind } else { MissKind::Unidentified };
                 Some(Miss { test: name.clone(), project_path: project.clone(), kind, detail: observed.effect.clone()? })
             },

@@ -1,5 +1,8 @@
 use super::*;
-use crate::formats::selection::{Selection, SelectionManifest, TestClass, TestProject};
+use crate::{
+    formats::selection::{Selection, SelectionManifest, TestClass, TestProject},
+    model::TestId,
+};
 
 const TESTS: &str = "tests/Lib.Tests/Lib.Tests.csproj";
 
@@ -14,7 +17,9 @@ fn manifest() -> SelectionManifest {
             classes: vec![class("C"), class("D")],
             ..Default::default()
         }],
-        selections: ["A", "B"].map(|method| Selection::method(TESTS.into(), "C", method, Vec::new())).into(),
+        selections: ["A", "B"]
+            .map(|method| Selection::method(TestId::new(&TESTS.into(), "C", method), Vec::new()))
+            .into(),
         ..SelectionManifest::default()
     }
 }

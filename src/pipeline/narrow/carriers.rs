@@ -151,7 +151,8 @@ fn conclude(
     let (reading, start) = (start.elapsed(), Instant::now());
     let files =
         if builds.values().any(Result::is_ok) { edits::edited_files(checkout.workspace, plan)? } else { Vec::new() };
-    let (manifest, evidence) = refine::refine(&refine::Request { graph: checkout.graph, plan, builds, files: &files });
+    let (manifest, evidence) =
+        refine::refine(&refine::CompiledPlan { graph: checkout.graph, plan, builds, files: &files });
     let dropped_tests = evidence.compiler_decided_test_projects.iter().map(|project| project.dropped.len()).sum();
     let receipt = RefinementReceipt {
         decision: if dropped_tests > 0 { Decision::Narrowed } else { Decision::Retained },

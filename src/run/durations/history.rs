@@ -5,7 +5,7 @@ use camino::Utf8Path;
 use super::{DEFAULT_ALPHA, Observer, merge};
 use crate::{
     formats::durations::{Average, Durations, DurationsSchema, History, HistoryRow},
-    model::RepoPath,
+    model::{RepoPath, TestId},
     run::results,
     sys::{self, Error, Result},
 };
@@ -41,11 +41,11 @@ fn add(durations: &mut Durations, row: HistoryRow) -> Result<(), &'static str> {
         let time = row.duration_milliseconds.map(|time| time + so_far.map_or(0.0, |average| average.milliseconds));
         time.map(Average::once).or(so_far)
     };
-    let project = durations.projects.entry(text(&row.project_path).unwrap_or_default().into()).or_default();
+    let path = RepoPath::new(text(&row.project_path).unwrap_or_default());
+    let project = durations.projects.entry(path.clone()).or_default();
     match (text(&row.fully_qualified_name).map(results::split_name), text(&row.class_name)) {
         (Some((class, method)), named) => {
-            let class = project.classes.entry(named.unwrap_or(class).to_owned()).or_default();
-            let test = class.tests.entry(method.to_owned()).or_default();
+            let test = durations.test_mut(TestId::new(&path, named.unwrap_or(class), method));
             test.duration = sum(test.duration);
             test.recent_failure |= row.recent_failure;
             test.flaky |= row.flaky;

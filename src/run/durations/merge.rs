@@ -30,7 +30,7 @@ pub fn merge(mut baseline: Durations, run: Durations, alpha: f64) -> Durations {
         }
     }
     let startup = run.calibrated_process_startup_milliseconds.or(baseline.calibrated_process_startup_milliseconds);
-    let durations = baseline.tests().filter_map(|(.., test)| test.duration);
+    let durations = baseline.tests().filter_map(|(_, test)| test.duration);
     let total = durations.fold(0.0, |total, average| total + average.milliseconds.max(0.0));
     Durations { total_duration_milliseconds: total, calibrated_process_startup_milliseconds: startup, ..baseline }
 }

@@ -34,19 +34,12 @@ impl Observer {
     pub fn tests<'r>(&mut self, project: &RepoPath, rows: impl IntoIterator<Item = &'r TestResult>, is_retry: bool) {
         let mut methods = BTreeMap::<_, (f64, bool)>::new();
         for row in rows.into_iter().filter(|row| row.outcome != TestOutcome::Skipped) {
-            let (time, failed) = methods.entry((&row.class, &row.method)).or_default();
+            let (time, failed) = methods.entry(row.test_in(project)).or_default();
             *time += row.milliseconds;
             *failed |= row.outcome == TestOutcome::Failed;
         }
-        for ((class, method), (time, failed)) in methods {
-            let test = self
-                .project(project)
-                .classes
-                .entry(class.clone())
-                .or_default()
-                .tests
-                .entry(method.clone())
-                .or_default();
+        for (id, (time, failed)) in methods {
+            let test = self.durations.test_mut(id);
             average_in(&mut test.duration, time);
             test.flaky |= is_retry && test.recent_failure && !failed;
             test.recent_failure |= failed;
@@ -57,7 +50,9 @@ impl Observer {
     pub fn process(&mut self, id: &str, attempt: &Attempt, rows: &[TestResult]) {
         if attempt.outcome_reason == Outcome::Passed && attempt.tests.passed > 0 {
             let mut classes = BTreeMap::new();
-            rows.iter().for_each(|row| *classes.entry(row.class.clone()).or_default() += row.milliseconds);
+            for row in rows {
+                *classes.entry(row.class.clone()).or_default() += row.milliseconds;
+            }
             self.processes
                 .insert(id.to_owned(), Process { milliseconds: attempt.window.elapsed_milliseconds as f64, classes });
         }
@@ -66,7 +61,9 @@ impl Observer {
     /// The roots of a graph were built together, so each gets an equal share of its time.
     pub fn builds(&mut self, timings: &BuildTimings) {
         let mut sizes = BTreeMap::<_, f64>::new();
-        timings.entries.iter().for_each(|entry| *sizes.entry(&entry.graph).or_default() += 1.0);
+        for entry in &timings.entries {
+            *sizes.entry(&entry.graph).or_default() += 1.0;
+        }
         for entry in &timings.entries {
             let project = self.project(&entry.project_path);
             average_in(&mut project.restore, entry.restore_duration_milliseconds as f64 / sizes[&entry.graph]);
@@ -94,7 +91,9 @@ impl Observer {
         let planned = manifest.accounting.process_startup_milliseconds;
         let startup = self.durations.calibrated_process_startup_milliseconds.unwrap_or(planned) as f64;
         let mut by_project = BTreeMap::<_, Vec<_>>::new();
-        manifest.fragments().for_each(|fragment| by_project.entry(&fragment.project_path).or_default().push(fragment));
+        for fragment in manifest.fragments() {
+            by_project.entry(&fragment.project_path).or_default().push(fragment);
+        }
         for (path, fragments) in by_project {
             let inventory = selection
                 .into_iter()
@@ -107,7 +106,9 @@ impl Observer {
             for (class, time) in class_times {
                 average_in(&mut self.project(path).classes.entry(class).or_default().process, time);
             }
-            runner.into_iter().for_each(|time| self.project(path).runner = Some(Average::once(time)));
+            if let Some(time) = runner {
+                self.project(path).runner = Some(Average::once(time));
+            }
         }
     }
 

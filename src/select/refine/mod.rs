@@ -33,19 +33,20 @@ use crate::{
     sys::Digest,
 };
 
-/// An assembly, and for a test project then the copies of other projects' assemblies that lie beside it.
-/// Those are the ones that its tests run, whichever framework or build they came from.
+/// A project's own assembly. For a test project, the copies of other projects' assemblies in its output folder follow:
+/// its tests run those copies, whichever framework or build they came from.
 pub type Program = Vec<(ProjectId, Arc<Carrier>)>;
 
 /// A test project as built for one framework.
 #[derive(Clone, Debug)]
 pub struct Build {
     pub program: Program,
-    /// The same at the base, with the hash of the rest of the output folder then and now.
+    /// The program of the base build, and the hashes of the output folder's other files at the base and at the head.
     pub base: Option<(Program, [Option<Digest>; 2])>,
 }
 
-pub struct Request<'a> {
+/// A source plan, with the assemblies that were built for it.
+pub struct CompiledPlan<'a> {
     pub graph: &'a ProjectGraph,
     pub plan: &'a SelectionManifest,
     /// For each of the [`candidates`], a build for every framework that will run.
@@ -54,7 +55,7 @@ pub struct Request<'a> {
     pub files: &'a [EditedFile],
 }
 
-/// Why the source plan stays.
+/// Why a test project keeps the selections of the source plan.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Doubt {
     reason: Kept,
@@ -68,7 +69,7 @@ impl Doubt {
     }
 }
 
-/// The test projects from which refinement could take a test. No other's assemblies need be read.
+/// The test projects from which refinement could take a test. Only their assemblies need to be read.
 pub fn candidates(graph: &ProjectGraph, plan: &SelectionManifest, with_base: bool) -> Vec<ProjectId> {
     let can_drop = |id: &ProjectId| {
         let causes = Causes::of(graph, plan, *id);
@@ -78,17 +79,17 @@ pub fn candidates(graph: &ProjectGraph, plan: &SelectionManifest, with_base: boo
 }
 
 /// The plan without the tests that have a drop proof. It never gains one.
-pub fn refine(request: &Request) -> (SelectionManifest, DiagnosticEvidence) {
-    let units = Units::of(request);
-    let decided: Vec<_> = selected_projects(request.graph, request.plan)
+pub fn refine(compiled: &CompiledPlan) -> (SelectionManifest, DiagnosticEvidence) {
+    let units = Units::of(compiled);
+    let decided: Vec<_> = selected_projects(compiled.graph, compiled.plan)
         .into_par_iter()
         .map(|id| {
-            let causes = Causes::of(request.graph, request.plan, id);
-            let verdicts = decide(request, &units, &causes);
+            let causes = Causes::of(compiled.graph, compiled.plan, id);
+            let verdicts = decide(compiled, &units, &causes);
             (causes, verdicts)
         })
         .collect();
-    narrow::narrow(request.plan, &decided)
+    narrow::narrow(compiled.plan, &decided)
 }
 
 fn selected_projects(graph: &ProjectGraph, plan: &SelectionManifest) -> Vec<ProjectId> {
@@ -100,24 +101,25 @@ fn selected_projects(graph: &ProjectGraph, plan: &SelectionManifest) -> Vec<Proj
 }
 
 /// At least one verdict, or the doubt that stopped the last proof.
-fn decide(request: &Request, units: &Units, causes: &Causes) -> Result<Vec<(Proof, Verdict)>, Doubt> {
+fn decide(compiled: &CompiledPlan, units: &Units, causes: &Causes) -> Result<Vec<(Proof, Verdict)>, Doubt> {
     let unsupported = || {
         Doubt::new(
             Kept::Unsupported,
             "its tests are selected for changes that need a base build to compare with, or that no assembly shows",
         )
     };
-    let builds = request
+    let builds = compiled
         .builds
         .get(&causes.project)
         .ok_or_else(unsupported)?
         .as_ref()
         .map_err(|problem| Doubt { problem: Some(problem.clone()), ..Doubt::new(Kept::NotDecided, problem) })?;
     let has_base = builds.iter().all(|build| build.base.is_some());
-    let (mut verdicts, mut doubt) = (Vec::new(), unsupported());
+    let mut verdicts = Vec::new();
+    let mut doubt = unsupported();
     for proof in [Proof::Base, Proof::Bodies] {
         if causes.allow(proof) && (has_base || proof == Proof::Bodies) {
-            match solve::solve(request, units, causes, builds, proof) {
+            match solve::solve(compiled, units, causes, builds, proof) {
                 Ok(verdict) => verdicts.push((proof, verdict)),
                 Err(found) => doubt = found,
             }

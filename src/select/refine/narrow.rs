@@ -7,9 +7,12 @@ use super::{
     causes::{Causes, Proof},
     verdict::Verdict,
 };
-use crate::formats::{
-    refinement::{DecidedProject, DiagnosticEvidence, Kept, UndecidedProject, WideningScope},
-    selection::{Selection, SelectionKind, SelectionManifest},
+use crate::{
+    formats::{
+        refinement::{DecidedProject, DiagnosticEvidence, Kept, UndecidedProject, WideningScope},
+        selection::{Selection, SelectionKind, SelectionManifest},
+    },
+    model::TestId,
 };
 
 const MOST_INPUTS_LISTED: usize = 10;
@@ -37,7 +40,9 @@ struct Narrowing {
 
 impl Narrowing {
     fn undecided(&mut self, causes: &Causes, doubt: &Doubt) {
-        causes.selections.iter().for_each(|selection| self.keep(causes, selection, doubt.reason));
+        for selection in &causes.selections {
+            self.keep(causes, selection, doubt.reason);
+        }
         let Doubt { reason, detail, problem } = doubt.clone();
         self.evidence.undecided_test_projects.push(UndecidedProject {
             path: causes.path.clone(),
@@ -48,31 +53,34 @@ impl Narrowing {
     }
 
     fn decided(&mut self, causes: &Causes, verdicts: &[(Proof, Verdict)]) {
-        let (inventory, mut dropped) = (&verdicts[0].1, Vec::new());
+        // Every proof lists the tests of the same assemblies.
+        let (_, inventory) = &verdicts[0];
         let gap = self.gap_in(causes, inventory);
+        let mut dropped = Vec::new();
         for &selection in &causes.selections {
             let proofs: Vec<_> = verdicts.iter().filter(|(proof, _)| causes.allow_for(selection, *proof)).collect();
-            let is_spared =
-                |(class, method): &(&str, &str)| proofs.iter().any(|(_, verdict)| !verdict.reaches(class, method));
-            let (spared, reached): (Vec<_>, Vec<_>) = inventory.tests_in(selection).partition(is_spared);
-            let kept = match gap.filter(|_| selection.kind != SelectionKind::Method) {
-                _ if proofs.is_empty() => Some(Kept::Unsupported),
-                Some(gap) => Some(gap),
-                None if spared.is_empty() => Some(Kept::Reached),
-                None => None,
-            };
-            let method = |&(class, method): &(&str, &str)| Selection {
-                witness: selection.witness,
-                ..Selection::method(causes.path.clone(), class, method, selection.reasons.clone())
-            };
-            match kept {
-                Some(reason) => self.keep(causes, selection, reason),
-                None => {
-                    dropped.extend(spared.iter().map(|test| method(test).id));
-                    self.plan.selections.extend(reached.iter().map(method));
-                    self.supersede(causes, selection, inventory);
-                }
+            if proofs.is_empty() {
+                self.keep(causes, selection, Kept::Unsupported);
+                continue;
             }
+            if let Some(gap) = gap
+                && selection.kind != SelectionKind::Method
+            {
+                self.keep(causes, selection, gap);
+                continue;
+            }
+            let is_spared = |test: &TestId| proofs.iter().any(|(_, verdict)| !verdict.reaches(test));
+            let (spared, reached): (Vec<_>, Vec<_>) = inventory.tests_in(selection).into_iter().partition(is_spared);
+            if spared.is_empty() {
+                self.keep(causes, selection, Kept::Reached);
+                continue;
+            }
+            dropped.extend(spared.iter().map(Selection::id_of));
+            for test in reached {
+                let method = Selection::method(test, selection.reasons.clone());
+                self.plan.selections.push(Selection { witness: selection.witness, ..method });
+            }
+            self.supersede(causes, selection, inventory);
         }
         let tests = inventory.classes.values().map(|class| class.methods.len()).sum();
         self.evidence.compiler_decided_test_projects.push(DecidedProject { path: causes.path.clone(), tests, dropped });
@@ -106,7 +114,8 @@ impl Narrowing {
         }
     }
 
-    /// Methods have taken a scope's place, so the plan needs the inventory that they come from.
+    /// A class or project selection has been replaced by single methods, so the plan takes over the compiled list of
+    /// tests that they come from.
     fn supersede(&mut self, causes: &Causes, selection: &Selection, inventory: &Verdict) {
         if selection.kind == SelectionKind::Method {
             return;
@@ -114,7 +123,8 @@ impl Narrowing {
         self.evidence.superseded_source_scopes.push(selection.id.clone());
         for project in self.plan.test_projects.iter_mut().filter(|project| project.path == *causes.path) {
             if selection.kind == SelectionKind::Project {
-                (project.classes, project.inventory_complete) = (inventory.classes.values().cloned().collect(), true);
+                project.classes = inventory.classes.values().cloned().collect();
+                project.inventory_complete = true;
             }
             for class in project.classes.iter_mut().filter(|class| selection.class_name.as_ref() == Some(&class.name)) {
                 *class = inventory.classes[&class.name].clone();

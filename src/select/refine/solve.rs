@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use rayon::prelude::*;
 
 use super::{
-    Build, Doubt, Program, Request, bodies,
+    Build, CompiledPlan, Doubt, Program, bodies,
     causes::{Causes, Proof},
     verdict::Verdict,
 };
@@ -26,8 +26,8 @@ use crate::{
 pub struct Units(BTreeMap<usize, Arc<Unit>>);
 
 impl Units {
-    pub fn of(request: &Request) -> Self {
-        let builds = request.builds.values().flatten().flatten();
+    pub fn of(compiled: &CompiledPlan) -> Self {
+        let builds = compiled.builds.values().flatten().flatten();
         let programs = builds.flat_map(|build| build.base.iter().map(|base| &base.0).chain([&build.program]));
         let distinct: BTreeMap<_, _> =
             programs.flatten().map(|(_, carrier)| (Arc::as_ptr(carrier).addr(), carrier)).collect();
@@ -40,49 +40,54 @@ impl Units {
 }
 
 pub fn solve(
-    request: &Request,
+    compiled: &CompiledPlan,
     units: &Units,
     causes: &Causes,
     builds: &[Build],
     proof: Proof,
 ) -> Result<Verdict, Doubt> {
-    let solver = Solver { request, units, causes };
-    let verdicts = builds.iter().map(|build| match &build.base {
-        Some((base, other_files)) if proof == Proof::Base => {
-            check_comparable(
-                request,
-                &build.program,
-                base,
-                other_files[0].is_some() && other_files[0] == other_files[1],
-            )?;
-            solver.against_base(&build.program, base)
-        }
-        _ => solver.by_body_edits(&build.program),
-    });
-    Ok(verdicts.collect::<Result<Vec<_>, _>>()?.into_iter().reduce(Verdict::merge).unwrap_or_default())
+    let solver = Solver { compiled, units, causes };
+    let mut verdicts = Vec::new();
+    for build in builds {
+        let verdict = match &build.base {
+            Some((base, [other_files_before, other_files_now])) if proof == Proof::Base => {
+                let has_same_files = other_files_before.is_some() && other_files_before == other_files_now;
+                check_comparable(compiled, &build.program, base, has_same_files)?;
+                solver.against_base(&build.program, base)?
+            }
+            _ => solver.by_body_edits(&build.program)?,
+        };
+        verdicts.push(verdict);
+    }
+    Ok(verdicts.into_iter().reduce(Verdict::merge).unwrap_or_default())
 }
 
-/// Hashes of members say nothing of packages, resources or the attributes that steer the runtime.
-fn check_comparable(request: &Request, head: &Program, base: &Program, has_same_files: bool) -> Result<(), Doubt> {
+/// Two builds can be compared member by member only if all else is equal, since the hashes of members say nothing of
+/// packages, resources or the attributes that steer the runtime.
+fn check_comparable(
+    compiled: &CompiledPlan,
+    head: &Program,
+    base: &Program,
+    has_same_files: bool,
+) -> Result<(), Doubt> {
     if !has_same_files {
         return Err(Doubt::new(
             Kept::OutputChanged,
             "a package, a copied file or a runtime setting differs from the base",
         ));
     }
-    let is_same =
-        |(id, before): &&(ProjectId, Arc<Carrier>)| head.iter().any(|now| now.0 == *id && now.1.hash == before.hash);
-    base.iter().find(|assembly| !is_same(assembly)).map_or(Ok(()), |(id, _)| {
-        let name = &request.graph[*id].assembly_name;
-        Err(Doubt::new(
-            Kept::OutputChanged,
-            format_args!("{name} is no longer loaded, or has other resources or attributes"),
-        ))
-    })
+    for (id, before) in base {
+        if !head.iter().any(|(own_id, now)| own_id == id && now.hash == before.hash) {
+            let name = &compiled.graph[*id].assembly_name;
+            let detail = format!("{name} is no longer loaded, or has other resources or attributes");
+            return Err(Doubt::new(Kept::OutputChanged, detail));
+        }
+    }
+    Ok(())
 }
 
 struct Solver<'a> {
-    request: &'a Request<'a>,
+    compiled: &'a CompiledPlan<'a>,
     units: &'a Units,
     causes: &'a Causes<'a>,
 }
@@ -99,11 +104,11 @@ impl Solver<'_> {
         for (id, carrier) in program {
             edited.push((
                 *id,
-                bodies::edited_members(self.causes, self.request.files, &self.request.graph[*id].path, carrier)?,
+                bodies::edited_members(self.causes, self.compiled.files, &self.compiled.graph[*id].path, carrier)?,
             ));
         }
         let code = self.code(program, &[]);
-        let analysis = Analysis::new(self.request.graph, &code, self.depth());
+        let analysis = Analysis::new(self.compiled.graph, &code, self.depth());
         let linked = analysis.program();
         let members = edited.iter().flat_map(|(id, members)| {
             linked.sources_in(*id).flat_map(|source| members.iter().map(move |&index| linked.member_at(source, index)))
@@ -121,12 +126,12 @@ impl Solver<'_> {
         let ghosts: Vec<_> = base.iter().filter(|before| differs(before, program)).cloned().collect();
         let sources = program.iter().filter(|now| differs(now, base)).map(|&(project, _)| SourceImpact {
             project,
-            file: self.request.graph[project].path.clone(),
+            file: self.compiled.graph[project].path.clone(),
             at_base: ghosts.iter().any(|ghost| ghost.0 == project),
             at_head: true,
         });
         let code = self.code(program, &ghosts);
-        let analysis = Analysis::new(self.request.graph, &code, self.depth());
+        let analysis = Analysis::new(self.compiled.graph, &code, self.depth());
         let mut changes = analysis.changes(&Impact { sources: sources.collect(), ..Impact::default() });
         let has_new_version = |(id, before): &(ProjectId, Arc<Carrier>)| {
             program.iter().any(|now| now.0 == *id && now.1.version_hash != before.version_hash)
@@ -151,19 +156,23 @@ impl Solver<'_> {
 
     /// Each assembly is one file of its project, under the project's own path.
     fn code(&self, head: &Program, base: &[(ProjectId, Arc<Carrier>)]) -> Vec<ProjectCode> {
-        let graph = self.request.graph;
+        let graph = self.compiled.graph;
         let file = |(id, carrier): &(ProjectId, _)| SourceFile {
             path: graph[*id].path.clone(),
             unit: self.units.get(carrier),
         };
         let mut code = vec![ProjectCode::default(); graph.projects.len()];
-        head.iter().for_each(|assembly| code[assembly.0.index()].head.push(file(assembly)));
-        base.iter().for_each(|assembly| code[assembly.0.index()].base.push(file(assembly)));
+        for assembly in head {
+            code[assembly.0.index()].head.push(file(assembly));
+        }
+        for assembly in base {
+            code[assembly.0.index()].base.push(file(assembly));
+        }
         code
     }
 
     fn depth(&self) -> AnalysisDepth {
-        self.request.plan.analysis_depth.max(AnalysisDepth::Balanced)
+        self.compiled.plan.analysis_depth.max(AnalysisDepth::Balanced)
     }
 
     fn verdict(
@@ -175,7 +184,7 @@ impl Solver<'_> {
     ) -> Result<Verdict, Doubt> {
         let project = self.causes.project;
         let files = self
-            .request
+            .compiled
             .plan
             .inputs
             .input_outcomes

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     formats::{
-        carrier::{Carrier, CompiledMember},
+        carrier::{Attribute, Carrier},
         selection::{Selection, TestClass},
     },
     libraries,
+    model::TestId,
 };
 
 /// The tests of a project in all its frameworks, and those that reach a change in any.
@@ -19,10 +20,11 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    /// Joins two frameworks. A test that only one has may be missing from a build.
+    /// Joins the verdicts of two target frameworks. A test that only one of them has becomes conditional.
     pub fn merge(mut self, mut other: Self) -> Self {
         for name in BTreeSet::from_iter(self.classes.keys().chain(other.classes.keys()).cloned()) {
-            let [one, two] = [&mut self, &mut other].map(|verdict| verdict.classes.remove(&name).unwrap_or_default());
+            let one = self.classes.remove(&name).unwrap_or_default();
+            let two = other.classes.remove(&name).unwrap_or_default();
             let union = |a: &[String], b: &[String]| Vec::from_iter(BTreeSet::from_iter(a.iter().chain(b).cloned()));
             let [in_one, in_two] = [&one, &two].map(|class| BTreeSet::from_iter(&class.methods));
             let lone: Vec<_> = in_one.symmetric_difference(&in_two).map(|&method| method.clone()).collect();
@@ -36,30 +38,36 @@ impl Verdict {
             };
             self.classes.insert(name, class);
         }
-        other.reached.into_iter().for_each(|(class, methods)| self.reached.entry(class).or_default().extend(methods));
+        for (class, methods) in other.reached {
+            self.reached.entry(class).or_default().extend(methods);
+        }
         Self { is_complete: self.is_complete && other.is_complete, ..self }
     }
 
-    /// Whether a filter can name each listed test, and no other method has an attribute of a package that etp does not
-    /// know, which might make it a test.
+    /// Whether the listed tests can replace a selection of the whole assembly. A filter must be able to name each of
+    /// them, and the assembly must have no other method that might be a test.
     pub fn can_stand_for(&self, assembly: &Carrier) -> bool {
-        let own: BTreeSet<_> = assembly.types.iter().map(|ty| assembly.spelling(ty.name).0).collect();
-        let is_unknown_test = |member: &CompiledMember| {
-            let name = assembly.member_name(member.name);
-            let marks = member.attributes.iter().filter(|attribute| {
-                !attribute.inner && !name.is_field && !name.name.starts_with("get_") && !name.name.starts_with("set_")
-            });
-            let mut namespaces =
-                marks.map(|attribute| assembly.spelling(assembly.member_name(attribute.constructor).owner).0);
-            namespaces.any(|namespace| {
-                !own.contains(namespace)
-                    && !namespace.starts_with("Microsoft.")
-                    && !libraries::is_familiar_namespace(namespace)
-            }) && !self.classes.keys().any(|class| self.lists(class, &name.name))
-        };
         let is_plain = |name: &String| name.chars().all(|c| c.is_alphanumeric() || "_ -".contains(c));
-        self.classes.values().all(|class| class.methods.iter().all(is_plain))
-            && !assembly.members().any(is_unknown_test)
+        self.classes.values().all(|class| class.methods.iter().all(is_plain)) && !self.may_lack_a_test_of(assembly)
+    }
+
+    /// An attribute from a package that etp does not know might make a method a test.
+    fn may_lack_a_test_of(&self, assembly: &Carrier) -> bool {
+        let own_namespaces: BTreeSet<_> = assembly.types.iter().map(|ty| assembly.spelling(ty.name).0).collect();
+        let is_unknown = |attribute: &Attribute| {
+            let namespace = assembly.member_key(attribute.constructor).namespace;
+            !attribute.inner
+                && !own_namespaces.contains(namespace)
+                && !namespace.starts_with("Microsoft.")
+                && !libraries::is_familiar_namespace(namespace)
+        };
+        assembly.members().any(|member| {
+            let name = assembly.member_name(member.name);
+            let is_method = !name.is_field && !name.name.starts_with("get_") && !name.name.starts_with("set_");
+            is_method
+                && member.attributes.iter().any(is_unknown)
+                && !self.classes.keys().any(|class| self.lists(class, &name.name))
+        })
     }
 
     pub fn lists(&self, class: &str, method: &str) -> bool {
@@ -68,20 +76,25 @@ impl Verdict {
             .is_some_and(|class| class.methods.binary_search_by(|own| own.as_str().cmp(method)).is_ok())
     }
 
-    pub fn reaches(&self, class: &str, method: &str) -> bool {
-        self.reached.get(class).is_some_and(|methods| methods.contains(method))
+    pub fn reaches(&self, test: &TestId) -> bool {
+        self.reached.get(&test.class).is_some_and(|methods| methods.contains(&test.method))
     }
 
-    /// The listed tests that a selection covers, as class and method.
-    pub fn tests_in<'a>(&'a self, selection: &'a Selection) -> impl Iterator<Item = (&'a str, &'a str)> {
+    /// The listed tests that a selection covers.
+    pub fn tests_in(&self, selection: &Selection) -> Vec<TestId> {
         let classes: Vec<_> = match &selection.class_name {
             Some(name) => self.classes.get(name).into_iter().collect(),
             None => self.classes.values().collect(),
         };
-        let tests = classes
-            .into_iter()
-            .flat_map(|class| class.methods.iter().map(|method| (class.name.as_str(), method.as_str())));
-        tests.filter(|(_, method)| selection.method_name.as_deref().is_none_or(|name| name == *method))
+        let mut tests = Vec::new();
+        for class in classes {
+            for method in &class.methods {
+                if selection.method_name.as_ref().is_none_or(|selected| selected == method) {
+                    tests.push(TestId::new(&selection.project_path, &class.name, method));
+                }
+            }
+        }
+        tests
     }
 }
 
@@ -105,6 +118,9 @@ mod tests {
             verdict(&["Both", "Old", "Spared"], &["Old"]).merge(verdict(&["Both", "New", "Spared"], &["Both"]));
         assert_eq!(merged.classes["C"].methods, ["Both", "New", "Old", "Spared"]);
         assert_eq!(merged.classes["C"].conditional, ["New", "Old"]);
-        assert_eq!(["Both", "New", "Old", "Spared"].map(|name| merged.reaches("C", name)), [true, false, true, false]);
+        assert_eq!(
+            ["Both", "New", "Old", "Spared"].map(|name| merged.reaches(&TestId::new(&"P".into(), "C", name))),
+            [true, false, true, false]
+        );
     }
 }

@@ -8,7 +8,10 @@ use etp::{
         execution::{Attempt, ExecutionReceipt},
         selection::{Selection, SelectionManifest, TestClass, TestProject},
     },
-    model::project::{Runner, Target, TestFramework, TestPlatform},
+    model::{
+        TestId,
+        project::{Runner, Target, TestFramework, TestPlatform},
+    },
     sys::{self, Digest, Lock},
 };
 
@@ -75,7 +78,7 @@ pub fn selection(picks: &[(&TestProject, &[&str])]) -> SelectionManifest {
     let select = |project: &TestProject, test: &str| match (project.path.clone(), test.split_once(' ')) {
         (path, _) if test == "*" => Selection::project(path, Vec::new()),
         (path, None) => Selection::class(path, test, Vec::new()),
-        (path, Some((class, method))) => Selection::method(path, class, method, Vec::new()),
+        (path, Some((class, method))) => Selection::method(TestId::new(&path, class, method), Vec::new()),
     };
     SelectionManifest {
         selections: picks.iter().flat_map(|(project, tests)| tests.iter().map(|test| select(project, test))).collect(),

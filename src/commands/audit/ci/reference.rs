@@ -11,7 +11,7 @@ use crate::{
         scope::{Held, Scope, listed},
         selection::{Selection, SelectionKind, SelectionManifest},
     },
-    model::RepoPath,
+    model::{RepoPath, TestId},
 };
 
 pub fn not_run(reference: &SelectionManifest, run: &Recorded) -> Vec<Miss> {
@@ -24,14 +24,10 @@ pub fn not_run(reference: &SelectionManifest, run: &Recorded) -> Vec<Miss> {
         kind: MissKind::Expected,
         detail: "the reference selects it".to_owned(),
     };
-    let by_name = reference.selections.iter().filter_map(|it| {
-        Some((&it.project_path, it.class_name.as_deref()?, it.method_name.as_deref()?.trim_end_matches("()")))
-    });
-    let owned =
-        listed(&reference.test_projects).filter(|&(project, class, _)| wanted.holds_whole(project, Some(class)));
+    let by_name = reference.selections.iter().filter_map(Selection::test);
+    let owned = listed(&reference.test_projects).filter(|test| wanted.holds_whole(&test.project, Some(&test.class)));
     let explicit = explicit(reference);
-    let methods =
-        by_name.chain(owned).filter(|test| ran.holds(test.0, test.1, test.2) != Held::Yes && !explicit.contains(test));
+    let methods = by_name.chain(owned).filter(|test| ran.holds(test) != Held::Yes && !explicit.contains(test));
 
     let fully_listed = reference.test_projects.iter().filter(|project| project.inventory_complete);
     let fully_listed = HashSet::<_>::from_iter(fully_listed.map(|project| &project.path));
@@ -40,16 +36,16 @@ pub fn not_run(reference: &SelectionManifest, run: &Recorded) -> Vec<Miss> {
             && !fully_listed.contains(&selection.project_path)
             && !ran.holds_whole(&selection.project_path, selection.class_name.as_deref())
     });
-    let methods = methods.map(|(project, class, method)| miss(project, format!("{class}.{method}")));
+    let methods = methods.map(|test| miss(&test.project, test.to_string()));
     methods.chain(scopes.map(|selection| miss(&selection.project_path, selection.id.clone()))).collect()
 }
 
 /// The tests that are marked as explicit, which even a full run does not start.
-fn explicit(selection: &SelectionManifest) -> HashSet<(&RepoPath, &str, &str)> {
+fn explicit(selection: &SelectionManifest) -> HashSet<TestId> {
     let mut tests = HashSet::new();
     for project in &selection.test_projects {
         for class in &project.classes {
-            tests.extend(class.explicit.iter().map(|method| (&project.path, class.name.as_str(), method.as_str())));
+            tests.extend(class.explicit.iter().map(|method| TestId::new(&project.path, &class.name, method)));
         }
     }
     tests
@@ -78,7 +74,9 @@ fn selections(fragment: &Fragment) -> Vec<Selection> {
         if class.whole {
             selections.push(Selection::class(project(), &class.name, Vec::new()));
         }
-        selections.extend(class.methods.iter().map(|name| Selection::method(project(), &class.name, name, Vec::new())));
+        for method in &class.methods {
+            selections.push(Selection::method(TestId::new(&fragment.project_path, &class.name, method), Vec::new()));
+        }
     }
     selections
 }

@@ -226,7 +226,8 @@ impl Carrier {
     /// Whether every index points at something, and no type holds itself. A stored carrier is checked before use.
     pub fn is_consistent(&self) -> bool {
         let below = |limit: usize| move |id: &TypeId| (id.0 as usize) < limit;
-        let (ty, text) = (below(self.type_names.len()), |id: &TextId| (id.0 as usize) < self.texts.len());
+        let ty = below(self.type_names.len());
+        let text = |id: &TextId| (id.0 as usize) < self.texts.len();
         let member = |id: &MemberId| (id.0 as usize) < self.member_names.len();
         let attribute = |attribute: &Attribute| {
             member(&attribute.constructor)

@@ -45,9 +45,13 @@ impl Hotspots {
             let steps = || manifest.witness(selection).skip(1);
             let between =
                 steps().filter(|step| step.next.is_some()).map(|step| (&step.label, step.via, &step.file, step.line));
-            between.collect::<BTreeSet<_>>().into_iter().for_each(|node| *counts.entry(node).or_default() += 1);
+            for node in between.collect::<BTreeSet<_>>() {
+                *counts.entry(node).or_default() += 1;
+            }
             let kinds: BTreeSet<_> = steps().map(|step| step.via).collect();
-            kinds.into_iter().for_each(|kind| *found.edge_kinds.entry(kind).or_default() += 1);
+            for kind in kinds {
+                *found.edge_kinds.entry(kind).or_default() += 1;
+            }
         }
         let mut ranked: Vec<(_, usize)> = counts.into_iter().collect();
         ranked.sort_by_key(|&(_, selections)| std::cmp::Reverse(selections));

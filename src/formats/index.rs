@@ -75,7 +75,8 @@ impl IndexManifest {
             let indexed_files = if is_read { project.sources.len() + project.markup.len() } else { 0 };
             IndexedProject { path: project.path.clone(), indexed_files }
         });
-        let (graph_fingerprint, projects) = (graph.fingerprint(), projects.collect());
+        let graph_fingerprint = graph.fingerprint();
+        let projects = projects.collect();
         Self { schema_version: IndexSchema::Current, head_commit, analysis_depth, graph_fingerprint, projects }
     }
 }

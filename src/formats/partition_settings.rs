@@ -272,7 +272,8 @@ impl TestEnvironment {
 
     /// A fault never repeats a value, nor a malformed name: either may be a secret.
     pub fn new(pairs: impl IntoIterator<Item = (String, String)>) -> Result<Self, String> {
-        let (mut variables, mut seen) = (BTreeMap::new(), BTreeSet::new());
+        let mut variables = BTreeMap::new();
+        let mut seen = BTreeSet::new();
         for (name, value) in pairs {
             let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
             if !is_word || name.len() > 256 || name.bytes().next().is_none_or(|first| first.is_ascii_digit()) {

@@ -73,7 +73,9 @@ impl<'a> Scope<'a> {
         };
         let class = project.classes.entry(dotted(class)).or_default();
         match &selection.method_name {
-            Some(method) => drop(class.selected.insert(method.trim_end_matches("()"))),
+            Some(method) => {
+                class.selected.insert(method.trim_end_matches("()"));
+            }
             None => class.is_whole = true,
         }
     }

@@ -66,7 +66,8 @@ impl Repository {
             Some(tree) if range.changes == ChangeScope::All || !tree.dirty => (tree, None),
             _ => (self.tree(&head_commit)?, Some(self.export(&head_commit)?)),
         };
-        let (repository, dirty) = (self.clone(), head.dirty);
+        let repository = self.clone();
+        let dirty = head.dirty;
         let mut diff = Diff {
             repository,
             base_ref,
@@ -156,7 +157,8 @@ impl Diff {
 
     fn compare(&mut self) -> Result<()> {
         let change = |file: &TreeFile, kind| FileChange { path: file.path.clone(), kind };
-        let (mut changes, mut unsure) = (Vec::new(), Vec::new());
+        let mut changes = Vec::new();
+        let mut unsure = Vec::new();
         let mut base = self.base.files.iter().peekable();
         for new in &self.head.files {
             while let Some(old) = base.next_if(|old| old.path < new.path) {
@@ -164,12 +166,15 @@ impl Diff {
             }
             match base.next_if(|old| old.path == new.path) {
                 None => changes.push(change(new, ChangeKind::Added)),
-                // A script that a build starts fails without the bit. Gaining it breaks nothing.
+                // A script that loses its executable bit can break a build. One that gains the bit cannot.
                 Some(old) if old.is_executable && !new.is_executable => changes.push(change(new, ChangeKind::Modified)),
                 Some(old) if (&old.id, old.kind) == (&new.id, new.kind) => {}
                 Some(old) => {
                     changes.push(change(new, ChangeKind::Modified));
-                    unsure.extend((new.id.is_none() && new.kind == FileKind::File).then_some(&old.path));
+                    // An edited file has no id yet, and may turn out to equal the base once it is hashed.
+                    if new.id.is_none() && new.kind == FileKind::File {
+                        unsure.push(&old.path);
+                    }
                 }
             }
         }
@@ -181,7 +186,8 @@ impl Diff {
         }
         let at_base = |path: &RepoPath| self.base.get(path)?.id.as_ref();
         changes.retain(|change| edited.get(&change.path).is_none_or(|id| Some(id) != at_base(&change.path)));
-        (self.changes, self.edited) = (changes, edited);
+        self.changes = changes;
+        self.edited = edited;
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! What changed, and what a file held at the base and at the head.
 //!
 //! Objects and refs are read with libgit2, and with the `git` program where that cannot (a partial clone, reftable).
-//! The work tree is always the program's to judge: only it knows every filter and a sparse index.
+//! The state of the work tree always comes from the `git` program, since only it knows every filter and a sparse index.
 
 mod diff;
 mod export;

@@ -44,12 +44,13 @@ pub fn run_with_input(command: &mut Command, input: &str) -> Result<Vec<u8>> {
     // A file, unlike a pipe, cannot fill up while git waits for its output to be read.
     let staged = tempfile::tempfile().and_then(|mut file| {
         file.write_all(input.as_bytes())?;
-        file.rewind().map(|()| file)
+        file.rewind()?;
+        Ok(file)
     });
     run(command.stdin(staged.map_err(|error| Error::program("git", format!("cannot be given its input: {error}")))?))
 }
 
-/// On threads of their own, since waiting for git would keep one of rayon's from other work.
+/// Runs both at once. This uses a plain thread, since a rayon worker that waits for git could do no other work.
 pub fn together<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
     let span = tracing::Span::current();
     thread::scope(|scope| {

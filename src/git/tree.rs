@@ -155,7 +155,8 @@ impl Repository {
     /// marked skip-worktree or assume-unchanged.
     fn index(&self) -> Result<(Vec<TreeFile>, Vec<RepoPath>)> {
         let listing = self.git(&["ls-files", "-z", "--stage", "-v"])?;
-        let (mut files, mut unwatched) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut unwatched = Vec::new();
         for (tag, line) in listing.split_terminator('\0').filter_map(|line| line.split_at_checked(2)) {
             let Some(file) = self.listed_file(line, 1) else { continue };
             if tag != "H " && file.kind == FileKind::File && file.path.under(self.workspace()).is_file() {

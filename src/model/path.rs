@@ -18,7 +18,9 @@ impl RepoPath {
         for part in path.split(['/', '\\']) {
             match part {
                 "" | "." => {}
-                ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+                ".." if parts.last().is_some_and(|last| *last != "..") => {
+                    parts.pop();
+                }
                 _ => parts.push(part),
             }
         }
@@ -27,7 +29,8 @@ impl RepoPath {
 
     /// The way from one absolute path to another. Nothing is looked up on disk.
     pub fn between(from: &Utf8Path, to: &Utf8Path) -> Self {
-        let (from, to) = (Self::new(from.as_str()), Self::new(to.as_str()));
+        let from = Self::new(from.as_str());
+        let to = Self::new(to.as_str());
         let [from, to] = [&from, &to].map(|path| path.0.split_terminator('/'));
         // Editors on Windows hand out `c:` for `C:`.
         let is_same = |(a, b): &(&str, &str)| if cfg!(windows) { a.eq_ignore_ascii_case(b) } else { a == b };
@@ -59,7 +62,7 @@ impl RepoPath {
     }
 
     pub fn under(&self, workspace: &Utf8Path) -> Utf8PathBuf {
-        // No way up leads to another drive, so its name starts the path anew.
+        // On Windows, `..` never leads to another drive, so a drive name starts the path afresh.
         let is_drive = |part: &str| cfg!(windows) && part.len() == 2 && part.ends_with(':');
         let step = |path: Utf8PathBuf, part| if is_drive(part) { format!("{part}\\").into() } else { path.join(part) };
         self.0.split('/').fold(workspace.to_owned(), step)

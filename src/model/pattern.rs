@@ -69,7 +69,9 @@ fn segments_match(mut pattern: Option<&str>, mut path: Option<&str>) -> bool {
                 if skipped == ".." {
                     return false;
                 }
-                (pattern, path, retry) = (after, Some(remainder), Some((after, remainder)));
+                pattern = after;
+                path = Some(remainder);
+                retry = Some((after, remainder));
             }
         }
     }
@@ -80,7 +82,8 @@ fn name_matches(pattern: &str, name: &str) -> bool {
     if pattern == name || name == ".." {
         return pattern == name;
     }
-    let (mut wanted, mut found) = (if pattern == "*.*" { "*" } else { pattern }.chars(), name.chars());
+    let mut wanted = if pattern == "*.*" { "*" } else { pattern }.chars();
+    let mut found = name.chars();
     let mut retry = None;
     loop {
         let before = found.clone();
@@ -93,7 +96,8 @@ fn name_matches(pattern: &str, name: &str) -> bool {
                 if taken.next().is_none() {
                     return false;
                 }
-                (wanted, found) = (after_star.clone(), taken.clone());
+                wanted = after_star.clone();
+                found = taken.clone();
             }
         }
     }

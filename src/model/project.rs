@@ -262,7 +262,9 @@ impl ProjectGraph {
     pub fn dependants(&self, roots: impl IntoIterator<Item = ProjectId>) -> Vec<ProjectId> {
         let mut users = vec![Vec::new(); self.projects.len()];
         for id in self.ids() {
-            self.references(id).for_each(|(target, _)| users[target.index()].push(id));
+            for (target, _) in self.references(id) {
+                users[target.index()].push(id);
+            }
         }
         self.walk(roots, |id, next| next.extend(&users[id.index()]))
     }

@@ -38,7 +38,8 @@ impl<'a> Costs<'a> {
     ) -> Weight {
         let of_class = self.process_time(class).map(|time| time / self.inventory.runnable(class).count().max(1) as f64);
         let share = of_class.or_else(|| self.share_of_project());
-        let (mut known, mut unknown) = (0.0, Weight::default());
+        let mut known = 0.0;
+        let mut unknown = Weight::default();
         let rules: Vec<_> = self.rules(Some(class), reasons).collect();
         for method in methods {
             let own = self.class_histories(class).find_map(|history| history.tests.get(method)?.duration);
@@ -85,7 +86,7 @@ impl<'a> Costs<'a> {
             classes.extend(self.remembered_classes());
         }
         let known: Weight = classes.into_iter().map(|class| self.class(class, reasons)).sum();
-        // The tests that nobody listed make the sum no duration.
+        // Unlisted tests add a weight without a unit, which marks the sum as not being a duration.
         if is_complete { known } else { known + configured(self.context.settings.default_weight) }
     }
 
@@ -114,13 +115,14 @@ impl<'a> Costs<'a> {
         Some(self.runner_time()? / self.inventory.test_count.max(1) as f64)
     }
 
-    /// The weight of a whole class, or with none of the project. None if its tests must be weighed one by one.
+    /// The weight that a rule gives to a whole class or, if no class is named, to the project. None if no rule matches,
+    /// or if the rule names a trait, so that the tests must be weighed one by one.
     fn by_rule(self, class: Option<&str>, reasons: &BTreeSet<Reason>) -> Option<Weight> {
         let rule = self.rules(class, reasons).find(|rule| self.has_trait(rule, class, None))?;
         rule.with_trait.is_none().then(|| configured(rule.weight))
     }
 
-    /// Those that match, traits aside.
+    /// The weight rules that match the project, the class and the reasons. The caller still has to check their traits.
     fn rules(self, class: Option<&str>, reasons: &BTreeSet<Reason>) -> impl Iterator<Item = &'a WeightRule> {
         let has_reason = |code: &String| reasons.iter().any(|reason| reason.to_string().eq_ignore_ascii_case(code));
         self.context.settings.weights.iter().filter(move |rule| {
@@ -130,7 +132,8 @@ impl<'a> Costs<'a> {
         })
     }
 
-    /// Whether the method, else some test of the class, else some test of the project, has what the rule asks for.
+    /// Whether the method has the trait that the rule asks for. Without a method, any test of the class counts, and
+    /// without a class, any test of the project.
     fn has_trait(self, rule: &WeightRule, class: Option<&str>, method: Option<&str>) -> bool {
         let Some(wanted) = &rule.with_trait else { return true };
         let is_wanted = |label: &str| label.splitn(2, '=').chain([label]).any(|part| part.eq_ignore_ascii_case(wanted));

@@ -29,7 +29,9 @@ pub fn emit(jobs: &[Job], context: Context) -> Vec<Planned> {
     let mut fragments = Vec::new();
     for (job, places) in jobs.iter().zip(place(jobs, target, context)) {
         let mut processes = BTreeMap::<_, Vec<_>>::new();
-        job.atoms.iter().zip(places).for_each(|(atom, process)| processes.entry(process).or_default().push(atom));
+        for (atom, process) in job.atoms.iter().zip(places) {
+            processes.entry(process).or_default().push(atom);
+        }
         let is_split = processes.len() > 1;
         let sharding =
             (job.is_expansion && job.reason.is_none()).then(|| match (is_split, fits(job, target, context)) {
@@ -70,7 +72,9 @@ fn target_makespan(jobs: &[Job], context: Context) -> u64 {
     loads.extend(std::iter::repeat_n(added, context.slots - 1));
     if context.settings.execution_slot_count == 0 {
         // The slots are then machines, and host-exclusive work holds up only its own.
-        loads.iter_mut().for_each(|load| load.needs_host = false);
+        for load in &mut loads {
+            load.needs_host = false;
+        }
     }
     lower_bound(loads, context.slots as u32).shared
 }
@@ -148,7 +152,8 @@ fn weighed(fragment: Fragment, work: Weight, recent_failure: bool, context: Cont
 }
 
 fn fragment(job: &Job, parts: &[&Part], is_whole: bool, context: Context) -> Fragment {
-    let (settings, inventory) = (context.settings, &job.scope.inventory);
+    let settings = context.settings;
+    let inventory = &job.scope.inventory;
     let project = &inventory.project.path;
     let classes: Vec<_> = parts.iter().map(|part| part.class.clone()).collect();
     let filtered = if is_whole { &[] } else { &classes[..] };

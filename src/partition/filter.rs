@@ -129,9 +129,14 @@ pub(super) fn lookalikes<'a>(classes: impl Iterator<Item = &'a str>) -> BTreeMap
     let mut found: BTreeMap<_, _> = classes.iter().map(|(_, lower)| (lower.clone(), Vec::new())).collect();
     for (class, lower) in &classes {
         for end in lower.match_indices('.').map(|(at, _)| at).chain([lower.len()]) {
-            let inner = lower[..end].char_indices().map(|(start, _)| &lower[start..end]).filter(|inner| inner != lower);
-            inner
-                .for_each(|inner| found.get_mut(inner).into_iter().for_each(|others| others.push((*class).to_owned())));
+            for (start, _) in lower[..end].char_indices() {
+                let inner = &lower[start..end];
+                if inner != lower
+                    && let Some(others) = found.get_mut(inner)
+                {
+                    others.push((*class).to_owned());
+                }
+            }
         }
     }
     found

@@ -54,7 +54,9 @@ pub fn merge(sets: &[BTreeSet<&str>], rules: &[ExclusiveGroupRule]) -> Vec<Optio
     for set in sets.iter().filter(|set| set.len() > 1) {
         let tied: BTreeSet<_> = set.iter().map(|name| leaders[name]).collect();
         let first = *tied.first().expect("the set has names");
-        leaders.values_mut().filter(|leader| tied.contains(*leader)).for_each(|leader| *leader = first);
+        for leader in leaders.values_mut().filter(|leader| tied.contains(*leader)) {
+            *leader = first;
+        }
     }
     let on_host = rules.iter().filter(|rule| rule.requires_exclusive_host);
     let on_host: BTreeSet<_> = on_host.filter_map(|rule| leaders.get(rule.name.as_str())).collect();

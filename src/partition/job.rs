@@ -68,9 +68,13 @@ pub fn cut<'a>(scopes: &'a [Scope<'a>], context: Context<'a>) -> Vec<Job<'a>> {
     let mut jobs = Vec::new();
     for (cutter, units) in cutters.iter().zip(units) {
         let mut by_group = BTreeMap::<_, Vec<_>>::new();
-        units.into_iter().zip(&mut groups).for_each(|(unit, group)| by_group.entry(group).or_default().push(unit.atom));
+        for (unit, group) in units.into_iter().zip(&mut groups) {
+            by_group.entry(group).or_default().push(unit.atom);
+        }
         let is_whole = by_group.len() == 1 && (cutter.scope.whole || cutter.scope.picks_everything());
-        by_group.into_iter().for_each(|(group, atoms)| jobs.extend(cutter.jobs(group, atoms, is_whole)));
+        for (group, atoms) in by_group {
+            jobs.extend(cutter.jobs(group, atoms, is_whole));
+        }
     }
     jobs
 }

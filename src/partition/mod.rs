@@ -15,7 +15,7 @@ mod scope;
 pub use bound::{Load, lower_bound};
 pub use groups::apply_exclusive_groups;
 
-use self::{emit::Planned, job::Job, scope::Scope};
+use self::{emit::Planned, scope::Scope};
 use crate::{
     formats::{
         durations::Durations,
@@ -74,7 +74,8 @@ pub fn partition(
     Ok(manifest)
 }
 
-/// Splitting is given up before a limit is broken, and the selection is never widened.
+/// Makes the fragments. If there are more than the settings allow, jobs are no longer split across processes. If there
+/// are still too many, that is an error: running more tests than were selected is for the user to choose.
 fn fragments(scopes: &[Scope], context: Context) -> Result<Vec<Planned>> {
     let settings = context.settings;
     let exceeds = |count: usize, limit: usize| limit > 0 && count > limit;
@@ -82,11 +83,15 @@ fn fragments(scopes: &[Scope], context: Context) -> Result<Vec<Planned>> {
     let mut fragments = emit::emit(&jobs, context);
     let shards = fragments.iter().filter(|planned| planned.fragment.reasons.contains(&PartitionReason::Sharded));
     if exceeds(shards.count(), settings.max_expanded_class_fragments) {
-        jobs.iter_mut().filter(|job| job.is_expansion).for_each(Job::give_up_splitting);
+        for job in jobs.iter_mut().filter(|job| job.is_expansion) {
+            job.give_up_splitting();
+        }
         fragments = emit::emit(&jobs, context);
     }
     if exceeds(fragments.len(), settings.max_command_fragments) {
-        jobs.iter_mut().for_each(Job::give_up_splitting);
+        for job in &mut jobs {
+            job.give_up_splitting();
+        }
         fragments = emit::emit(&jobs, context);
     }
     if exceeds(fragments.len(), settings.max_command_fragments) {
@@ -111,7 +116,9 @@ fn share_out(planned: Vec<Planned>, context: Context) -> Vec<Partition> {
         partitions[place].estimated_weight += fragment.estimated_weight;
         partitions[place].fragments.push(fragment);
     }
-    partitions.iter_mut().for_each(|partition| partition.fragments.sort_by_key(Fragment::urgency));
+    for partition in &mut partitions {
+        partition.fragments.sort_by_key(Fragment::urgency);
+    }
     partitions
 }
 

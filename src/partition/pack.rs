@@ -44,10 +44,12 @@ pub fn pour(items: &[Item], slots: usize, target: u64, startup: u64) -> Vec<Vec<
     places
 }
 
-/// The bin of each load, improving on `start` if there is one. Loads of one group stay together.
+/// Assigns each load to a bin, and keeps the loads of one group together. With `start`, it improves that assignment
+/// instead of making a new one.
 pub fn balance(loads: &[Load], start: Option<&Vec<usize>>, bins: usize) -> Vec<usize> {
     let (bundle_of, count) = bundles(loads.iter().map(|load| load.group));
-    let (mut weights, mut places) = (vec![0; count], vec![0; count]);
+    let mut weights = vec![0; count];
+    let mut places = vec![0; count];
     for (index, load) in loads.iter().enumerate() {
         weights[bundle_of[index]] += load.weight;
         places[bundle_of[index]] = start.map_or(0, |start| start[index]);
@@ -70,7 +72,8 @@ pub fn balance(loads: &[Load], start: Option<&Vec<usize>>, bins: usize) -> Vec<u
 
 /// Numbers things so that those of one group get one number. Returns the numbers and their count.
 pub fn bundles<'a>(groups: impl Iterator<Item = Option<&'a str>>) -> (Vec<usize>, usize) {
-    let (mut named, mut count) = (BTreeMap::new(), 0);
+    let mut named = BTreeMap::new();
+    let mut count = 0;
     let number = |group: Option<&'a str>| {
         let number = group.map_or(count, |group| *named.entry(group).or_insert(count));
         count += usize::from(number == count);
@@ -79,9 +82,11 @@ pub fn bundles<'a>(groups: impl Iterator<Item = Option<&'a str>>) -> (Vec<usize>
     (groups.map(number).collect(), count)
 }
 
-/// Makes the best move or swap out of the fullest bin. Returns false if there is none, or no need.
+/// Makes the best move or swap out of the fullest bin. Returns false if no exchange helps, or if the bin is
+/// light enough already.
 fn relieve_fullest(weights: &[u64], places: &mut [usize], totals: &mut [u64], good_enough: u64) -> bool {
-    let (fullest, emptiest) = (heaviest_first(totals)[0], lightest(totals));
+    let fullest = heaviest_first(totals)[0];
+    let emptiest = lightest(totals);
     if totals[fullest] <= good_enough {
         return false;
     }
@@ -96,7 +101,9 @@ fn relieve_fullest(weights: &[u64], places: &mut [usize], totals: &mut [u64], go
         return false;
     };
     places[out] = bin;
-    back.into_iter().for_each(|back| places[back] = fullest);
+    if let Some(back) = back {
+        places[back] = fullest;
+    }
     totals[fullest] -= moved;
     totals[bin] += moved;
     true

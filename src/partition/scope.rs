@@ -44,11 +44,11 @@ pub struct Pick<'a> {
 pub fn settle<'a>(manifest: &'a SelectionManifest, context: Context) -> Result<(Vec<Scope<'a>>, Vec<String>)> {
     let projects: BTreeMap<_, _> = manifest.test_projects.iter().map(|project| (&project.path, project)).collect();
     let mut by_project = BTreeMap::<_, Vec<_>>::new();
-    manifest
-        .selections
-        .iter()
-        .for_each(|selection| by_project.entry(&selection.project_path).or_default().push(selection));
-    let (mut scopes, mut explicit) = (Vec::new(), Vec::new());
+    for selection in &manifest.selections {
+        by_project.entry(&selection.project_path).or_default().push(selection);
+    }
+    let mut scopes = Vec::new();
+    let mut explicit = Vec::new();
     for (path, selections) in by_project {
         let project = projects.get(path).filter(|project| project.targets.iter().any(|target| target.runner.is_some()));
         let project = project.ok_or_else(|| {
@@ -181,7 +181,8 @@ impl<'a> Scope<'a> {
     }
 
     fn reason_to_widen(&self, costs: Costs, context: Context) -> Option<PartitionReason> {
-        let (settings, count) = (context.settings, self.classes.len());
+        let settings = context.settings;
+        let count = self.classes.len();
         let is_complete = self.inventory.project.inventory_complete;
         let coverage = settings.class_selection_project_coverage_threshold;
         let is_cheaper_whole = || {
@@ -224,7 +225,8 @@ impl Pick<'_> {
         costs: Costs,
         context: Context,
     ) -> Option<PartitionReason> {
-        let (settings, count) = (context.settings, self.methods.len());
+        let settings = context.settings;
+        let count = self.methods.len();
         let is_listed = inventory.project.inventory_complete && inventory.classes.contains_key(class);
         let coverage = settings.method_selection_class_coverage_threshold;
         let is_cheaper_whole = || {

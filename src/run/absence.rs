@@ -71,7 +71,8 @@ impl Comparison<'_> {
     ) -> Option<Excuse> {
         let compiled =
             compiled.get_or_init(|| [self.module].iter().chain(self.siblings).map(|it| Declared::read(it)).collect());
-        let (own, others) = (&compiled[0], &compiled[1..]);
+        let own = &compiled[0];
+        let others = &compiled[1..];
         let is_conditional = method.map_or(class.may_be_empty, |method| class.conditional.contains(method));
         if is_conditional && !own.has_plain_test(&class.name, method) {
             Some(Excuse::NotCompiled)

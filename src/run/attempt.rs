@@ -64,7 +64,8 @@ impl Bench<'_> {
         let Task { partition, ordinal, fragment, .. } = *task;
         let events = self.executor.events;
         events(&RunEvent::FragmentStart { partition, fragment, attempt: number });
-        let (stopwatch, mut tried) = (Stopwatch::start(), Tried::default());
+        let stopwatch = Stopwatch::start();
+        let mut tried = Tried::default();
         let evidence = RepoPath::new(&format!("partition-{partition}/fragment-{ordinal}/attempt-{number}"));
         let folder = evidence.under(self.results_directory);
         tried.attempt.evidence_directory = evidence;
@@ -128,7 +129,8 @@ impl Bench<'_> {
         if launch.fragment.runner.framework != TestFramework::TUnit || classes.is_empty() {
             return Ok(Ok(None));
         }
-        let (mut command, list) = (self.command(launch)?, launch.folder.join("list.json"));
+        let mut command = self.command(launch)?;
+        let list = launch.folder.join("list.json");
         command.args(launch.listing_arguments());
         let ended = watch.run(command, &list, &launch.folder.join("list.log"))?;
         Ok(match ended.status {

@@ -40,12 +40,25 @@ struct State {
 
 impl Capture {
     pub fn start(mut pipe: impl Read + Send + 'static, log: File) -> Self {
-        let (total, tail, last_output, line, first_line, failing, announced, fault, finished) = Default::default();
-        let state = State { log, total, tail, last_output, line, first_line, failing, announced, fault, finished };
+        let state = State {
+            log,
+            total: 0,
+            tail: VecDeque::new(),
+            last_output: None,
+            line: Vec::new(),
+            first_line: None,
+            failing: Vec::new(),
+            announced: 0,
+            fault: None,
+            finished: false,
+        };
         let state = Arc::new(Mutex::new(state));
-        let (shared, (reading, open)) = (state.clone(), mpsc::channel());
+        let shared = state.clone();
+        let (reading, open) = mpsc::channel();
         thread::spawn(move || {
-            let (_reading, mut buffer) = (reading, vec![0; TAIL]);
+            // Dropping the sender when this thread ends tells `finish` that the output is complete.
+            let _reading = reading;
+            let mut buffer = vec![0; TAIL];
             while let Ok(count @ 1..) = pipe.read(&mut buffer) {
                 shared.lock().unwrap_or_else(PoisonError::into_inner).take_in(&buffer[..count]);
             }
@@ -72,7 +85,9 @@ impl Capture {
         let _ = self.open.recv_timeout(Duration::from_millis(500));
         let mut state = self.state();
         state.finished = true;
-        state.fault.take().map_or(Ok(()), Err).doing("write", log)?;
+        if let Some(fault) = state.fault.take() {
+            return Err(fault).doing("write", log);
+        }
         let tail = Vec::from(std::mem::take(&mut state.tail));
         let unwritten = state.total.saturating_sub(HEAD);
         let kept = unwritten.min(tail.len() as u64);
@@ -101,7 +116,9 @@ impl State {
             return;
         }
         let head = &bytes[..HEAD.saturating_sub(self.total).min(bytes.len() as u64) as usize];
-        self.fault = self.fault.take().or_else(|| self.log.write_all(head).err());
+        if self.fault.is_none() {
+            self.fault = self.log.write_all(head).err();
+        }
         self.total += bytes.len() as u64;
         self.last_output = Some(Instant::now());
         self.tail.extend(bytes);

@@ -121,11 +121,14 @@ impl Declared {
     fn of(metadata: &Metadata) -> Parsed<Self> {
         const VISIBILITY: u32 = 7;
         const ABSTRACT: u32 = 0x80;
-        let (names, attributes) = (class_names(metadata)?, attribute_marks(metadata)?);
+        let names = class_names(metadata)?;
+        let attributes = attribute_marks(metadata)?;
         let marks_of = |token: Token| attributes.get(&token).copied().unwrap_or_default();
-        let (mut classes, mut hidden) = (HashMap::new(), HashSet::new());
+        let mut classes = HashMap::new();
+        let mut hidden = HashSet::new();
         for row in metadata.rows(Table::TypeDef) {
-            let (name, flags) = (&names[&row.token], row.number(0));
+            let name = &names[&row.token];
+            let flags = row.number(0);
             let is_hidden = !matches!(flags & VISIBILITY, 1 | 2)
                 || name.rsplit_once('+').is_some_and(|(outer, _)| hidden.contains(outer));
             hidden.extend(is_hidden.then_some(name.as_str()));
@@ -153,7 +156,8 @@ fn class_names(metadata: &Metadata) -> Parsed<HashMap<Token, String>> {
     let nesting = metadata.rows(Table::NestedClass).map(|row| (row.number(0), Table::TypeDef.row(row.number(1))));
     let (outers, mut names): (HashMap<_, _>, _) = (nesting.collect(), HashMap::new());
     for row in metadata.rows(Table::TypeDef) {
-        let (name, namespace) = (row.string(1)?, row.string(2)?);
+        let name = row.string(1)?;
+        let namespace = row.string(2)?;
         let name = match outers.get(&row.token.row).and_then(|outer| names.get(outer)) {
             Some(outer) => format!("{outer}+{name}"),
             None => format!("{namespace}.{name}").trim_start_matches('.').to_owned(),

@@ -128,7 +128,8 @@ impl Launch<'_> {
     }
 
     fn mtp(&self, ids: Option<&[String]>, user_settings: Option<Utf8PathBuf>) -> Result<Started> {
-        let (classes, framework) = (self.fragment.filtered(), self.fragment.runner.framework);
+        let classes = self.fragment.filtered();
+        let framework = self.fragment.runner.framework;
         let user_arguments = &self.fragment.mtp_arguments;
         let switch = if framework == TestFramework::TUnit { TREE_FILTER } else { FILTER };
         let (user_filter, others) = mtp_arguments::split_off(user_arguments, switch);
@@ -154,7 +155,8 @@ impl Launch<'_> {
     }
 
     fn vstest(&self, mut settings: RunSettings) -> Result<Started> {
-        let (classes, framework) = (self.fragment.filtered(), self.fragment.runner.framework);
+        let classes = self.fragment.filtered();
+        let framework = self.fragment.runner.framework;
         let mut arguments = vec![self.module.to_string(), format!("--ResultsDirectory:{}", self.folder)];
         if framework != TestFramework::NUnit || self.fragment.report_trx {
             arguments.push(format!("--logger:trx;LogFileName={TRX}"));

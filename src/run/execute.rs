@@ -181,7 +181,8 @@ impl Executor<'_> {
 
     fn stage<T>(&self, stage: Stage, timings: &mut Vec<StageTiming>, work: impl FnOnce() -> T) -> T {
         (self.events)(&RunEvent::StageStart { stage });
-        let (stopwatch, outcome) = (Stopwatch::start(), work());
+        let stopwatch = Stopwatch::start();
+        let outcome = work();
         let timing = timing(stage, stopwatch.milliseconds());
         (self.events)(&RunEvent::StageEnd { timing });
         timings.push(timing);

@@ -51,10 +51,17 @@ impl Pool<'_> {
         let mut state = State { waiting: (0..self.tasks.len()).collect(), ..State::default() };
         state.waiting.sort_by_key(|&index| self.tasks[index].fragment.urgency());
         state.drained.attempts.resize_with(self.tasks.len(), Vec::new);
-        let (state, changed, failed_enough) = (Mutex::new(state), Condvar::new(), AtomicBool::new(false));
+        let state = Mutex::new(state);
+        let changed = Condvar::new();
+        let failed_enough = AtomicBool::new(false);
         let stop = || {
-            let interrupted = sys::interrupted().then_some(Outcome::Interrupted);
-            interrupted.or(failed_enough.load(Ordering::Relaxed).then_some(Outcome::Stopped))
+            if sys::interrupted() {
+                Some(Outcome::Interrupted)
+            } else if failed_enough.load(Ordering::Relaxed) {
+                Some(Outcome::Stopped)
+            } else {
+                None
+            }
         };
         let work = || {
             let mut guard = lock(&state);
@@ -66,11 +73,19 @@ impl Pool<'_> {
                 drop(guard);
                 let tried = run(&self.tasks[index], &stop);
                 guard = lock(&state);
-                failed_enough.fetch_or(self.finish(&mut guard, index, tried), Ordering::Relaxed);
+                if self.finish(&mut guard, index, tried) {
+                    failed_enough.store(true, Ordering::Relaxed);
+                }
                 changed.notify_all();
             }
         };
-        thread::scope(|threads| (0..self.slots.min(self.tasks.len())).for_each(|_| drop(threads.spawn(work))));
+        // The workers' log lines belong to the caller's stage.
+        let span = tracing::Span::current();
+        thread::scope(|threads| {
+            for _ in 0..self.slots.min(self.tasks.len()) {
+                threads.spawn(|| span.in_scope(work));
+            }
+        });
         state.into_inner().unwrap_or_else(PoisonError::into_inner).drained
     }
 

@@ -133,7 +133,8 @@ impl Ledger<'_> {
     fn scheduling(&self, execution: u64) -> Scheduling {
         let windows = self.requested.iter().filter_map(|partition| self.first_window(partition));
         let durations: Vec<_> = windows.map(|window| window.elapsed_milliseconds).collect();
-        let (total, longest) = (durations.iter().sum::<u64>(), durations.iter().copied().max().unwrap_or(0));
+        let total = durations.iter().sum::<u64>();
+        let longest = durations.iter().copied().max().unwrap_or(0);
         let capacity = execution * self.pool.slots as u64;
         let busy = self.first_attempts().map(|(_, attempt)| attempt.window.elapsed_milliseconds).sum();
         Scheduling {
@@ -181,7 +182,8 @@ impl Ledger<'_> {
     }
 
     fn watchdog(&self) -> Option<WatchdogSummary> {
-        let (stalled_fragments, timed_out_fragments) = (self.count(Outcome::Stalled), self.count(Outcome::TimedOut));
+        let stalled_fragments = self.count(Outcome::Stalled);
+        let timed_out_fragments = self.count(Outcome::TimedOut);
         let summary = WatchdogSummary { policy: self.applied.watchdog, stalled_fragments, timed_out_fragments };
         (stalled_fragments + timed_out_fragments > 0).then_some(summary)
     }

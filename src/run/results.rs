@@ -140,8 +140,10 @@ fn junit(root: &Element) -> Vec<TestResult> {
 
 /// The class and the method of `Ns.Class.Method(arguments)`. Either may carry arguments, with dots in them.
 pub fn split_name(name: &str) -> (&str, &str) {
-    let (mut depth, mut last_dot) = (0, None);
-    let (mut in_text, mut escaped) = (false, false);
+    let mut depth = 0;
+    let mut last_dot = None;
+    let mut in_text = false;
+    let mut escaped = false;
     for (at, c) in name.char_indices() {
         match c {
             '"' if !escaped => in_text = !in_text,
@@ -158,7 +160,9 @@ pub fn split_name(name: &str) -> (&str, &str) {
 
 /// Drops fixture arguments and an assembly's name, and turns `Box<Int32>` into its CLR name.
 pub(super) fn clr_class(name: &str) -> String {
-    let (mut clr, mut depth, mut arity) = (String::new(), 0, 0);
+    let mut clr = String::new();
+    let mut depth = 0;
+    let mut arity = 0;
     for c in name.split(['(', '[']).next().unwrap_or_default().chars() {
         match (c, depth) {
             (',', 0) => break,

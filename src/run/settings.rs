@@ -42,7 +42,9 @@ impl Lookup {
         let warn = |text: &str| events(&RunEvent::Warning { text });
         let none = |reason| Found { reason: Some(reason), ..Found::default() };
         if self.disabled {
-            self.explicit.iter().for_each(|path| warn(&format!("--no-partition-settings wins, so {path} is not read")));
+            if let Some(path) = &self.explicit {
+                warn(&format!("--no-partition-settings wins, so {path} is not read"));
+            }
             let fragment_watchdog = WatchdogPolicy::default();
             let source = SettingsSource { kind: SettingsKind::Disabled, path: None, sha256: None, fragment_watchdog };
             return Ok(Found { source: Some(source), ..none(ExecutionReason::SettingsDisabled) });
@@ -82,7 +84,8 @@ fn load(path: &Utf8Path, kind: SettingsKind, workspace: &Utf8Path) -> Result<Fou
 }
 
 fn inside(path: &Utf8Path, workspace: &Utf8Path) -> Option<RepoPath> {
-    let (path, workspace) = (sys::real_path(path).ok()?, sys::real_path(workspace).ok()?);
+    let path = sys::real_path(path).ok()?;
+    let workspace = sys::real_path(workspace).ok()?;
     Some(path.strip_prefix(workspace).ok()?.as_str().into())
 }
 

@@ -41,34 +41,41 @@ impl Exit<'_> {
         tried: &mut Tried,
     ) -> Result<(), Unrunnable> {
         let found_no_tests = self.host == Host::Mtp && self.status.code() == Some(MTP_NO_TESTS);
-        // VSTest outlives its test host, so its word that all went well can be taken.
-        let needs_no_report = found_no_tests || self.host == Host::VsTest && self.status.success();
-        let read = (self.report.exists() || !needs_no_report).then(|| results::read(self.report)).transpose();
-        let read = read.map(|rows| {
-            let report = self.report.strip_prefix(results_directory).ok().filter(|_| rows.is_some());
-            (tried.attempt.report, tried.results) = (report.map(|path| path.as_str().into()), rows.unwrap_or_default());
-        });
+        // VSTest's console outlives its test host and notices a crash, so its success can be trusted without a report.
+        let needs_no_report = found_no_tests || (self.host == Host::VsTest && self.status.success());
+        let mut read_error = None;
+        if self.report.exists() || !needs_no_report {
+            match results::read(self.report) {
+                Ok(rows) => {
+                    let report = self.report.strip_prefix(results_directory).ok();
+                    tried.attempt.report = report.map(|path| path.as_str().into());
+                    tried.results = rows;
+                }
+                Err(error) => read_error = Some(error),
+            }
+        }
         summarize(tried);
         let compared = compare(comparison, tried);
         if tried.attempt.tests.failed > 0 {
             return Err((Outcome::TestsFailed, String::new()));
         }
-        let fault = match read {
-            _ if !self.status.success() && !found_no_tests => self.failure(),
-            Err(error) => {
-                (Outcome::NoReport, format!("the runner exited as if all went well, but left no proof: {error}"))
-            }
-            Ok(()) => return compared,
+        let fault = if !self.status.success() && !found_no_tests {
+            self.failure()
+        } else if let Some(error) = read_error {
+            (Outcome::NoReport, format!("the runner exited as if all went well, but left no proof: {error}"))
+        } else {
+            return compared;
         };
-        // What a broken run did not report may have run all the same.
-        (tried.attempt.missing_tests, tried.attempt.excused_tests) = Default::default();
+        // A runner that broke may have run tests that it did not report, so none of them is called missing.
+        tried.attempt.missing_tests.clear();
+        tried.attempt.excused_tests.clear();
         Err(fault)
     }
 
     fn failure(&self) -> Unrunnable {
         let Ended { first_line, last_lines, .. } = self.ended;
         let is_refusal = self.host == Host::Mtp && self.status.code() == Some(MTP_BAD_ARGUMENTS);
-        // The cause comes first, and all of the runner's help after it.
+        // The runner prints the cause on its first line, and then its whole help text.
         if let Some(cause) = first_line.as_ref().filter(|_| is_refusal) {
             return (
                 Outcome::RunnerFailed,
@@ -99,14 +106,17 @@ fn summarize(Tried { attempt, results }: &mut Tried) {
     attempt.failures_truncated = attempt.tests.failed > MOST_FAILURES;
 }
 
-/// Planned against ran.
+/// Checks that every planned test is in the report, and notes in the attempt those that are not.
 pub fn compare(comparison: &Comparison, Tried { attempt, results }: &mut Tried) -> Result<(), Unrunnable> {
     const ADVICE: &str = "if the plan or the build is out of date, make it again";
     if !results.is_empty() && results.iter().all(|result| result.class.is_empty()) {
         // A framework that names no classes can only be checked by the number of its tests.
-        let (ran, fewest) = (results.len(), comparison.fewest_tests());
-        let too_few = || (Outcome::TestsMissing, format!("the runner ran {ran} tests of at least {fewest}; {ADVICE}"));
-        return (ran >= fewest).then_some(()).ok_or_else(too_few);
+        let ran = results.len();
+        let fewest = comparison.fewest_tests();
+        if ran < fewest {
+            return Err((Outcome::TestsMissing, format!("the runner ran {ran} tests of at least {fewest}; {ADVICE}")));
+        }
+        return Ok(());
     }
     (attempt.missing_tests, attempt.excused_tests) = comparison.absent(results);
     if let [first, rest @ ..] = &attempt.missing_tests[..] {

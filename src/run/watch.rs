@@ -19,7 +19,8 @@ use crate::{
     sys::{Error, IoContext, ProcessScope, ProcessTree, Result, Usage},
 };
 
-/// A sample reads every process of the machine. Unix tells at its exit what a process used, so a short one needs none.
+/// Taking a sample is costly, since it reads every process of the machine. On Unix the usage of a process is known
+/// when it exits, so a short run is never sampled.
 const FIRST_SAMPLE: Duration = if cfg!(unix) { LONGEST_INTERVAL } else { Duration::from_millis(250) };
 const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 /// The stretch over which the use of processors is judged.
@@ -48,17 +49,22 @@ pub struct Ended {
 impl Watch<'_> {
     pub fn run(&self, mut command: Command, stdout_log: &Utf8Path, stderr_log: &Utf8Path) -> Result<Ended> {
         let create = |log: &Utf8Path| File::create(log).doing("write", log);
-        let logs = (create(stdout_log)?, create(stderr_log)?);
+        let stdout_file = create(stdout_log)?;
+        let stderr_file = create(stderr_log)?;
         let failed = |error| Error::program("the test process", error);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut tree = self.scope.spawn(command).map_err(failed)?;
         let (Some(stdout), Some(stderr)) = tree.take_output() else { unreachable!("both are piped") };
-        let (stdout, stderr) = (Capture::start(stdout, logs.0), Capture::start(stderr, logs.1));
+        let stdout = Capture::start(stdout, stdout_file);
+        let stderr = Capture::start(stderr, stderr_file);
 
-        let (mut watchdog, mut cause) = (Watchdog::new(self.policy, self.fragment), None);
+        let mut watchdog = Watchdog::new(self.policy, self.fragment);
+        let mut cause = None;
         watchdog.ceiling = watchdog.ceiling.or(self.time_limit);
         let status = tree.wait(|tree| {
-            stdout.take_failing().iter().for_each(|name| (self.on_failing)(name));
+            for name in stdout.take_failing() {
+                (self.on_failing)(&name);
+            }
             cause = (self.stop)().or_else(|| watchdog.check(tree, stdout.last_output().max(stderr.last_output())));
             cause.is_some()
         });

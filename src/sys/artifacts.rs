@@ -104,11 +104,12 @@ impl Artifact {
         self.compare(Digest::of_file(&file).map_err(|_| MismatchKind::Unreadable.at(&file))?, &file)
     }
 
-    /// The very bytes that were checked.
+    /// Reads the file once and checks those bytes, so that it cannot change between the check and its use.
     pub fn read(&self, root: &Utf8Path) -> Result<Vec<u8>, Mismatch> {
         let file = self.find_with_size(root)?;
         let bytes = read_at_most(&file, self.size).map_err(|_| MismatchKind::Unreadable.at(&file))?;
-        self.compare(Digest::of(&bytes), &file).map(|()| bytes)
+        self.compare(Digest::of(&bytes), &file)?;
+        Ok(bytes)
     }
 
     fn find_with_size(&self, root: &Utf8Path) -> Result<Utf8PathBuf, Mismatch> {
@@ -141,14 +142,20 @@ impl ArtifactTable {
 
     /// Checks each file of the table. The root may hold others.
     pub fn verify(&self, root: &Utf8Path) -> Result<(), Mismatch> {
-        self.0.par_iter().find_map_first(|artifact| artifact.verify(root).err()).map_or(Ok(()), Err)
+        match self.0.par_iter().find_map_first(|artifact| artifact.verify(root).err()) {
+            Some(mismatch) => Err(mismatch),
+            None => Ok(()),
+        }
     }
 
     /// Like `verify`, and these places hold no other file.
     pub fn verify_exactly(&self, root: &Utf8Path, places: &[impl AsRef<str>]) -> Result<(), Mismatch> {
         self.verify(root)?;
         let unlisted = list(root, places)?.into_iter().find(|path| self.get(path).is_none());
-        unlisted.map_or(Ok(()), |path| Err(MismatchKind::Unlisted.at(root.join(&*path))))
+        if let Some(path) = unlisted {
+            return Err(MismatchKind::Unlisted.at(root.join(&*path)));
+        }
+        Ok(())
     }
 }
 

@@ -23,7 +23,8 @@ impl Digest {
 
     pub fn of_file(path: &Utf8Path) -> Result<Self> {
         let mut file = File::open(path).doing("read", path)?;
-        let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+        let mut hasher = Sha256::new();
+        let mut buffer = vec![0; 1 << 16];
         loop {
             match file.read(&mut buffer).doing("read", path)? {
                 0 => return Ok(Self(hasher.finalize().into())),

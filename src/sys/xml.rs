@@ -78,7 +78,8 @@ impl Element {
 }
 
 fn read_root(reader: &mut Reader<&[u8]>) -> Result<Element, Fault> {
-    let (mut current, mut parents) = (Element::default(), Vec::new());
+    let mut current = Element::default();
+    let mut parents = Vec::new();
     loop {
         match reader.read_event()? {
             Event::Start(_) if parents.len() == DEPTH_LIMIT => return Err("elements are nested too deeply".into()),

@@ -41,7 +41,9 @@ pub fn write_zip<N: AsRef<str>, B: AsRef<[u8]>>(entries: impl IntoIterator<Item 
     let mut entries = Vec::from_iter(entries);
     entries.sort_by(|a, b| a.0.as_ref().cmp(b.0.as_ref()));
     let mut zip = ZipStream::new(Cursor::new(Vec::new()), entries.iter().map(|(name, _)| name.as_ref()))?;
-    entries.iter().try_for_each(|(name, bytes)| zip.add(name.as_ref(), bytes.as_ref()))?;
+    for (name, bytes) in &entries {
+        zip.add(name.as_ref(), bytes.as_ref())?;
+    }
     zip.finish().map(Cursor::into_inner)
 }
 
@@ -51,7 +53,8 @@ pub struct ZipStream<W: Write + Seek>(ZipWriter<W>);
 impl<W: Write + Seek> ZipStream<W> {
     /// `names` are those of all the files that will be added.
     pub fn new<'a>(output: W, names: impl Iterator<Item = &'a str>) -> Result<Self> {
-        check_names(names).map_err(unwritable).map(|()| Self(ZipWriter::new(output)))
+        check_names(names).map_err(unwritable)?;
+        Ok(Self(ZipWriter::new(output)))
     }
 
     pub fn add(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
@@ -105,7 +108,8 @@ impl<R: Read + Seek> ZipReader<R> {
         let fault = |cause: &dyn std::fmt::Display| refused(&self.path, format_args!("{name}: {cause}"));
         let index = *self.files.get(name).ok_or_else(|| fault(&"there is no such entry"))?;
         let entry = self.archive.by_index(index).map_err(|error| fault(&error))?;
-        let (size, mut bytes) = (entry.size(), Vec::new());
+        let size = entry.size();
+        let mut bytes = Vec::new();
         entry.take(size + 1).read_to_end(&mut bytes).map_err(|error| fault(&error))?;
         if bytes.len() as u64 == size { Ok(bytes) } else { Err(fault(&"its size is not the declared one")) }
     }
@@ -122,7 +126,8 @@ fn list<R: Read + Seek>(archive: &ZipArchive<R>, limits: ZipLimits) -> Result<BT
     if archive.has_duplicate_names() {
         return Err("it holds a name twice".to_owned());
     }
-    let (mut files, mut total) = (BTreeMap::new(), 0u64);
+    let mut files = BTreeMap::new();
+    let mut total = 0u64;
     for index in 0..archive.len() {
         let entry = archive.by_index_data(index).map_err(|error| error.to_string())?;
         let name = entry.name().map_err(|error| error.to_string())?.into_owned();
@@ -138,7 +143,8 @@ fn list<R: Read + Seek>(archive: &ZipArchive<R>, limits: ZipLimits) -> Result<BT
             return Err("it holds a name twice".to_owned());
         }
     }
-    check_names(files.keys().map(String::as_str)).map(|()| files)
+    check_names(files.keys().map(String::as_str))?;
+    Ok(files)
 }
 
 fn check_names<'a>(names: impl Iterator<Item = &'a str>) -> Result<(), String> {
@@ -150,7 +156,10 @@ fn check_names<'a>(names: impl Iterator<Item = &'a str>) -> Result<(), String> {
         }
     }
     let mut folders = seen.iter().flat_map(|name| name.match_indices('/').map(|(end, _)| &name[..end]));
-    folders.find(|folder| seen.contains(*folder)).map_or(Ok(()), |name| Err(format!("{name:?} is a file and a folder")))
+    if let Some(name) = folders.find(|folder| seen.contains(*folder)) {
+        return Err(format!("{name:?} is a file and a folder"));
+    }
+    Ok(())
 }
 
 /// Refuses what any of Windows, macOS and Linux would read as something else.

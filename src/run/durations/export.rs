@@ -143,5 +143,7 @@ fn observe_report(rows: &[TestResult], request: &Export, observer: &mut Observer
             owners.get(&row.assembly.to_lowercase()).filter(|owners| owners.len() == 1).and_then(BTreeSet::first);
         by_project.entry(owner.copied().cloned().unwrap_or_default()).or_default().push(row);
     }
-    by_project.into_iter().for_each(|(project, rows)| observer.tests(&project, rows, false));
+    for (project, rows) in by_project {
+        observer.tests(&project, rows, false);
+    }
 }

@@ -58,7 +58,8 @@ fn members_of(symbol: &ChangedSymbol, file: &EditedFile, carrier: &Carrier) -> R
     let overlaps = |member: &CompiledMember| {
         member.spans.iter().any(|span| span.0 == document && span.1.0 <= symbol.end_line && symbol.line <= span.2.0)
     };
-    let (mut found, mut first) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut first = 0;
     for ty in &carrier.types {
         // Other members on a field's line do not stand for its initializer.
         let initializes =

@@ -59,7 +59,8 @@ const RAZOR: Language = Language {
 pub fn edited_members(file: &EditedFile, carrier: &Carrier) -> Result<Vec<usize>, &'static str> {
     let language = language_of(file, carrier)?;
     let document = carrier.document_of(&file.path).ok_or("the PDB does not list it")?;
-    let (base, head) = (Text::new(&file.base), Text::new(&file.head));
+    let base = Text::new(&file.base);
+    let head = Text::new(&file.head);
     let mut statements = Vec::new();
     for (member, found) in carrier.members().enumerate() {
         let own = found.spans.iter().filter(|span| span.0 == document);
@@ -140,7 +141,8 @@ fn line_by_line((old, new): &Hunk) -> Vec<Hunk> {
 /// The two ranges without the characters that both start and end with.
 fn differing(base: &Text, old: Range<usize>, head: &Text, new: Range<usize>) -> (Range<usize>, Range<usize>) {
     let length = |(a, b): (char, char)| (a == b).then(|| a.len_utf8());
-    let (before, after) = (&base.text[old.clone()], &head.text[new.clone()]);
+    let before = &base.text[old.clone()];
+    let after = &head.text[new.clone()];
     let start: usize = before.chars().zip(after.chars()).map_while(length).sum();
     let end: usize = before[start..].chars().rev().zip(after[start..].chars().rev()).map_while(length).sum();
     (old.start + start..old.end - end, new.start + start..new.end - end)
@@ -161,7 +163,8 @@ fn holders<'a>(
     if is_deletion {
         places.extend(visible(0..edit.start).next_back().into_iter().chain(visible(edit.end..head.text.len()).next()));
     }
-    let (first, last) = (*places.first()?, *places.last()?);
+    let first = *places.first()?;
+    let last = *places.last()?;
     let near: Vec<_> = statements.iter().filter(|(span, _)| span.start <= last && first < span.end).collect();
     let is_held = |at: &usize| near.iter().any(|(span, _)| span.contains(at));
     let trims_statement =

@@ -52,7 +52,8 @@ impl ProcessScope {
         &self.id
     }
 
-    /// On Linux the child dies with the calling thread, and on Windows with its job: so with etp, however that ends.
+    /// The child cannot outlive etp, even if etp is killed: on Linux it dies with the calling thread, and on Windows
+    /// with its job object.
     pub fn spawn(&self, mut command: Command) -> io::Result<ProcessTree> {
         let number = self.started.fetch_add(1, Ordering::Relaxed);
         command.stdin(Stdio::null()).env(self.variable(), format!("{number}."));
@@ -162,7 +163,8 @@ impl ProcessTree {
     /// The child is left for `try_wait` to collect, so that its id stays ours until then.
     #[cfg(unix)]
     fn unpark_on_exit(&self) {
-        let (id, waiting) = (self.child.id(), thread::current());
+        let id = self.child.id();
+        let waiting = thread::current();
         thread::spawn(move || {
             // SAFETY: `siginfo_t` is plain data, and `waitid` writes only to it.
             unsafe { libc::waitid(libc::P_PID, id, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT) };
@@ -175,7 +177,8 @@ impl ProcessTree {
         use std::os::unix::process::ExitStatusExt;
 
         // SAFETY: `rusage` is plain numbers, and `wait4` writes only to the two places that it is given.
-        let (mut status, mut used) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
+        let mut status = 0;
+        let mut used = unsafe { std::mem::zeroed::<libc::rusage>() };
         match unsafe { libc::wait4(self.child.id() as libc::pid_t, &mut status, libc::WNOHANG, &mut used) } {
             0 => Ok(None),
             -1 => Err(io::Error::last_os_error()),

@@ -79,7 +79,7 @@ fn only_cli_knows_clap() {
             users.push(path.to_str().unwrap().replace('\\', "/"));
         }
     }
-    assert_eq!(users, ["commands/ci/economics.rs"]);
+    assert_eq!(users, Vec::<String>::new());
 }
 
 #[test]

@@ -8,7 +8,7 @@ using Microsoft.Build.Evaluation;
 
 namespace Etp;
 
-/// <summary>Reads one evaluation, in the shapes of manifest/project.rs.</summary>
+/// <summary>Reads one evaluation, in the shapes of model/project.rs.</summary>
 internal sealed partial class Facts
 {
     public static readonly string[] PropertyNames =

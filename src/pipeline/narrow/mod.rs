@@ -1,6 +1,6 @@
 //! The narrow stage: takes out of a selection the tests that some source of evidence can prove to be unaffected.
 //!
-//! A source gathers its evidence and answers for each test: keep, or drop with a proof. `select::narrow` rewrites the
+//! A source gathers its evidence and answers for each test: keep, or drop with a proof. `select::refine` rewrites the
 //! selection by those answers. The sources are asked in order, each about the tests that the ones before it kept.
 
 mod carriers;

@@ -7,6 +7,7 @@
 
 mod bodies;
 mod causes;
+mod evidence;
 mod hunks;
 mod narrow;
 mod solve;

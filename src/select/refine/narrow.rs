@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     Doubt,
     causes::{Causes, Proof},
+    evidence::{Answer, Evidence, Solved},
     verdict::Verdict,
 };
 use crate::{
@@ -25,7 +26,7 @@ pub fn narrow(plan: &SelectionManifest, projects: &[Decided]) -> (SelectionManif
     narrowing.plan.selections.retain(|selection| !known.contains(&selection.project_path));
     for (causes, verdicts) in projects {
         match verdicts {
-            Ok(verdicts) => narrowing.decided(causes, verdicts),
+            Ok(verdicts) => narrowing.decided(causes, &Solved { causes, verdicts }),
             Err(doubt) => narrowing.undecided(causes, doubt),
         }
     }
@@ -52,14 +53,12 @@ impl Narrowing {
         });
     }
 
-    fn decided(&mut self, causes: &Causes, verdicts: &[(Proof, Verdict)]) {
-        // Every proof lists the tests of the same assemblies.
-        let (_, inventory) = &verdicts[0];
+    fn decided(&mut self, causes: &Causes, evidence: &dyn Evidence) {
+        let inventory = evidence.inventory();
         let gap = self.gap_in(causes, inventory);
         let mut dropped = Vec::new();
         for &selection in &causes.selections {
-            let proofs: Vec<_> = verdicts.iter().filter(|(proof, _)| causes.allow_for(selection, *proof)).collect();
-            if proofs.is_empty() {
+            if !evidence.can_judge(selection) {
                 self.keep(causes, selection, Kept::Unsupported);
                 continue;
             }
@@ -69,7 +68,7 @@ impl Narrowing {
                 self.keep(causes, selection, gap);
                 continue;
             }
-            let is_spared = |test: &TestId| proofs.iter().any(|(_, verdict)| !verdict.reaches(test));
+            let is_spared = |test: &TestId| evidence.answer(selection, test) != Answer::Keep;
             let (spared, reached): (Vec<_>, Vec<_>) = inventory.tests_in(selection).into_iter().partition(is_spared);
             if spared.is_empty() {
                 self.keep(causes, selection, Kept::Reached);

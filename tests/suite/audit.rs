@@ -14,6 +14,7 @@ use etp::{
     sys,
 };
 use serde::de::DeserializeOwned;
+use serde_json::json;
 
 use crate::support::{
     Repo,
@@ -64,43 +65,90 @@ fn state(repo: &Repo) -> Vec<String> {
     stable.map(describe).chain([repo.git(&["ls-files", "--stage"])]).collect()
 }
 
-#[test]
-fn an_audit_finds_failed_and_covering_tests_that_were_left_out() {
-    let repo = Repo::sample();
+/// The sample, whose last plan selects `Taxes` alone.
+fn planned_sample() -> Repo {
+    let repo = Repo::evaluated_sample();
     edit_taxed(&repo).plan(&[]);
-    let audit = |failed: &[&str], code| {
-        beside(&repo, "results/a/broad.TRX", &trx(failed));
-        run::<Audit>(&repo, "audit --broad-results ../results", code)
-    };
-    beside(&repo, "results/coverage.xml", "<coverage/>");
-    let (text, missed) = audit(&[TAXES, HALVES, GREETS], 1);
-    assert_eq!((missed.verdict, names(&missed.misses)), (Verdict::Missed, vec![GREETS, HALVES]));
+    repo
+}
+
+/// Audits the last plan against a run of all tests, in which these failed.
+#[track_caller]
+fn audit_run(repo: &Repo, failed: &[&str], code: i32) -> (String, Audit) {
+    beside(repo, "results/a/broad.TRX", &trx(failed));
+    beside(repo, "results/coverage.xml", "<coverage/>");
+    run(repo, "audit --broad-results ../results", code)
+}
+
+/// What a test did with the line of `Taxed`, as a Windows machine would write it.
+fn lcov_record(test: &str, hits: u32) -> String {
+    format!("TN:{test}\r\nSF:C:\\ci\\src\\lib\\Prices.cs\r\nDA:5,{hits}\r\nend_of_record\r\n")
+}
+
+#[test]
+fn a_failed_test_that_was_left_out_is_a_miss() {
+    let (text, audit) = audit_run(&planned_sample(), &[TAXES, HALVES, GREETS], 1);
+    assert_eq!(audit.verdict, Verdict::Missed);
+    assert_eq!(names(&audit.misses), [GREETS, HALVES]);
     assert!(text.contains(HALVES), "{text}");
-    assert_eq!(audit(&[TAXES], 0).1.verdict, Verdict::Confirmed);
-    let (text, green) = audit(&[], 0);
-    assert!(green.verdict == Verdict::Inconclusive && text.contains("proves nothing"), "{text}");
-    let crashed = r#"<TestRun><Results/><ResultSummary outcome="Failed"/></TestRun>"#;
-    beside(&repo, "results/crashed.trx", crashed);
-    let misses = audit(&[TAXES], 1).1.misses;
-    assert!(misses[0].test.ends_with("crashed.trx") && misses[0].kind == MissKind::Unidentified, "{misses:?}");
+}
 
-    let covers = |test: &str, line| {
-        format!(r#"{{"name": "{test}", "files": [{{"path": "src\\Lib\\Prices.cs", "lines": [{line}]}}]}}"#)
-    };
-    beside(&repo, "map.json", &format!(r#"{{"tests": [{}, {}]}}"#, covers(TAXES, 5), covers(HALVES, 7)));
-    let mapped: Audit = run(&repo, "audit --coverage-map ../map.json", 0).1;
-    assert_eq!(mapped.coverage, Some(Tally { tests: 2, affected: 1, left_out: 1 }));
-    let record =
-        |test, hits| format!("TN:{test}\r\nSF:C:\\ci\\src\\lib\\Prices.cs\r\nDA:5,{hits}\r\nend_of_record\r\n");
-    beside(&repo, "map.info", &(record(HALVES, 2) + &record(GREETS, 0)));
-    let misses = run::<Audit>(&repo, "audit --coverage-map ../map.info", 1).1.misses;
-    assert_eq!((names(&misses), misses[0].kind), (vec![HALVES], MissKind::Covering));
+#[test]
+fn a_plan_that_holds_every_failed_test_is_confirmed() {
+    let (_, audit) = audit_run(&planned_sample(), &[TAXES], 0);
+    assert_eq!(audit.verdict, Verdict::Confirmed);
+}
 
-    beside(&repo, "merged.info", &record("", 1));
+#[test]
+fn a_green_run_proves_nothing() {
+    let (text, audit) = audit_run(&planned_sample(), &[], 0);
+    assert_eq!(audit.verdict, Verdict::Inconclusive);
+    assert!(text.contains("proves nothing"), "{text}");
+}
+
+#[test]
+fn a_failure_that_names_no_test_is_a_miss() {
+    let repo = planned_sample();
+    beside(&repo, "results/crashed.trx", r#"<TestRun><Results/><ResultSummary outcome="Failed"/></TestRun>"#);
+    let (_, audit) = audit_run(&repo, &[TAXES], 1);
+    assert_eq!(audit.misses[0].kind, MissKind::Unidentified);
+    assert!(audit.misses[0].test.ends_with("crashed.trx"), "{:?}", audit.misses);
+}
+
+#[test]
+fn a_test_that_covers_only_other_lines_may_be_left_out() {
+    let repo = planned_sample();
+    let covers =
+        |test: &str, line: u32| json!({"name": test, "files": [{"path": r"src\Lib\Prices.cs", "lines": [line]}]});
+    beside(&repo, "map.json", &json!({"tests": [covers(TAXES, 5), covers(HALVES, 7)]}).to_string());
+    let (_, audit) = run::<Audit>(&repo, "audit --coverage-map ../map.json", 0);
+    assert_eq!(audit.coverage, Some(Tally { tests: 2, affected: 1, left_out: 1 }));
+}
+
+#[test]
+fn a_test_that_covers_a_changed_line_and_was_left_out_is_a_miss() {
+    let repo = planned_sample();
+    beside(&repo, "map.info", &(lcov_record(HALVES, 2) + &lcov_record(GREETS, 0)));
+    let (_, audit) = run::<Audit>(&repo, "audit --coverage-map ../map.info", 1);
+    assert_eq!(names(&audit.misses), [HALVES]);
+    assert_eq!(audit.misses[0].kind, MissKind::Covering);
+}
+
+#[test]
+fn evidence_that_says_nothing_of_single_tests_is_refused() {
+    let repo = planned_sample();
+    beside(&repo, "merged.info", &lcov_record("", 1));
+    beside(&repo, "coverage.xml", "<coverage/>");
     repo.etp(&["audit", "--coverage-map", "../merged.info"]).refuses_with("names the test");
-    repo.etp(&["audit", "--coverage-map", "../results/coverage.xml"]).refuses_with("is XML");
+    repo.etp(&["audit", "--coverage-map", "../coverage.xml"]).refuses_with("is XML");
     repo.etp(&["audit", "--broad-results", "src"]).refuses_with("holds no TRX");
+}
+
+#[test]
+fn a_what_if_plan_cannot_be_audited() {
+    let repo = Repo::evaluated_sample();
     repo.plan(&["--assume-changed", "src/Lib"]);
+    beside(&repo, "results/broad.trx", &trx(&[TAXES]));
     repo.etp(&["audit", "--broad-results", "../results"]).refuses_with("what-if");
 }
 
@@ -120,51 +168,68 @@ fn an_audit_reads_the_reports_of_every_runner() {
     assert_eq!(audit(&["Shop.Sums Fails"], 0).verdict, Verdict::Confirmed);
 }
 
-#[test]
-fn history_and_cases_are_planned_without_touching_the_checkout() {
-    let repo = Repo::sample();
-    repo.etp(&["evaluate", "--last", "3"]).refuses_with("no parent");
+/// Two commits after the base, and an uncommitted edit that has been planned.
+fn sample_with_history() -> Repo {
+    let repo = Repo::evaluated_sample();
     edit_taxed(&repo).commit("Reorder the sum");
-    repo.edit(
-        "src/Lib/Lib.csproj",
-        "</Project>",
-        "<PropertyGroup><Nullable>enable</Nullable></PropertyGroup></Project>",
-    );
-    repo.commit("Enable nullable");
+    let property = "<PropertyGroup><Nullable>enable</Nullable></PropertyGroup></Project>";
+    repo.edit("src/Lib/Lib.csproj", "</Project>", property).commit("Enable nullable");
     repo.edit("src/Other/Greeter.cs", "Hello", "Uncommitted").plan(&[]);
-    let before = state(&repo);
+    repo
+}
 
+#[track_caller]
+fn assert_untouched(repo: &Repo, before: &[String]) {
+    assert_eq!(state(repo), before);
+    let explained = repo.etp(&["explain", "Greets"]).succeeds().stdout;
+    assert!(explained.contains("Greeter.cs"), "the last plan is no longer the user's: {explained}");
+}
+
+#[test]
+fn past_commits_are_planned_without_touching_the_checkout() {
+    let repo = sample_with_history();
+    let before = state(&repo);
     let (text, history) = run::<Evaluation>(&repo, "evaluate --last 9", 0);
-    let shares =
-        Vec::from_iter(history.trials.iter().map(|it| (it.title.as_str(), it.selected_tests, it.listed_tests)));
+    let shares: Vec<_> =
+        history.trials.iter().map(|trial| (trial.title.as_str(), trial.selected_tests, trial.listed_tests)).collect();
     assert_eq!(shares, [("Enable nullable", 2, 3), ("Reorder the sum", 1, 3)]);
     assert!(text.contains("50.0%") && text.contains("project-file: 1 commit, through src/Lib/Lib.csproj"), "{text}");
+    assert_untouched(&repo, &before);
+}
 
-    let case = |id, rest: &str| format!(r#"{{"id": "{id}", "headRef": "main~1", {rest}}}"#);
-    let cases = [
-        case(
-            "met",
-            &format!(r#""mustSelect": ["{TAXES}()"], "mustNotSelect": ["tests/Other.Tests/Other.Tests.csproj"]"#),
-        ),
-        case("missed", r#""mustSelect": ["Lib.Tests.PricesTests"]"#),
-        case("misspelled", r#""mustNotSelect": ["Lib.Tests.Prices"]"#),
-        case("too many", r#""maxSelectedTests": 0"#),
-        case("gone", r#""baseRef": "deleted-branch""#),
-    ];
-    beside(&repo, "corpus.json", &format!(r#"{{"cases": [{}]}}"#, cases.join(",")));
-    let trials = run::<Evaluation>(&repo, "evaluate --corpus ../corpus.json", 1).1.trials;
-    use TrialOutcome::*;
-    assert_eq!(Vec::from_iter(trials.iter().map(|trial| trial.outcome)), [Met, Missed, Unmet, Unmet, NotPlanned]);
-    assert_eq!(names(&trials[1].misses), [HALVES]);
+#[test]
+fn each_case_of_a_corpus_is_judged_without_touching_the_checkout() {
+    use TrialOutcome::{Met, Missed, NotPlanned, Unmet};
 
-    repo.etp(&["evaluate", "--corpus", "../corpus.json", "--input-policy", "gone.json"]).refuses_with("gone.json");
+    let repo = sample_with_history();
+    let before = state(&repo);
+    let corpus = json!({"cases": [
+        {
+            "id": "met",
+            "headRef": "main~1",
+            "mustSelect": [format!("{TAXES}()")],
+            "mustNotSelect": ["tests/Other.Tests/Other.Tests.csproj"],
+        },
+        {"id": "missed", "headRef": "main~1", "mustSelect": ["Lib.Tests.PricesTests"]},
+        {"id": "misspelled", "headRef": "main~1", "mustNotSelect": ["Lib.Tests.Prices"]},
+        {"id": "too many", "headRef": "main~1", "maxSelectedTests": 0},
+        {"id": "gone", "headRef": "main~1", "baseRef": "deleted-branch"},
+    ]});
+    beside(&repo, "corpus.json", &corpus.to_string());
+    let (_, evaluation) = run::<Evaluation>(&repo, "evaluate --corpus ../corpus.json", 1);
+    let outcomes: Vec<_> = evaluation.trials.iter().map(|trial| trial.outcome).collect();
+    assert_eq!(outcomes, [Met, Missed, Unmet, Unmet, NotPlanned]);
+    assert_eq!(names(&evaluation.trials[1].misses), [HALVES]);
+    assert_untouched(&repo, &before);
+}
 
-    assert_eq!(state(&repo), before);
-    assert!(
-        repo.etp(&["explain", "Greets"]).succeeds().stdout.contains("Greeter.cs"),
-        "the last plan is still the user's"
-    );
+#[test]
+fn an_evaluation_that_cannot_start_is_refused() {
+    let repo = Repo::sample();
+    repo.etp(&["evaluate", "--last", "3"]).refuses_with("no parent");
     repo.etp(&["evaluate", "--last", "1", "--max-parallelism", "1"]).refuses_with("cannot be used with");
+    beside(&repo, "corpus.json", r#"{"cases": [{"id": "one", "baseRef": "main", "headRef": "main"}]}"#);
+    repo.etp(&["evaluate", "--corpus", "../corpus.json", "--input-policy", "gone.json"]).refuses_with("gone.json");
 }
 
 #[test]

@@ -11,35 +11,48 @@ use etp::{
 
 use crate::support::{Outcome, Repo, dotnet};
 
+/// Runs `etp test`, and reads its JUnit report.
+fn test_with_junit(repo: &Repo, flags: &[&str]) -> (Outcome, String) {
+    let outcome = Outcome::of(repo.command().args(["test", "--junit", "../junit.xml"]).args(flags));
+    (outcome, fs::read_to_string(repo.scratch("junit.xml")).unwrap())
+}
+
 #[test]
-fn etp_test_builds_what_it_needs_and_reports_failures() {
-    let repo = Repo::sample();
-    let junit = repo.scratch("junit.xml");
-    let test = |flags: &[&str]| {
-        let outcome = repo.etp(&[&["test", "--junit", junit.as_str()], flags].concat());
-        (outcome, fs::read_to_string(&junit).unwrap())
-    };
-    let (outcome, report) = test(&[]);
-    assert!(
-        outcome.code == 0 && !report.contains("<testcase") && !repo.path().join("src/Lib/obj").exists(),
-        "{outcome:#?}"
-    );
+fn etp_test_builds_nothing_when_nothing_changed() {
+    let repo = Repo::evaluated_sample();
+    let (outcome, report) = test_with_junit(&repo, &[]);
+    outcome.succeeds();
+    assert!(!report.contains("<testcase"), "{report}");
+    assert!(!repo.path().join("src/Lib/obj").exists());
+}
 
+#[test]
+fn etp_test_reports_a_compiler_error() {
+    let repo = Repo::evaluated_sample();
     repo.edit("src/Lib/Prices.cs", "cents / 2", "cents / two");
-    let (outcome, report) = test(&[]);
-    assert!(outcome.code == 1 && outcome.stdout.contains("error CS0103") && report.contains("CS0103"), "{outcome:#?}");
+    let (outcome, report) = test_with_junit(&repo, &[]);
+    assert!(outcome.code == 1 && outcome.stdout.contains("error CS0103"), "{outcome:#?}");
+    assert!(report.contains("CS0103"), "{report}");
+}
 
-    repo.edit("src/Lib/Prices.cs", "cents / two", "cents / 3");
-    let (outcome, report) = test(&["--framework", "net10.0"]);
+#[test]
+fn etp_test_builds_only_what_it_needs_and_reports_a_failed_test() {
+    let repo = Repo::evaluated_sample();
+    repo.edit("src/Lib/Prices.cs", "cents / 2", "cents / 3");
+    let (outcome, report) = test_with_junit(&repo, &["--framework", "net10.0"]);
     assert!(outcome.code == 1 && outcome.stdout.contains("Lib.Tests.PricesTests.Halves"), "{outcome:#?}");
-    assert!(
-        report.contains(r#"name="Halves" classname="Lib.Tests.PricesTests""#) && report.contains("<failure "),
-        "{report}"
-    );
+    for text in [r#"classname="Lib.Tests.PricesTests""#, r#"name="Halves""#, "<failure"] {
+        assert!(report.contains(text), "{text:?} is not in {report}");
+    }
     assert!(!repo.path().join("src/Other/obj").exists());
     assert_eq!(repo.git(&["status", "--porcelain"]), " M src/Lib/Prices.cs");
+}
 
-    let refused = test(&["--framework", "net48"]).0;
+#[test]
+fn etp_test_refuses_a_framework_that_no_selected_project_has() {
+    let repo = Repo::evaluated_sample();
+    repo.edit("src/Lib/Prices.cs", "cents / 2", "cents / 3");
+    let refused = repo.etp(&["test", "--framework", "net48"]);
     assert!(refused.code == 4 && refused.stderr.contains("choose from net10.0"), "{refused:#?}");
 }
 

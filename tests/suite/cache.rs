@@ -134,31 +134,46 @@ fn only_what_is_stale_is_evaluated_again_in_any_worktree() {
     assert_eq!(requests(&linked), "");
 }
 
-#[test]
-fn a_damaged_contended_or_unwritable_cache_changes_no_plan() {
+fn edited_sample() -> Repo {
     let repo = Repo::sample();
     repo.edit("src/Lib/Prices.cs", "/ 5", "/ 4");
-    let directory = repo.path().join(".etp/cache");
-    let in_checkout = ["--cache-directory", directory.as_str()];
+    repo
+}
 
-    let start = |_| repo.command().arg("plan").args(in_checkout).stdout(Stdio::piped()).spawn().unwrap();
-    let [first, second] = [1, 2].map(start).map(|child| Outcome::from(child.wait_with_output().unwrap()).succeeds());
+#[test]
+fn two_plans_may_fill_one_cache_inside_the_checkout_at_once() {
+    let repo = edited_sample();
+    let in_checkout = ["--cache-directory", ".etp/cache"];
+    let start = || repo.command().arg("plan").args(in_checkout).stdout(Stdio::piped()).spawn().unwrap();
+    let planners = [start(), start()];
+    let [first, second] = planners.map(|child| Outcome::from(child.wait_with_output().unwrap()).succeeds());
     assert_eq!(first.stdout, second.stdout);
-    let expected = repo.plan(&in_checkout);
-    assert_eq!(expected.changed_files.len(), 1, "the cache is no change");
+    assert_eq!(repo.plan(&in_checkout).changed_files.len(), 1, "the cache is no change");
+}
 
-    for entry in directory.join("etp-entries").read_dir_utf8().unwrap().map(Result::unwrap) {
-        let bytes = fs::read(entry.path()).unwrap();
+#[test]
+fn a_damaged_cache_changes_no_plan() {
+    let repo = edited_sample();
+    let expected = repo.plan(&[]);
+    for entry in repo.cache().join("etp-entries").read_dir_utf8().unwrap().map(Result::unwrap) {
         if entry.path().extension() == Some("etp") {
+            let bytes = fs::read(entry.path()).unwrap();
             fs::write(entry.path(), &bytes[..bytes.len() / 2]).unwrap();
         }
     }
-    assert_eq!(repo.plan(&in_checkout), expected);
+    assert_eq!(repo.plan(&[]), expected);
+}
 
-    let blocked = repo.scratch("gitconfig/cache");
-    let warned = repo.etp(&["plan", "--cache-directory", blocked.as_str()]).succeeds();
-    assert!(warned.stderr.contains("nothing was cached") && warned.stdout == first.stdout, "{warned:#?}");
-    repo.etp(&["plan", "--cache-directory", blocked.as_str(), "--cache-required"]).refuses_with("a cache is required");
+#[test]
+fn an_unwritable_cache_is_a_warning_unless_a_cache_is_required() {
+    let repo = edited_sample();
+    let expected = repo.etp(&["plan"]).succeeds().stdout;
+    let below_a_file = repo.scratch("gitconfig/cache");
+    let warned = repo.etp(&["plan", "--cache-directory", below_a_file.as_str()]).succeeds();
+    assert!(warned.stderr.contains("nothing was cached"), "{warned:#?}");
+    assert_eq!(warned.stdout, expected);
+    let required = repo.etp(&["plan", "--cache-directory", below_a_file.as_str(), "--cache-required"]);
+    required.refuses_with("a cache is required");
 }
 
 #[test]

@@ -25,11 +25,14 @@ fn findings(repo: &Repo) -> (Vec<String>, String) {
 }
 
 #[test]
-fn each_cause_is_placed_and_counted_until_it_is_mended() {
-    let repo = Repo::sample();
-    let clean = repo.etp(&["doctor"]).succeeds().stdout;
+fn a_plain_repository_has_no_finding() {
+    let clean = Repo::evaluated_sample().etp(&["doctor"]).succeeds().stdout;
     assert_eq!(clean, "4 projects; 3 tests in 2 test projects\n\nNothing here keeps selections wide.\n");
+}
 
+#[test]
+fn each_cause_is_placed_and_counted() {
+    let repo = Repo::sample();
     repo.lay_out(OBSTACLES);
     let (found, printed) = findings(&repo);
     let expected = [
@@ -53,11 +56,20 @@ fn each_cause_is_placed_and_counted_until_it_is_mended() {
     ] {
         assert!(printed.contains(line), "{line:?} is not in {printed}");
     }
+}
+
+#[test]
+fn an_ownership_record_mends_its_finding_and_no_other() {
+    let repo = Repo::sample();
+    repo.lay_out(OBSTACLES);
+    let (mut expected, _) = findings(&repo);
+    let position = expected.iter().position(|finding| finding.starts_with("leaves-output-folder")).unwrap();
+    expected.remove(position);
 
     let draft = repo.etp(&["ownership", "draft", "tests/Other.Tests/ReaderTests.cs"]).succeeds().stdout;
     let mut record: Value = serde_json::from_str(&draft).unwrap();
     record["reason"] = json!("They read nothing that is committed");
     repo.write(RECORDS_PATH, json!({ "records": [record] }).to_string());
     let (mended, _) = findings(&repo);
-    assert_eq!(mended, [&expected[..2], &expected[3..]].concat());
+    assert_eq!(mended, expected);
 }

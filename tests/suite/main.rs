@@ -23,4 +23,5 @@ mod snapshots;
 mod stored;
 mod support;
 mod trust;
+mod why;
 mod workflow;

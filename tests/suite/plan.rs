@@ -7,16 +7,23 @@ use etp::{
 
 use crate::support::{Outcome, Repo, selected};
 
-#[test]
-fn a_plan_is_summed_up_written_and_explained() {
-    let repo = Repo::sample();
-    repo.etp(&["explain", "Taxes"]).refuses_with("run `etp plan` first");
-    assert!(repo.etp(&["plan"]).succeeds().stdout.contains("Nothing changed"));
-
+/// An uncommitted edit of `Taxed`, and a new method that nothing calls.
+fn edited_sample() -> Repo {
+    let repo = Repo::evaluated_sample();
     repo.edit("src/Lib/Prices.cs", "cents / 5", "cents / 4");
     repo.edit("src/Lib/Prices.cs", "cents / 2;", "cents / 2;\n    static int Unused() => 0;");
-    let packed = repo.scratch("plan.mpack");
-    let planned = repo.etp(&["plan", "--output", packed.as_str()]).succeeds();
+    repo
+}
+
+#[test]
+fn a_clean_checkout_has_nothing_to_plan() {
+    assert!(Repo::evaluated_sample().etp(&["plan"]).succeeds().stdout.contains("Nothing changed"));
+}
+
+#[test]
+fn a_plan_is_summed_up_and_leaves_the_checkout_alone() {
+    let repo = edited_sample();
+    let planned = repo.etp(&["plan"]).succeeds();
     for line in [
         "with uncommitted work",
         "M src/Lib/Prices.cs: Lib.Prices.Taxed",
@@ -27,26 +34,59 @@ fn a_plan_is_summed_up_written_and_explained() {
     }
     assert_eq!(planned.stderr, "", "no progress is shown in a pipe");
     assert_eq!(repo.git(&["status", "--porcelain", "--ignored"]), " M src/Lib/Prices.cs");
-    let manifest = repo.plan(&[]);
-    assert_eq!(sys::read_document::<SelectionManifest>(&packed).unwrap(), manifest);
+}
 
-    let id = selected(&manifest)[0];
-    let by_id = repo.etp(&["explain", "--manifest", packed.as_str(), "--selection-id", id]).succeeds().stdout;
-    let by_name =
-        Outcome::of(repo.command().args(["explain", "taxes"]).current_dir(repo.path().join("src"))).succeeds();
-    assert!(by_id.contains("PricesTests.cs:") && by_id.contains("src/Lib/Prices.cs:5  <- changed"), "{by_id}");
-    assert_eq!(by_name.stdout, by_id);
-    assert!(repo.etp(&["explain", "Halves"]).succeeds().stdout.starts_with("Not selected"));
-    repo.etp(&["explain", "No_such_test"]).refuses_with("nothing in this plan matches");
+#[test]
+fn a_plan_is_the_same_in_json_and_in_messagepack() {
+    let repo = edited_sample();
+    repo.etp(&["plan", "--output", "../plan.mpack"]).succeeds();
+    let packed: SelectionManifest = sys::read_document(&repo.scratch("plan.mpack")).unwrap();
+    assert_eq!(packed, repo.plan(&[]));
+}
 
-    let by_project = repo.plan(&["--analysis-depth", "fast-project"]);
-    assert_eq!(selected(&by_project), ["project:tests/Lib.Tests/Lib.Tests.csproj"]);
+#[test]
+fn the_shallowest_plan_selects_whole_projects() {
+    let plan = edited_sample().plan(&["--analysis-depth", "fast-project"]);
+    assert_eq!(selected(&plan), ["project:tests/Lib.Tests/Lib.Tests.csproj"]);
+}
 
+#[test]
+fn a_head_that_is_not_checked_out_is_planned_like_one_that_is() {
+    let repo = edited_sample();
+    let checked_out = repo.plan(&[]);
     repo.git(&["checkout", "-qb", "topic"]);
     repo.commit("edit");
     repo.git(&["checkout", "-q", "main"]);
     let exported = repo.plan(&["--head-ref", "topic"]);
-    assert_eq!((exported.selections, exported.graph_fingerprint), (manifest.selections, manifest.graph_fingerprint));
+    assert_eq!(exported.selections, checked_out.selections);
+    assert_eq!(exported.graph_fingerprint, checked_out.graph_fingerprint);
+}
+
+#[test]
+fn a_selected_test_is_explained_alike_by_its_id_and_by_its_name() {
+    let repo = edited_sample();
+    let plan = repo.plan(&[]);
+    let id = selected(&plan)[0];
+    let by_id = repo.etp(&["explain", "--manifest", "../selection.json", "--selection-id", id]).succeeds().stdout;
+    assert!(by_id.contains("PricesTests.cs:") && by_id.contains("src/Lib/Prices.cs:5  <- changed"), "{by_id}");
+
+    let by_name = Outcome::of(repo.command().args(["explain", "taxes"]).current_dir(repo.path().join("src")));
+    assert_eq!(by_name.succeeds().stdout, by_id);
+}
+
+#[test]
+fn explain_tells_a_test_that_was_left_out_from_one_that_does_not_exist() {
+    let repo = edited_sample();
+    repo.plan(&[]);
+    assert!(repo.etp(&["explain", "Halves"]).succeeds().stdout.starts_with("Not selected"));
+    repo.etp(&["explain", "No_such_test"]).refuses_with("nothing in this plan matches");
+}
+
+#[test]
+fn explain_needs_a_plan() {
+    let repo = Repo::sample();
+    repo.etp(&["explain", "Taxes"]).refuses_with("run `etp plan` first");
+    repo.etp(&["explain", "Taxes", "--manifest", "src/Lib/Lib.csproj"]).refuses_with("Lib.csproj");
 }
 
 /// Refinement finds the compiled member by these lines.
@@ -83,18 +123,25 @@ fn prepare_fingerprints_follow_content_and_references() {
 }
 
 #[test]
-fn bad_surroundings_are_refused_with_the_next_step() {
+fn a_plan_needs_a_repository_with_a_commit() {
     let repo = Repo::empty();
     repo.etp(&["plan"]).refuses_with("no commit yet");
     repo.etp(&["plan", "--workspace", "nowhere"]).refuses_with("nowhere");
-    Outcome::of(repo.command().arg("plan").current_dir(repo.cache()))
-        .refuses_with("not in the work tree of a git repository");
+    let outside = Outcome::of(repo.command().arg("plan").current_dir(repo.cache()));
+    outside.refuses_with("not in the work tree of a git repository");
+}
 
+#[test]
+fn a_bad_base_or_property_is_refused() {
     let repo = Repo::sample();
     repo.etp(&["plan", "--base-ref", "release/9"]).refuses_with("no commit named release/9");
     repo.etp(&["plan", "--base-ref=--output=x"]).refuses_with("no commit named");
     repo.etp(&["plan", "--msbuild-property", "Release"]).refuses_with("NAME=VALUE");
-    repo.etp(&["explain", "x", "--manifest", "src/Lib/Lib.csproj"]).refuses_with("Lib.csproj");
+}
+
+#[test]
+fn a_global_json_that_gives_no_sdk_is_named() {
+    let repo = Repo::sample();
     repo.write("global.json", r#"{ "sdk": { "version": "99.0.100" } }"#);
     repo.etp(&["plan"]).refuses_with("global.json: asks for a .NET SDK that is not installed");
     repo.write("global.json", "{");

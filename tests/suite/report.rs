@@ -89,7 +89,12 @@ fn a_page_holds_ten_thousand_tests_and_users_text_stays_text() {
     let page = page_of_large_plan(&repo);
     assert_is_whole_and_inert(&page);
     assert!(page.len() < 5 << 20, "{} bytes", page.len());
+}
 
+#[test]
+fn files_that_make_no_page_are_refused() {
+    let repo = Repo::empty();
+    sys::write_document(&repo.scratch("plan.mpack"), &SelectionManifest::default()).unwrap();
     repo.etp(&["report", "../plan.mpack", "../plan.mpack"]).refuses_with("second of its kind");
     repo.etp(&["report", "../gitconfig"]).refuses_with("not the kind of file");
     sys::write_document(&repo.scratch("audit.json"), &Audit::default()).unwrap();

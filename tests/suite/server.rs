@@ -71,32 +71,64 @@ fn each_served_command_gets_the_log_that_it_asks_for() {
     Outcome::of(&mut client(&repo, "-v server stop")).succeeds();
 }
 
-#[test]
-fn a_missing_server_or_a_wrong_token_is_a_clear_error() {
-    let repo = Repo::empty();
-    let ask = || Outcome::of(&mut client(&repo, "local gc"));
-    ask().refuses_with("is not running");
-    let server = Server::start(&repo, "");
-    assert!(repo.etp(&["server", "start"]).succeeds().stdout.contains("running already"));
-    Outcome::of(client(&repo, "local gc").env("ETP_SERVER_SESSION", "other")).refuses_with("is not running");
+/// Sends the server a command that needs no project.
+fn ask(repo: &Repo) -> Outcome {
+    Outcome::of(&mut client(repo, "local gc"))
+}
 
+#[test]
+fn a_session_without_a_server_is_a_clear_error() {
+    let repo = Repo::empty();
+    ask(&repo).refuses_with("is not running");
+    let _server = Server::start(&repo, "");
+    Outcome::of(client(&repo, "local gc").env("ETP_SERVER_SESSION", "other")).refuses_with("is not running");
+}
+
+#[test]
+fn a_second_start_leaves_the_server_running() {
+    let repo = Repo::empty();
+    let _server = Server::start(&repo, "");
+    assert!(repo.etp(&["server", "start"]).succeeds().stdout.contains("running already"));
+    ask(&repo).succeeds();
+}
+
+#[test]
+fn a_wrong_token_is_refused_and_the_server_lives_on() {
+    let repo = Repo::empty();
+    let server = Server::start(&repo, "");
     let (file, descriptor) = server.descriptor();
     fs::write(&file, descriptor.to_string().replace(descriptor["Token"].as_str().unwrap(), "guess")).unwrap();
-    let refused = ask();
+    let refused = ask(&repo);
+    // Without its token the server could not be stopped, so this comes before any assertion.
     fs::write(&file, descriptor.to_string()).unwrap();
     refused.refuses_with("the token is wrong");
-    ask().succeeds();
+    ask(&repo).succeeds();
+}
 
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::PermissionsExt;
-        let socket = Utf8PathBuf::from(descriptor["Endpoint"].as_str().unwrap());
-        for private in [&file, &socket] {
-            assert_eq!(private.parent().unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o700);
-        }
-        Outcome::of(Command::new("sh").args(["-c", &format!("kill -KILL {}", descriptor["ProcessId"])])).succeeds();
-        ask().refuses_with("died");
-        fs::remove_dir_all(socket.parent().unwrap()).unwrap();
-        assert!(repo.etp(&["server", "stop"]).succeeds().stdout.contains("was not running"));
+#[cfg(unix)]
+#[test]
+fn the_descriptor_and_the_socket_are_private() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let repo = Repo::empty();
+    let server = Server::start(&repo, "");
+    let (file, descriptor) = server.descriptor();
+    let socket = Utf8PathBuf::from(descriptor["Endpoint"].as_str().unwrap());
+    for private in [file, socket] {
+        assert_eq!(private.parent().unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o700);
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_killed_server_is_a_clear_error() {
+    let repo = Repo::empty();
+    let server = Server::start(&repo, "");
+    let (_, descriptor) = server.descriptor();
+    Outcome::of(Command::new("sh").args(["-c", &format!("kill -KILL {}", descriptor["ProcessId"])])).succeeds();
+    ask(&repo).refuses_with("died");
+
+    let socket = Utf8PathBuf::from(descriptor["Endpoint"].as_str().unwrap());
+    fs::remove_dir_all(socket.parent().unwrap()).unwrap();
+    assert!(repo.etp(&["server", "stop"]).succeeds().stdout.contains("was not running"));
 }

@@ -1,8 +1,7 @@
 //! Roots and refinement, over real builds.
 
-use std::fs;
+use std::{fs, sync::LazyLock};
 
-use camino::Utf8PathBuf;
 use etp::{
     formats::{
         carrier_index::{Inspection, Unusable},
@@ -13,7 +12,7 @@ use etp::{
     sys::{self, Element},
 };
 
-use crate::support::{Outcome, Repo, selected};
+use crate::support::{Outcome, Repo, frozen::Frozen, selected};
 
 const LIB: &str = "src/Lib/Lib.csproj";
 const TESTS: &str = "tests/Lib.Tests/Lib.Tests.csproj";
@@ -69,209 +68,268 @@ fn run_tests(repo: &Repo) -> (Outcome, Vec<String>) {
     (outcome, ran)
 }
 
-/// A repository whose base was built and indexed, as main would.
-struct History {
-    repo: Repo,
-    base_root: Utf8PathBuf,
+/// One checkout after each of three builds.
+struct Built {
+    /// It has no carrier root yet.
+    base: Frozen,
+    /// With an uncommitted edit of a body. The roots `base` and `head` lie beside the repository.
+    body_edit: Frozen,
+    /// The same, with a new symbol in the project file and a deleted source file, all committed on a branch.
+    project_edit: Frozen,
 }
 
-struct Refined {
-    outcome: Outcome,
-    receipt: RefinementReceipt,
-    selections: Vec<String>,
-}
-
-impl History {
-    fn build(&self) {
-        self.repo.dotnet(&["build", TESTS, &format!("-bl:{}", self.repo.scratch("build.binlog"))]).succeeds();
-    }
-
-    fn index(&self, root: &str, flags: &[&str]) -> (i32, Inspection) {
-        let outcome = self.repo.etp(&[&["build-index", "--root", self.repo.scratch(root).as_str()], flags].concat());
-        (outcome.code, serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:#?}")))
-    }
-
-    /// Plans, and refines the plan from the root `head`.
-    fn refine(&self, flags: &[&str]) -> Refined {
-        self.repo.plan(&[]);
-        self.refine_last_plan(flags)
-    }
-
-    fn refine_last_plan(&self, flags: &[&str]) -> Refined {
-        let [plan, root, output, receipt] =
-            ["selection.json", "head", "effective.mpack", "receipt.json"].map(|name| self.repo.scratch(name));
-        let _ = fs::remove_file(&output);
-        let mut command = self.repo.command();
-        command.args([
-            "ci",
-            "refine-post-build",
-            "--conservative-selection",
-            plan.as_str(),
-            "--build-impact-root",
-            root.as_str(),
-        ]);
-        let outcome = Outcome::of(
-            command.args(["--selection-output", output.as_str(), "--receipt-output", receipt.as_str()]).args(flags),
-        );
-        let effective = sys::read_document::<SelectionManifest>(&output).unwrap_or_default();
-        let name = |id: &&str| id.rsplit_once("Tests.").map_or(*id, |(_, name)| name).to_owned();
-        let receipt = sys::read_document(&receipt).unwrap_or_else(|_| panic!("{outcome:#?}"));
-        Refined { outcome, receipt, selections: selected(&effective).iter().map(name).collect() }
-    }
-
-    fn with_base(&self) -> [&str; 2] {
-        ["--build-impact-predecessor-root", self.base_root.as_str()]
-    }
-}
-
-#[test]
-fn stored_roots_refine_a_plan_and_bad_evidence_keeps_it() {
+static BUILT: LazyLock<Built> = LazyLock::new(|| {
     let repo = repo_with(include_str!("../../../fixtures/refinement/history.txt"));
-    let history = History { base_root: repo.scratch("base"), repo };
-    nothing_is_accepted_before_a_build(&history);
-    history.build();
-    equal_builds_give_equal_roots(&history);
+    build(&repo);
+    let base = Frozen::of(&repo);
+    index(&repo, "base", &[]);
 
-    history.repo.edit("src/Lib/Parcels.cs", "grams > 500", "grams > 700");
-    an_edit_after_the_build_makes_evidence_stale(&history);
-    history.build();
-    a_body_edit_needs_no_base(&history);
-    a_plan_for_other_files_is_rejected(&history);
-    bad_assemblies_keep_the_plan(&history);
+    edit_a_body(&repo);
+    build(&repo);
+    index(&repo, "head", &[]);
+    let body_edit = Frozen::of(&repo);
 
     let symbol = "<PropertyGroup><DefineConstants>ABROAD</DefineConstants></PropertyGroup></Project>";
-    history.repo.edit(LIB, "</Project>", symbol).delete("src/Lib/Express.cs");
+    repo.edit(LIB, "</Project>", symbol).delete("src/Lib/Express.cs");
     // The SDK stamps every assembly with the commit, the satellite too.
-    history.repo.git(&["checkout", "--quiet", "-b", "topic"]);
-    history.repo.commit("abroad");
-    history.build();
-    a_base_narrows_a_project_edit_and_a_deletion(&history);
-    a_new_documentation_file_keeps_the_plan(&history);
-    other_package_bytes_keep_the_plan(&history);
+    repo.git(&["checkout", "--quiet", "-b", "topic"]);
+    repo.commit("abroad");
+    build(&repo);
+    index(&repo, "head", &[]);
+    Built { base, body_edit, project_edit: Frozen::of(&repo) }
+});
+
+const WITH_BASE: [&str; 2] = ["--build-impact-predecessor-root", "../base"];
+/// What the sources select for the edit of the body. Only the second test reaches it.
+const PLANNED: [&str; 2] = ["SizesByCode()", "SizesByWeight()"];
+
+fn edit_a_body(repo: &Repo) {
+    repo.edit("src/Lib/Parcels.cs", "grams > 500", "grams > 700");
 }
 
-fn nothing_is_accepted_before_a_build(history: &History) {
-    let (code, inspection) = history.index("base", &["--allow-partial", "--require-project", "src\\Lib\\Lib.csproj"]);
-    assert_eq!((code, inspection.reasons), (2, vec![format!("required-project-carrier-missing:{LIB}")]));
-    assert!(!history.base_root.exists());
-    history.repo.etp(&["build-index", "--root", "none", "--inspect-only"]).refuses_with("holds no carrier index");
-    history
-        .repo
-        .etp(&["build-index", "--root", "none", "--binlog", LIB])
-        .refuses_with("not a whole MSBuild binary log");
+fn build(repo: &Repo) {
+    repo.dotnet(&["build", TESTS, &format!("-bl:{}", repo.scratch("build.binlog"))]).succeeds();
 }
 
-fn equal_builds_give_equal_roots(history: &History) {
-    let (code, inspection) = history.index("base", &["--require-complete-workspace"]);
-    assert!(code == 0 && inspection.complete_workspace, "{inspection:#?}");
-    history.index("logged", &["--no-cache", "--binlog", history.repo.scratch("build.binlog").as_str()]);
-    let [by_graph, by_log] =
-        ["base", "logged"].map(|root| fs::read_to_string(history.repo.scratch(root).join("index.json")).unwrap());
-    assert_eq!(by_graph, by_log);
-    assert!(!by_graph.contains(history.repo.path().as_str()));
-
-    let carrier = fs::read_dir(history.repo.scratch("logged/carriers")).unwrap().next().unwrap().unwrap().path();
-    fs::write(carrier, "damaged").unwrap();
-    let (code, inspection) = history.index("logged", &["--inspect-only"]);
-    assert_eq!((code, problems(&inspection).last()), (2, Some(&Some(Unusable::Damaged))));
+/// Runs `etp build-index` on a root beside the repository, and returns its exit code and its receipt.
+fn index(repo: &Repo, root: &str, flags: &[&str]) -> (i32, Inspection) {
+    let outcome = Outcome::of(repo.command().args(["build-index", "--root", &format!("../{root}")]).args(flags));
+    let inspection = serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:#?}"));
+    (outcome.code, inspection)
 }
 
 fn problems(inspection: &Inspection) -> Vec<Option<Unusable>> {
     inspection.projects.iter().map(|project| project.problem.as_ref().map(|problem| problem.reason)).collect()
 }
 
-fn an_edit_after_the_build_makes_evidence_stale(history: &History) {
-    let (code, stored) = history.index("base", &["--inspect-only", "--allow-partial"]);
-    assert_eq!((code, problems(&stored)), (0, vec![Some(Unusable::InputsChanged); 2]));
-    let (code, read) = history.index("head", &["--allow-partial", "--require-project", LIB]);
-    assert_eq!((code, problems(&read)), (2, vec![Some(Unusable::AssemblyStale); 2]));
-    assert_eq!(read.reasons, [format!("required-project-carrier-unusable:{LIB}")]);
+struct Refined {
+    outcome: Outcome,
+    receipt: RefinementReceipt,
+    /// The end of each id: a method, or `csproj` for a whole project.
+    selections: Vec<String>,
+}
+
+/// Plans, and refines the plan from the root `head`.
+fn refine(repo: &Repo, flags: &[&str]) -> Refined {
+    repo.plan(&[]);
+    refine_last_plan(repo, flags)
+}
+
+fn refine_last_plan(repo: &Repo, flags: &[&str]) -> Refined {
+    let output = repo.scratch("effective.mpack");
+    let _ = fs::remove_file(&output);
+    let mut command = repo.command();
+    command.args(["ci", "refine-post-build", "--conservative-selection", "../selection.json"]);
+    command.args(["--build-impact-root", "../head", "--selection-output", output.as_str()]);
+    command.args(["--receipt-output", "../receipt.json"]).args(flags);
+    let outcome = Outcome::of(&mut command);
+
+    let receipt = sys::read_document(&repo.scratch("receipt.json")).unwrap_or_else(|_| panic!("{outcome:#?}"));
+    let effective: SelectionManifest = sys::read_document(&output).unwrap_or_default();
+    let selections = selected(&effective).iter().map(|id| id.rsplit('.').next().unwrap().to_owned()).collect();
+    Refined { outcome, receipt, selections }
+}
+
+#[test]
+fn nothing_is_accepted_before_a_build() {
+    let repo = Repo::evaluated_sample();
+    let (code, inspection) = index(&repo, "base", &["--allow-partial", "--require-project", r"src\Lib\Lib.csproj"]);
+    assert_eq!(code, 2);
+    assert_eq!(inspection.reasons, [format!("required-project-carrier-missing:{LIB}")]);
+    assert!(!repo.scratch("base").exists());
+}
+
+#[test]
+fn a_missing_root_or_a_bad_log_is_refused() {
+    let repo = Repo::evaluated_sample();
+    repo.etp(&["build-index", "--root", "none", "--inspect-only"]).refuses_with("holds no carrier index");
+    repo.etp(&["build-index", "--root", "none", "--binlog", LIB]).refuses_with("not a whole MSBuild binary log");
+}
+
+#[test]
+fn the_graph_and_the_binary_log_give_equal_roots() {
+    // The log names the assemblies by their full paths, so this test needs a build of its own.
+    let repo = Repo::sample();
+    repo.git(&["rm", "-r", "--quiet", "src/Other", "tests/Other.Tests"]);
+    repo.commit("one test project");
+    build(&repo);
+    let (code, inspection) = index(&repo, "by-graph", &["--require-complete-workspace"]);
+    assert!(code == 0 && inspection.complete_workspace, "{inspection:#?}");
+    index(&repo, "by-log", &["--no-cache", "--binlog", "../build.binlog"]);
+
+    let by_graph = fs::read_to_string(repo.scratch("by-graph/index.json")).unwrap();
+    assert_eq!(by_graph, fs::read_to_string(repo.scratch("by-log/index.json")).unwrap());
+    assert!(!by_graph.contains(repo.path().as_str()));
+}
+
+#[test]
+fn a_damaged_carrier_is_unusable() {
+    let repo = BUILT.base.thaw();
+    index(&repo, "base", &[]);
+    let carrier = fs::read_dir(repo.scratch("base/carriers")).unwrap().next().unwrap().unwrap().path();
+    fs::write(carrier, "damaged").unwrap();
+    let (code, inspection) = index(&repo, "base", &["--inspect-only"]);
+    assert_eq!(code, 2);
+    assert_eq!(problems(&inspection).last(), Some(&Some(Unusable::Damaged)));
+}
+
+#[test]
+fn an_edit_outdates_a_stored_root() {
+    let repo = BUILT.base.thaw();
+    index(&repo, "base", &[]);
+    edit_a_body(&repo);
+    let (code, inspection) = index(&repo, "base", &["--inspect-only", "--allow-partial"]);
+    assert_eq!(code, 0);
+    assert_eq!(problems(&inspection), [Some(Unusable::InputsChanged); 2]);
+}
+
+#[test]
+fn an_edit_after_the_build_makes_its_assemblies_stale() {
+    let repo = BUILT.base.thaw();
+    index(&repo, "base", &[]);
+    edit_a_body(&repo);
+    let (code, inspection) = index(&repo, "head", &["--allow-partial", "--require-project", LIB]);
+    assert_eq!(code, 2);
+    assert_eq!(problems(&inspection), [Some(Unusable::AssemblyStale); 2]);
+    assert_eq!(inspection.reasons, [format!("required-project-carrier-unusable:{LIB}")]);
     // The valid older root does not mend the newer one.
-    assert_eq!(history.refine(&history.with_base()).selections, ["SizesByCode()", "SizesByWeight()"]);
+    assert_eq!(refine(&repo, &WITH_BASE).selections, PLANNED);
 }
 
-fn a_body_edit_needs_no_base(history: &History) {
-    history.index("head", &[]);
-    history.repo.plan(&[]);
-    let [plan, before, after] = ["selection.json", "before.json", "after.json"].map(|name| history.repo.scratch(name));
-    history
-        .repo
-        .etp(&["partition", "--manifest", plan.as_str(), "--partition-count", "2", "--output", before.as_str()])
-        .succeeds();
-    let refined =
-        history.refine_last_plan(&["--conservative-partition", before.as_str(), "--partition-output", after.as_str()]);
-    assert_eq!(
-        (refined.receipt.decision, refined.selections),
-        (Decision::Narrowed, vec!["SizesByWeight()".to_owned()])
-    );
+#[test]
+fn a_body_edit_is_narrowed_without_a_base() {
+    let refined = refine(&BUILT.body_edit.thaw(), &[]);
+    assert_eq!(refined.receipt.decision, Decision::Narrowed);
+    assert_eq!(refined.selections, ["SizesByWeight()"]);
     let proof = &refined.receipt.diagnostic_evidence.compiler_decided_test_projects[0];
-    assert_eq!((proof.tests, &proof.dropped[..]), (6, &["method:Lib.Tests.ParcelTests.SizesByCode()".to_owned()][..]));
-    let after: PartitionManifest = sys::read_document(&after).unwrap();
-    let methods: Vec<_> =
-        after.fragments().flat_map(|fragment| &fragment.classes).flat_map(|class| &class.methods).collect();
-    assert_eq!((after.partitions.len(), methods), (2, vec![&"SizesByWeight".to_owned()]));
+    assert_eq!(proof.tests, 6);
+    assert_eq!(proof.dropped, ["method:Lib.Tests.ParcelTests.SizesByCode()"]);
 }
 
-fn a_plan_for_other_files_is_rejected(history: &History) {
-    history.repo.edit("src/Lib/Prices.cs", "cents / 2", "cents / 3");
-    let refined = history.refine_last_plan(&[]);
-    assert_eq!((refined.outcome.code, refined.selections.len()), (2, 0));
-    assert_eq!(Vec::from_iter(refined.receipt.reason_codes), [RefinementReason::EvidenceMismatch]);
-    history.repo.edit("src/Lib/Prices.cs", "cents / 3", "cents / 2");
+#[test]
+fn a_narrowed_plan_is_partitioned_again() {
+    let repo = BUILT.body_edit.thaw();
+    repo.plan(&[]);
+    repo.etp(&["partition", "--manifest", "../selection.json", "--partition-count", "2", "-o", "../before.json"])
+        .succeeds();
+    refine_last_plan(&repo, &["--conservative-partition", "../before.json", "--partition-output", "../after.json"]);
+
+    let after: PartitionManifest = sys::read_document(&repo.scratch("after.json")).unwrap();
+    let classes = after.fragments().flat_map(|fragment| &fragment.classes);
+    let methods: Vec<_> = classes.flat_map(|class| &class.methods).collect();
+    assert_eq!(methods, ["SizesByWeight"]);
+    assert_eq!(after.partitions.len(), 2);
 }
 
-fn bad_assemblies_keep_the_plan(history: &History) {
-    let file = |name: &str| history.repo.path().join(OUTPUT).join(name);
-    let [assembly, other_pdb] = ["Lib.dll", "Lib.Tests.pdb"].map(|name| fs::read(file(name)).unwrap());
-    let damage = [
-        ("Lib.pdb", None, Unusable::PdbMissing),
-        ("Lib.pdb", Some(&other_pdb[..]), Unusable::PdbForeign),
-        ("Lib.dll", Some(&assembly[..1000]), Unusable::AssemblyMalformed),
-        ("Lib.dll", None, Unusable::AssemblyMissing),
-    ];
-    for (name, content, expected) in damage {
-        let sound = fs::read(file(name)).unwrap();
-        content.map_or_else(|| fs::remove_file(file(name)), |content| fs::write(file(name), content)).unwrap();
-        history.index("head", &[]);
-        let refined = history.refine(&[]);
-        let kept = &refined.receipt.diagnostic_evidence.undecided_test_projects[0];
-        assert_eq!((refined.outcome.code, refined.selections.len()), (0, 2));
-        assert_eq!(kept.problem.as_ref().map(|problem| problem.reason), Some(expected));
-        assert!(
-            refined.outcome.stdout.contains(&format!("Lib.Tests runs as planned: {expected}")),
-            "{:?}",
-            refined.outcome
-        );
-        fs::write(file(name), sound).unwrap();
-    }
+#[test]
+fn a_plan_for_other_files_is_rejected() {
+    let repo = BUILT.body_edit.thaw();
+    repo.plan(&[]);
+    repo.edit("src/Lib/Prices.cs", "cents / 2", "cents / 3");
+    let refined = refine_last_plan(&repo, &[]);
+    assert_eq!(refined.outcome.code, 2);
+    assert!(refined.selections.is_empty());
+    assert_eq!(refined.receipt.reason_codes, [RefinementReason::EvidenceMismatch].into());
 }
 
-fn a_base_narrows_a_project_edit_and_a_deletion(history: &History) {
-    history.index("head", &[]);
-    let alone = history.refine(&[]);
-    assert_eq!(alone.selections, ["csproj"]);
-    let scope = &alone.receipt.diagnostic_evidence.widening_scopes[0];
-    assert_eq!((scope.kept_because, scope.changed_inputs.contains(&LIB.into())), (Kept::Unsupported, true));
-
-    let compared = history.refine(&history.with_base());
-    assert_eq!(compared.selections, ["Hurries()", "Posts()", "SizesByWeight()"]);
-    assert_eq!(compared.receipt.diagnostic_evidence.superseded_source_scopes, [format!("project:{TESTS}")]);
+/// Reads the build again, and expects it to narrow nothing for this reason.
+#[track_caller]
+fn assert_unusable(repo: &Repo, expected: Unusable) {
+    index(repo, "head", &[]);
+    let Refined { outcome, receipt, selections } = refine(repo, &[]);
+    assert_eq!(selections, PLANNED);
+    let kept = &receipt.diagnostic_evidence.undecided_test_projects[0];
+    assert_eq!(kept.problem.as_ref().map(|problem| problem.reason), Some(expected));
+    let printed = outcome.succeeds().stdout;
+    assert!(printed.contains(&format!("Lib.Tests runs as planned: {expected}")), "{printed}");
 }
 
-fn a_new_documentation_file_keeps_the_plan(history: &History) {
-    history.repo.write(&format!("{OUTPUT}/Lib.xml"), "<doc />");
-    the_output_differs(history);
-    history.repo.delete(&format!("{OUTPUT}/Lib.xml"));
+fn read_output(repo: &Repo, name: &str) -> Vec<u8> {
+    fs::read(repo.path().join(OUTPUT).join(name)).unwrap()
 }
 
-fn other_package_bytes_keep_the_plan(history: &History) {
-    history.repo.write(&format!("{OUTPUT}/xunit.v3.assert.dll"), "other bytes");
-    the_output_differs(history);
+#[test]
+fn a_missing_pdb_keeps_the_plan() {
+    let repo = BUILT.body_edit.thaw();
+    repo.delete(&format!("{OUTPUT}/Lib.pdb"));
+    assert_unusable(&repo, Unusable::PdbMissing);
 }
 
-fn the_output_differs(history: &History) {
-    history.index("head", &[]);
-    let refined = history.refine(&history.with_base());
+#[test]
+fn the_pdb_of_another_assembly_keeps_the_plan() {
+    let repo = BUILT.body_edit.thaw();
+    repo.write(&format!("{OUTPUT}/Lib.pdb"), read_output(&repo, "Lib.Tests.pdb"));
+    assert_unusable(&repo, Unusable::PdbForeign);
+}
+
+#[test]
+fn a_truncated_assembly_keeps_the_plan() {
+    let repo = BUILT.body_edit.thaw();
+    repo.write(&format!("{OUTPUT}/Lib.dll"), &read_output(&repo, "Lib.dll")[..1000]);
+    assert_unusable(&repo, Unusable::AssemblyMalformed);
+}
+
+#[test]
+fn a_missing_assembly_keeps_the_plan() {
+    let repo = BUILT.body_edit.thaw();
+    repo.delete(&format!("{OUTPUT}/Lib.dll"));
+    assert_unusable(&repo, Unusable::AssemblyMissing);
+}
+
+#[test]
+fn a_project_edit_keeps_the_plan_without_a_base() {
+    let refined = refine(&BUILT.project_edit.thaw(), &[]);
+    assert_eq!(refined.selections, ["csproj"]);
+    let scope = &refined.receipt.diagnostic_evidence.widening_scopes[0];
+    assert_eq!(scope.kept_because, Kept::Unsupported);
+    assert!(scope.changed_inputs.contains(&LIB.into()), "{scope:#?}");
+}
+
+#[test]
+fn a_base_narrows_a_project_edit_and_a_deletion() {
+    let refined = refine(&BUILT.project_edit.thaw(), &WITH_BASE);
+    assert_eq!(refined.selections, ["Hurries()", "Posts()", "SizesByWeight()"]);
+    assert_eq!(refined.receipt.diagnostic_evidence.superseded_source_scopes, [format!("project:{TESTS}")]);
+}
+
+#[track_caller]
+fn assert_output_differs(repo: &Repo) {
+    index(repo, "head", &[]);
+    let refined = refine(repo, &WITH_BASE);
     assert_eq!(refined.selections, ["csproj"]);
     assert_eq!(refined.receipt.diagnostic_evidence.undecided_test_projects[0].reason, Kept::OutputChanged);
+}
+
+#[test]
+fn a_new_documentation_file_keeps_the_plan() {
+    let repo = BUILT.project_edit.thaw();
+    repo.write(&format!("{OUTPUT}/Lib.xml"), "<doc />");
+    assert_output_differs(&repo);
+}
+
+#[test]
+fn other_package_bytes_keep_the_plan() {
+    let repo = BUILT.project_edit.thaw();
+    repo.write(&format!("{OUTPUT}/xunit.v3.assert.dll"), "other bytes");
+    assert_output_differs(&repo);
 }

@@ -2,7 +2,6 @@
 
 use std::{fs, process::Stdio, thread, time::Duration};
 
-use camino::Utf8PathBuf;
 use etp::{
     formats::{
         baseline::BaselineSource,
@@ -41,73 +40,146 @@ fn publish_line(run: &Run) -> String {
 }
 
 #[test]
-fn a_push_starts_from_the_last_green_one_until_history_is_rewritten() {
+fn a_push_starts_from_the_last_green_one() {
     let (world, green) = World::with_checkpoint();
-    let main = world.repo.git(&["rev-parse", "main"]);
     world.change("d.txt", "fine");
     let run = world.push();
-    assert_eq!(
-        (&run.base, run.baseline.source, &run.tests[..]),
-        (&green, BaselineSource::Checkpoint, &["CD.csproj"][..])
-    );
+    assert_eq!(run.base, green);
+    assert_eq!(run.baseline.source, BaselineSource::Checkpoint);
+    assert_eq!(run.tests, ["CD.csproj"]);
+}
 
-    let other_settings = world.run(&Job { pull_request: Some(7), configuration: Some("Release"), ..Job::default() });
-    assert_eq!((&other_settings.base, other_settings.reasons()), (&main, vec!["checkpoint-settings-mismatch"]));
-    assert_eq!(world.run(&Job { pull_request: Some(8), ..Job::default() }).base, main);
+#[test]
+fn a_job_with_other_settings_starts_from_main() {
+    let (world, _) = World::with_checkpoint();
+    world.change("d.txt", "fine");
+    let run = world.run(&Job { pull_request: Some(7), configuration: Some("Release"), ..Job::default() });
+    assert_eq!(run.base, world.repo.git(&["rev-parse", "main"]));
+    assert_eq!(run.reasons(), ["checkpoint-settings-mismatch"]);
+}
 
+#[test]
+fn another_pull_request_starts_from_main() {
+    let (world, _) = World::with_checkpoint();
+    world.change("d.txt", "fine");
+    let run = world.run(&Job { pull_request: Some(8), ..Job::default() });
+    assert_eq!(run.base, world.repo.git(&["rev-parse", "main"]));
+}
+
+#[test]
+fn rewritten_history_starts_from_main_and_earns_a_new_checkpoint() {
+    let (world, _) = World::with_checkpoint();
+    world.change("d.txt", "fine");
     world.repo.git(&["reset", "--quiet", "--soft", "main"]);
     world.repo.commit("squashed");
     let run = world.push();
-    assert_eq!((&run.base, run.reasons()), (&main, vec!["checkpoint-head-not-ancestor"]));
+    assert_eq!(run.base, world.repo.git(&["rev-parse", "main"]));
+    assert_eq!(run.reasons(), ["checkpoint-head-not-ancestor"]);
     assert_eq!(world.publish_checkpoint(&run, 7).decision.code(), "published");
 }
 
 #[test]
-fn a_merge_from_main_or_another_graph_keeps_the_head_and_drops_the_carriers() {
+fn a_merge_from_main_keeps_the_head_and_drops_the_carriers_until_the_next_checkpoint() {
     let (world, green) = World::with_checkpoint();
     world.repo.git(&["switch", "--quiet", "main"]);
     world.change("d.txt", "fine");
     world.repo.git(&["switch", "--quiet", "topic"]);
     world.repo.git(&["merge", "--quiet", "--no-edit", "main"]);
     let run = world.push();
-    assert_eq!(
-        (&run.base, run.baseline.source, run.reasons()[0]),
-        (&green, BaselineSource::SourceOnly, "checkpoint-base-advanced")
-    );
+    assert_eq!(run.base, green);
+    assert_eq!(run.baseline.source, BaselineSource::SourceOnly);
+    assert_eq!(run.reasons()[0], "checkpoint-base-advanced");
+
     let seed = world.publish_checkpoint(&run, 7).checkpoint.unwrap();
     assert_eq!(seed.claim.base_snapshot_sha.as_str(), world.head());
     assert_eq!(world.push().baseline.source, BaselineSource::Checkpoint);
-
-    world.change("Directory.Build.props", "<Project />");
-    let run = world.push();
-    assert_eq!((&*run.base, run.reasons()[0]), (seed.head().as_str(), "graph-fingerprint-mismatch"));
 }
 
 #[test]
-fn only_a_certified_run_that_covers_the_pull_request_earns_a_checkpoint() {
+fn another_graph_keeps_the_head_and_drops_the_carriers() {
+    let (world, green) = World::with_checkpoint();
+    world.change("Directory.Build.props", "<Project />");
+    let run = world.push();
+    assert_eq!(run.base, green);
+    assert_eq!(run.baseline.source, BaselineSource::SourceOnly);
+    assert_eq!(run.reasons()[0], "graph-fingerprint-mismatch");
+}
+
+/// Publishing the run is rejected, and pull request 7 keeps the checkpoint that it has.
+#[track_caller]
+fn assert_earns_nothing(world: &World, run: &Run, reason: &str) {
+    let before = object(world);
+    assert_refused(world.publish_checkpoint(run, 7), reason);
+    assert_eq!(object(world), before);
+}
+
+/// A pull request with a checkpoint, and then a commit that passes its tests.
+fn world_after_a_sound_change() -> World {
     let (world, _) = World::with_checkpoint();
-    let (before, job) = (object(&world), Job { pull_request: Some(7), ..Job::default() });
-    let idle = world.publish_checkpoint(&world.push(), 7);
-    assert_eq!((idle.decision.code(), idle.grounds.reason_codes[0].code()), ("no-op", "checkpoint-nothing-executed"));
-
-    let broken = world.change("a.txt", "bug");
-    assert_refused(world.publish_checkpoint(&world.push(), 7), "affected-tests-run-not-green");
-    world.change("d.txt", "fine");
-    let last_commit_alone = world.run(&Job { base: Some(broken), ..Job::default() });
-    assert_refused(world.publish_checkpoint(&last_commit_alone, 7), "checkpoint-plan-base-unproven");
-
     world.change("a.txt", "fine");
-    let [dirty, local] = [Job { dirty: true, ..job.clone() }, Job { local: true, ..job }].map(|job| world.run(&job));
-    assert_refused(world.publish_checkpoint(&dirty, 7), "affected-tests-workspace-dirty");
-    assert_refused(world.publish_checkpoint(&local, 7), "local-incremental-not-certifiable");
-    let good = world.push();
-    assert_refused(world.publish_checkpoint(&good, 8), "checkpoint-pull-request-mismatch");
-    world.repo.write("b.txt", "edited");
-    assert_refused(world.publish_checkpoint(&good, 7), "checkout-not-tested-commit");
-    world.repo.git(&["restore", "b.txt"]);
-    fs::write(good.root.join("build/selection.mpack"), "").unwrap();
-    assert_refused(world.publish_checkpoint(&good, 7), "affected-tests-run-invalid");
+    world
+}
+
+#[test]
+fn a_run_without_tests_leaves_the_checkpoint_as_it_is() {
+    let (world, _) = World::with_checkpoint();
+    let before = object(&world);
+    let publication = world.publish_checkpoint(&world.push(), 7);
+    assert_eq!(publication.decision.code(), "no-op");
+    assert_eq!(publication.grounds.reason_codes[0].code(), "checkpoint-nothing-executed");
     assert_eq!(object(&world), before);
+}
+
+#[test]
+fn a_red_run_earns_no_checkpoint() {
+    let (world, _) = World::with_checkpoint();
+    world.change("a.txt", "bug");
+    assert_earns_nothing(&world, &world.push(), "affected-tests-run-not-green");
+}
+
+#[test]
+fn a_run_of_the_last_commit_alone_earns_no_checkpoint() {
+    let (world, _) = World::with_checkpoint();
+    let broken = world.change("a.txt", "bug");
+    world.change("d.txt", "fine");
+    let run = world.run(&Job { base: Some(broken), ..Job::default() });
+    assert_earns_nothing(&world, &run, "checkpoint-plan-base-unproven");
+}
+
+#[test]
+fn a_dirty_run_earns_no_checkpoint() {
+    let world = world_after_a_sound_change();
+    let run = world.run(&Job { pull_request: Some(7), dirty: true, ..Job::default() });
+    assert_earns_nothing(&world, &run, "affected-tests-workspace-dirty");
+}
+
+#[test]
+fn a_local_run_earns_no_checkpoint() {
+    let world = world_after_a_sound_change();
+    let run = world.run(&Job { pull_request: Some(7), local: true, ..Job::default() });
+    assert_earns_nothing(&world, &run, "local-incremental-not-certifiable");
+}
+
+#[test]
+fn a_run_earns_no_checkpoint_for_another_pull_request() {
+    let world = world_after_a_sound_change();
+    assert_refused(world.publish_checkpoint(&world.push(), 8), "checkpoint-pull-request-mismatch");
+}
+
+#[test]
+fn a_checkout_that_was_edited_after_the_run_earns_no_checkpoint() {
+    let world = world_after_a_sound_change();
+    let run = world.push();
+    world.repo.write("b.txt", "edited");
+    assert_earns_nothing(&world, &run, "checkout-not-tested-commit");
+}
+
+#[test]
+fn an_altered_run_root_earns_no_checkpoint() {
+    let world = world_after_a_sound_change();
+    let run = world.push();
+    fs::write(run.root.join("build/selection.mpack"), "").unwrap();
+    assert_earns_nothing(&world, &run, "affected-tests-run-invalid");
 }
 
 #[test]
@@ -173,9 +245,10 @@ fn killed_and_racing_publishers_leave_one_whole_checkpoint() {
 }
 
 #[test]
-fn the_single_commands_judge_a_transported_checkpoint() {
+fn a_transported_checkpoint_is_valid_only_for_its_own_pull_request_and_tools() {
     let (world, green) = World::with_checkpoint();
-    let (repo, main) = (&world.repo, world.repo.git(&["rev-parse", "main"]));
+    let repo = &world.repo;
+    let main = repo.git(&["rev-parse", "main"]);
     let manifest = format!("--manifest {}/checkpoint.mpack", object(&world));
     world.change("d.txt", "fine");
     let validate = |flags: &str| etp(repo, &format!("build-impact-delta validate {manifest} {flags}"));
@@ -193,7 +266,15 @@ fn the_single_commands_judge_a_transported_checkpoint() {
         assert_reason(&fallback, reason);
         assert_eq!(fallback["fallbackTargetSha"], main);
     }
+}
 
+#[test]
+fn a_resolution_uses_as_much_of_a_checkpoint_as_could_be_fetched() {
+    let (world, green) = World::with_checkpoint();
+    let repo = &world.repo;
+    let main = repo.git(&["rev-parse", "main"]);
+    let manifest = format!("--manifest {}/checkpoint.mpack", object(&world));
+    world.change("d.txt", "fine");
     let pointer = format!("--pointer ~/{LINEAGE}/current.json");
     etp(repo, &format!("build-impact-snapshot restore {STORE} --expected-commit main --output-root ~/base")).succeeds();
     for (flags, mode, base) in [
@@ -208,40 +289,41 @@ fn the_single_commands_judge_a_transported_checkpoint() {
     }
 }
 
-#[test]
-fn a_host_stages_a_candidate_and_asks_whether_it_may_be_published() {
-    let (world, _) = World::with_checkpoint();
-    let (repo, current) = (&world.repo, format!("{}/checkpoint.mpack", object(&world)));
-    world.change("d.txt", "fine");
-    let (run, store): (_, Utf8PathBuf) = (world.push(), repo.scratch("store"));
-    let before = ArtifactTable::scan(&store, &[""]).unwrap();
-    let prepare = |places: &str| {
-        let outputs = format!("--candidate-root {places}/new --pointer-output {places}/pointer.json");
-        etp(
-            repo,
-            &format!(
-                "build-impact-delta publication prepare {STORE} --pull-request-number 7 {} {outputs} --publication-root ~/",
-                run.flag()
-            ),
-        )
-    };
-    prepare("~/store").refuses_with("overlaps");
-    let staged = receipt(prepare("~/staged"), 0);
-    assert!(staged["decision"] == "publish" && staged["existingPointerSha256"].is_string(), "{staged:#}");
-    assert_eq!(ArtifactTable::scan(&store, &[""]).unwrap(), before);
+/// Runs the pull request, and prepares its checkpoint in the folder `new` of this place.
+fn stage_candidate(world: &World, place: &str) -> Outcome {
+    let line = format!(
+        "build-impact-delta publication prepare {STORE} --pull-request-number 7 {} --publication-root ~/ \
+         --candidate-root {place}/new --pointer-output {place}/pointer.json",
+        world.push().flag()
+    );
+    etp(&world.repo, &line)
+}
 
-    let decide = |flags: String| etp(repo, &format!("build-impact-delta publication decide {PULL_REQUEST} {flags}"));
-    let new = "~/staged/new/checkpoint.mpack";
-    assert_eq!(
-        receipt(decide(format!("--candidate-manifest {new} --existing-manifest {current}")), 0)["decision"],
-        "publish"
-    );
-    assert_eq!(
-        receipt(decide(format!("--candidate-manifest {new} --existing-manifest {new}")), 0)["decision"],
-        "no-op"
-    );
-    assert_reason(&receipt(decide(format!("--candidate-manifest {new}")), 2), "checkpoint-parent-mismatch");
-    let late = format!("--candidate-manifest {current} --existing-manifest {new}");
-    assert_reason(&receipt(decide(late.clone()), 2), "checkpoint-head-not-current");
-    assert_reason(&receipt(decide(late + " --current-head HEAD~1"), 2), "checkpoint-superseded");
+#[test]
+fn a_host_stages_a_candidate_outside_the_store() {
+    let world = world_after_a_sound_change();
+    let stored = || ArtifactTable::scan(&world.repo.scratch("store"), &[""]).unwrap();
+    let before = stored();
+    stage_candidate(&world, "~/store").refuses_with("overlaps");
+    let staged = receipt(stage_candidate(&world, "~/staged"), 0);
+    assert!(staged["decision"] == "publish" && staged["existingPointerSha256"].is_string(), "{staged:#}");
+    assert_eq!(stored(), before);
+}
+
+#[test]
+fn a_candidate_may_replace_only_its_parent() {
+    let world = world_after_a_sound_change();
+    stage_candidate(&world, "~/staged").succeeds();
+    let parent = format!("{}/checkpoint.mpack", object(&world));
+    let child = "~/staged/new/checkpoint.mpack";
+    let decide = |flags: &str, code| {
+        let line = format!("build-impact-delta publication decide {PULL_REQUEST} --candidate-manifest {flags}");
+        receipt(etp(&world.repo, &line), code)
+    };
+    assert_eq!(decide(&format!("{child} --existing-manifest {parent}"), 0)["decision"], "publish");
+    assert_eq!(decide(&format!("{child} --existing-manifest {child}"), 0)["decision"], "no-op");
+    assert_reason(&decide(child, 2), "checkpoint-parent-mismatch");
+    let late = format!("{parent} --existing-manifest {child}");
+    assert_reason(&decide(&late, 2), "checkpoint-head-not-current");
+    assert_reason(&decide(&format!("{late} --current-head HEAD~1"), 2), "checkpoint-superseded");
 }

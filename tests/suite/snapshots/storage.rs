@@ -180,58 +180,113 @@ fn of_eight_publishers_one_creates_the_snapshot() {
     assert_eq!(restore(&world, "")["status"], "restored");
 }
 
-/// `origin` has the address of a server, and git reads a folder in its place.
-#[test]
-fn only_a_push_to_the_branch_moves_its_green_pointer_and_never_back() {
+/// A world whose `origin` seems to lie on a server. git leads that address, which holds a password, to a folder.
+fn world_with_origin() -> World {
     let world = World::new();
-    let (repo, address) = (&world.repo, "https://user:secret@forge.invalid/acme/shop.git");
-    repo.git(&["init", "--quiet", "--bare", repo.scratch("origin").as_str()]);
-    repo.git(&["remote", "add", "origin", address]);
-    repo.git(&["config", &format!("url.{}.insteadOf", repo.scratch("origin")), address]);
-    let promote = |run: &Run, provider: &str, changed: (&str, &str)| {
-        let flags = format!("--require-complete-workspace --green-branch main --green-promotion-provider {provider}");
-        let (head, server) = (world.head(), "https://forge.invalid");
-        let variables = match provider {
-            "gitlab-ci" => format!(
-                "GITLAB_CI=true CI_PIPELINE_SOURCE=push CI_PROJECT_PATH=acme/shop CI_COMMIT_BRANCH=main CI_COMMIT_REF_NAME=main CI_COMMIT_SHA={head} CI_PIPELINE_ID=5 CI_SERVER_URL={server}"
-            ),
-            _ => format!(
-                "GITHUB_ACTIONS=true GITHUB_EVENT_NAME=push GITHUB_REPOSITORY=Acme/Shop GITHUB_REF=refs/heads/main GITHUB_SHA={head} GITHUB_RUN_ID=5 GITHUB_SERVER_URL={server}"
-            ),
-        };
-        let variables = variables.split(' ').filter_map(|pair| pair.split_once('=')).chain([changed]);
-        let outcome = Outcome::of(command(repo, &format!("{PUBLISH} {STORE} {} {flags}", run.flag())).envs(variables));
-        assert!(!format!("{outcome:?}").contains("secret"));
-        outcome
+    let address = "https://user:secret@forge.invalid/acme/shop.git";
+    let folder = world.repo.scratch("origin");
+    world.repo.git(&["init", "--quiet", "--bare", folder.as_str()]);
+    world.repo.git(&["remote", "add", "origin", address]);
+    world.repo.git(&["config", &format!("url.{folder}.insteadOf"), address]);
+    world
+}
+
+/// Publishes a run with the variables of a push to main, of which `changed` overrides some.
+#[track_caller]
+fn promote(world: &World, run: &Run, provider: &str, changed: &[(&str, &str)]) -> Outcome {
+    let head = world.head();
+    let variables = match provider {
+        "gitlab-ci" => vec![
+            ("GITLAB_CI", "true"),
+            ("CI_PIPELINE_SOURCE", "push"),
+            ("CI_PROJECT_PATH", "acme/shop"),
+            ("CI_COMMIT_BRANCH", "main"),
+            ("CI_COMMIT_REF_NAME", "main"),
+            ("CI_COMMIT_SHA", &head),
+            ("CI_PIPELINE_ID", "5"),
+            ("CI_SERVER_URL", "https://forge.invalid"),
+        ],
+        _ => vec![
+            ("GITHUB_ACTIONS", "true"),
+            ("GITHUB_EVENT_NAME", "push"),
+            ("GITHUB_REPOSITORY", "Acme/Shop"),
+            ("GITHUB_REF", "refs/heads/main"),
+            ("GITHUB_SHA", &head),
+            ("GITHUB_RUN_ID", "5"),
+            ("GITHUB_SERVER_URL", "https://forge.invalid"),
+        ],
     };
-    let (old_head, old, usual) = (world.head(), full_run(&world), ("UNUSED", ""));
-    assert_reason(&receipt(promote(&old, "github-actions", usual), 2), "snapshot-green-promotion-unproven");
+    let line = format!(
+        "{PUBLISH} {STORE} {} --require-complete-workspace --green-branch main --green-promotion-provider {provider}",
+        run.flag()
+    );
+    let outcome = Outcome::of(command(&world.repo, &line).envs(variables).envs(changed.iter().copied()));
+    assert!(!outcome.stdout.contains("secret") && !outcome.stderr.contains("secret"), "{outcome:#?}");
+    outcome
+}
+
+/// The content of the two pointers that a promotion's receipt names.
+fn pointers(promotion: &Value) -> [Vec<u8>; 2] {
+    ["pointerPath", "greenPointerPath"].map(|name| fs::read(promotion[name].as_str().unwrap()).unwrap())
+}
+
+#[test]
+fn a_commit_that_the_origin_lacks_moves_no_green_pointer() {
+    let world = world_with_origin();
+    let refused = promote(&world, &full_run(&world), "github-actions", &[]);
+    assert_reason(&receipt(refused, 2), "snapshot-green-promotion-unproven");
+    assert!(!world.store.root().exists());
+}
+
+#[test]
+fn only_a_push_to_the_branch_moves_its_green_pointer() {
+    let world = world_with_origin();
+    let parent = world.head();
     world.change("a.txt", "fine");
-    let new = full_run(&world);
-    repo.git(&["push", "--quiet", "origin", "main"]);
+    world.repo.git(&["push", "--quiet", "origin", "main"]);
+    let run = full_run(&world);
     for (provider, changed) in [
         ("github-actions", ("GITHUB_EVENT_NAME", "pull_request")),
         ("github-actions", ("GITHUB_REPOSITORY", "fork/shop")),
-        ("github-actions", ("GITHUB_SHA", old_head.as_str())),
+        ("github-actions", ("GITHUB_SHA", parent.as_str())),
         ("github-actions", ("GITHUB_SERVER_URL", "https://other.invalid")),
         ("gitlab-ci", ("CI_PIPELINE_SOURCE", "web")),
         ("gitlab-ci", ("CI_COMMIT_BRANCH", "topic")),
     ] {
-        assert_reason(&receipt(promote(&new, provider, changed), 2), "snapshot-green-promotion-unproven");
+        assert_reason(&receipt(promote(&world, &run, provider, &[changed]), 2), "snapshot-green-promotion-unproven");
     }
     assert!(!world.store.root().exists());
-    let promoted = receipt(promote(&new, "gitlab-ci", usual), 0);
-    let pointers =
-        || ["pointerPath", "greenPointerPath"].map(|name| fs::read(promoted[name].as_str().unwrap()).unwrap());
-    let before = pointers();
+    assert!(receipt(promote(&world, &run, "gitlab-ci", &[]), 0)["greenPointerPath"].is_string());
+}
 
-    repo.git(&["reset", "--quiet", "--hard", &old_head]);
-    assert_reason(&receipt(promote(&old, "github-actions", usual), 0), "snapshot-green-pointer-newer");
+#[test]
+fn a_green_pointer_never_moves_back() {
+    let world = world_with_origin();
+    let older = full_run(&world);
+    world.change("a.txt", "fine");
+    world.repo.git(&["push", "--quiet", "origin", "main"]);
+    let promotion = receipt(promote(&world, &full_run(&world), "github-actions", &[]), 0);
+    let before = pointers(&promotion);
+
+    world.repo.git(&["reset", "--quiet", "--hard", "HEAD~1"]);
+    assert_reason(&receipt(promote(&world, &older, "github-actions", &[]), 0), "snapshot-green-pointer-newer");
+    assert_eq!(pointers(&promotion), before);
+}
+
+#[test]
+fn a_green_pointer_does_not_follow_a_rewritten_branch() {
+    let world = world_with_origin();
+    world.change("a.txt", "fine");
+    world.repo.git(&["push", "--quiet", "origin", "main"]);
+    let promotion = receipt(promote(&world, &full_run(&world), "github-actions", &[]), 0);
+    let before = pointers(&promotion);
+
+    world.repo.git(&["reset", "--quiet", "--hard", "HEAD~1"]);
     world.change("b.txt", "fine");
-    repo.git(&["push", "--quiet", "--force", "origin", "main"]);
-    let rewritten = promote(&full_run(&world), "github-actions", usual);
+    world.repo.git(&["push", "--quiet", "--force", "origin", "main"]);
+    let rewritten = promote(&world, &full_run(&world), "github-actions", &[]);
     assert_reason(&receipt(rewritten, 2), "snapshot-green-pointer-lineage-unrelated");
-    assert_eq!(pointers(), before);
+    assert_eq!(pointers(&promotion), before);
 }
 
 #[test]

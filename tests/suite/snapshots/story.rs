@@ -1,6 +1,6 @@
 //! The life of a pull request, with four real builds.
 
-use std::fs;
+use std::{fs, sync::LazyLock};
 
 use camino::Utf8Path;
 use etp::{
@@ -16,42 +16,69 @@ use serde_json::{Value, json};
 use super::{assert_reason, etp, receipt, world::STORE};
 use crate::{
     stored::FIXTURES,
-    support::{Repo, copy_folder, selected},
+    support::{Outcome, Repo, copy_folder, frozen::Frozen, selected},
 };
 
 const PRICES: &str = "src/Lib/Prices.cs";
 const PULL_REQUEST: &str = "--repository acme/shop --pull-request-number 7";
+const OVERLAY: &str =
+    "--build-impact-root ~/base --build-impact-overlay ~/head.mpack --build-impact-prepare-manifest ~/prepare.json";
 const TAXES: &str = "method:Lib.Tests.PricesTests.Taxes()";
 const GREETS: &str = "method:Other.Tests.GreeterTests.Greets()";
 
-#[test]
-fn each_push_tests_what_changed_since_the_last_green_one() {
+/// Main has a snapshot. Pull request 7 has had a red push and two green ones, and is checked out.
+///
+/// The run roots `main` and `push1` to `push3` lie beside the repository, with the second push's checkpoint as `parent`
+/// and its pointer as `parent.json`.
+struct Story {
+    files: Frozen,
+    main: String,
+    /// The head of the second push.
+    green: String,
+    /// The receipts of publishing each push's checkpoint.
+    publications: [Value; 3],
+}
+
+static STORY: LazyLock<Story> = LazyLock::new(|| {
     let repo = &Repo::sample();
     let main = repo.git(&["rev-parse", "HEAD"]);
-    let run =
-        receipt(etp(repo, &format!("workflow affected-tests run {STORE} --run-root ~/main --complete-snapshot")), 0);
-    assert_eq!(run["Tests"]["Passed"], 3);
+    let run = etp(repo, &format!("workflow affected-tests run {STORE} --run-root ~/main --complete-snapshot"));
+    assert_eq!(receipt(run, 0)["Tests"]["Passed"], 3);
     let flags = "--affected-tests-run-root ~/main --require-complete-workspace";
     let snapshot = receipt(etp(repo, &format!("build-impact-snapshot publication publish {STORE} {flags}")), 0);
 
     repo.git(&["switch", "--quiet", "--create", "topic"]);
     repo.edit(PRICES, "cents / 5", "cents / 4").commit("break");
-    assert_reason(&push(repo, "push1", 1, 2), "affected-tests-run-not-green");
+    let first = push(repo, "push1", 1, 2);
 
     let green = repo.edit(PRICES, "cents / 4", "cents * 2 / 10").commit("mend");
     let second = push(repo, "push2", 0, 0);
-    assert_eq!(start_of(repo, "push2"), (BaselineSource::Snapshot, main.clone(), vec![TAXES.into()]));
     keep_as_fixture(&snapshot, &second);
     copy_folder(path_of(&second, "objectRoot"), &repo.scratch("parent"));
     fs::copy(path_of(&second, "pointerPath"), repo.scratch("parent.json")).unwrap();
 
     repo.edit("src/Other/Greeter.cs", r#""Hello, " + name"#, r#"$"Hello, {name}!".TrimEnd('!')"#).commit("more");
-    assert_eq!(push(repo, "push3", 0, 0)["checkpoint"]["parentCertifiedHeadSha"], green);
-    assert_eq!(start_of(repo, "push3"), (BaselineSource::Checkpoint, green.clone(), vec![GREETS.into()]));
-    a_host_does_the_same_step_by_step(repo, &main, &green);
-    a_script_composes_its_own_checkpoint(repo, &main);
-    a_developer_imports_the_baseline(repo, &green);
+    let third = push(repo, "push3", 0, 0);
+    Story { files: Frozen::of(repo), main, green, publications: [first, second, third] }
+});
 
+#[test]
+fn a_red_push_earns_no_checkpoint_and_the_next_starts_from_the_snapshot() {
+    assert_reason(&STORY.publications[0], "affected-tests-run-not-green");
+    let expected = (BaselineSource::Snapshot, STORY.main.clone(), vec![TAXES.into()]);
+    assert_eq!(start_of(&STORY.files.thaw(), "push2"), expected);
+}
+
+#[test]
+fn a_push_tests_what_changed_since_the_last_green_one() {
+    assert_eq!(STORY.publications[2]["checkpoint"]["parentCertifiedHeadSha"], STORY.green);
+    let expected = (BaselineSource::Checkpoint, STORY.green.clone(), vec![GREETS.into()]);
+    assert_eq!(start_of(&STORY.files.thaw(), "push3"), expected);
+}
+
+#[test]
+fn a_rebase_tests_the_whole_pull_request_again() {
+    let repo = &STORY.files.thaw();
     repo.git(&["switch", "--quiet", "main"]);
     let newer = repo.commit("elsewhere");
     repo.git(&["rebase", "--quiet", "main", "topic"]);
@@ -83,12 +110,19 @@ fn path_of<'a>(receipt: &'a Value, field: &str) -> &'a Utf8Path {
     receipt[field].as_str().unwrap().into()
 }
 
-fn a_host_does_the_same_step_by_step(repo: &Repo, main: &str, green: &str) {
-    let (manifest, prepared) = ("--manifest ~/parent/checkpoint.mpack", "prepare-manifest ~/prepare.json");
+/// Restores main's snapshot into the folder `base`, with the receipt in `restore.json`.
+fn restore_base(repo: &Repo) {
+    let flags = "--expected-commit main --output-root ~/base --output ~/restore.json";
+    etp(repo, &format!("build-impact-snapshot restore {STORE} {flags}")).succeeds();
+}
+
+/// The story after a host has turned the checkpoint and the last build into an overlay, step by step.
+fn story_with_overlay() -> Repo {
+    let Story { files, main, green, .. } = &*STORY;
+    let repo = files.thaw();
+    restore_base(&repo);
+    let manifest = "--manifest ~/parent/checkpoint.mpack";
     for line in [
-        format!(
-            "build-impact-snapshot restore {STORE} --expected-commit main --output-root ~/base --output ~/restore.json"
-        ),
         format!("prepare --base-ref {green} --output ~/prepare.json"),
         format!(
             "build-impact-delta resolution decide {PULL_REQUEST} --pointer ~/parent.json {manifest} --base-snapshot-root ~/base --validation-request-output ~/request.json"
@@ -97,66 +131,100 @@ fn a_host_does_the_same_step_by_step(repo: &Repo, main: &str, green: &str) {
             "build-impact-delta materialize {manifest} --validation-request ~/request.json --base-root ~/base --output ~/parent.mpack"
         ),
         format!(
-            "build-impact-delta materialize-ephemeral --repository acme/shop --base-or-merge-base {main} --base-root ~/base --{prepared} --parent-overlay ~/parent.mpack --fragment ~/push3/{} --output ~/head.mpack",
+            "build-impact-delta materialize-ephemeral --repository acme/shop --base-or-merge-base {main} --base-root ~/base --prepare-manifest ~/prepare.json --parent-overlay ~/parent.mpack --fragment ~/push3/{} --output ~/head.mpack",
             layout::CARRIERS
         ),
     ] {
-        etp(repo, &line).succeeds();
+        etp(&repo, &line).succeeds();
     }
-    let overlay = format!("--build-impact-root ~/base --build-impact-overlay ~/head.mpack --build-impact-{prepared}");
+    repo
+}
+
+#[test]
+fn an_overlay_narrows_a_plan_with_the_same_properties() {
+    let repo = &story_with_overlay();
+    let green = &STORY.green;
     // At this depth the sources select a whole project, which only carriers can narrow.
-    let coarse = format!("--base-ref {green} --analysis-depth fast-project {overlay}");
+    let coarse = format!("--base-ref {green} --analysis-depth fast-project {OVERLAY}");
     let plan = receipt(etp(repo, &format!("ci plan {coarse}")), 0);
     assert_eq!(plan["CostEvidence"]["ImpactEvidenceMode"], "snapshot-overlay");
     etp(repo, &format!("ci plan {coarse} -p Configuration=Release")).refuses_with("other properties");
+}
 
+#[test]
+fn a_workflow_starts_from_the_checkpoint_that_a_host_has_fetched() {
+    let Story { main, green, .. } = &*STORY;
+    let repo = &story_with_overlay();
     let plan = "workflow affected-tests plan --run-root ~/host --build-impact-restore-receipt ~/restore.json";
     let parent = "--build-impact-parent-checkpoint ~/parent/checkpoint.mpack";
     etp(repo, &format!("{plan} --base-ref {green}")).refuses_with(&format!("pass --base-ref {main}"));
-    etp(repo, &format!("{plan} --base-ref {green} {overlay} {parent} --precompile-narrowing on")).succeeds();
+    etp(repo, &format!("{plan} --base-ref {green} {OVERLAY} {parent} --precompile-narrowing on")).succeeds();
     assert_eq!(start_of(repo, "host"), (BaselineSource::Checkpoint, green.into(), vec![GREETS.into()]));
 }
 
-fn a_script_composes_its_own_checkpoint(repo: &Repo, main: &str) {
-    let (head, folder) = (repo.git(&["rev-parse", "HEAD"]), repo.scratch("receipts"));
-    let fragment = format!("~/push3/{}", layout::CARRIERS);
-    let compose = |test_exit: i32, parent: &str| {
-        for (kind, exit) in [("build", 0), ("test", test_exit)] {
-            let ended = json!({"schemaVersion": "etp.external-execution-receipt.v1", "kind": kind, "headSha": head, "exitCode": exit});
-            sys::write_document(&folder.join(kind), &ended).unwrap();
-        }
-        fs::copy(repo.scratch("push3").join(layout::CI_PLAN), folder.join("plan")).unwrap();
-        let [plan, build, test] =
-            ["plan", "build", "test"].map(|name| Artifact::of_file(&folder, InnerPath::new(name).unwrap()).unwrap());
-        let request = json!({
-            "repository": "acme/shop", "pullRequestNumber": 7, "headSha": head, "baseOrMergeBaseSha": main,
-            "baseSnapshotRoot": "base", "receipts": {"plan": plan, "build": build, "test": test},
+/// Composes a checkpoint of the third push, as a script would whose tests ended with this exit code.
+fn compose(repo: &Repo, test_exit: i32, flags: &str) -> Outcome {
+    restore_base(repo);
+    let head = repo.git(&["rev-parse", "HEAD"]);
+    let folder = repo.scratch("receipts");
+    for (kind, exit) in [("build", 0), ("test", test_exit)] {
+        let ended = json!({
+            "schemaVersion": "etp.external-execution-receipt.v1", "kind": kind, "headSha": head, "exitCode": exit,
         });
-        sys::write_document(&repo.scratch("compose.json"), &request).unwrap();
-        let files = "--request ~/compose.json --artifact-root ~/receipts --output ~/composed.json";
-        etp(repo, &format!("build-impact-delta compose {files} --fragment {fragment} {parent}"))
-    };
-    let parent = "--parent-manifest ~/parent/checkpoint.mpack";
-    for (refused, reason) in [(compose(1, parent), "receipt-not-green"), (compose(0, ""), "plan-base-unproven")] {
-        assert!(refused.code == 2 && refused.stderr.contains(reason), "{refused:#?}");
+        sys::write_document(&folder.join(kind), &ended).unwrap();
     }
-    compose(0, parent).succeeds();
-    etp(
-        repo,
-        &format!("build-impact-delta validate {PULL_REQUEST} --manifest ~/composed.json --artifact-root ~/receipts"),
-    )
-    .succeeds();
-
-    let roots =
-        format!("--predecessor-root ~/base --predecessor-root ~/push2/{} --source-root {fragment}", layout::CARRIERS);
-    let flags = "--repository acme/shop --candidate-root ~/candidate --require-complete-workspace";
-    assert_eq!(
-        receipt(etp(repo, &format!("build-impact-snapshot publication prepare {roots} {flags}")), 0)["decision"],
-        "create"
-    );
+    fs::copy(repo.scratch("push3").join(layout::CI_PLAN), folder.join("plan")).unwrap();
+    let artifact = |name| Artifact::of_file(&folder, InnerPath::new(name).unwrap()).unwrap();
+    let request = json!({
+        "repository": "acme/shop",
+        "pullRequestNumber": 7,
+        "headSha": head,
+        "baseOrMergeBaseSha": STORY.main,
+        "baseSnapshotRoot": "base",
+        "receipts": {"plan": artifact("plan"), "build": artifact("build"), "test": artifact("test")},
+    });
+    sys::write_document(&repo.scratch("compose.json"), &request).unwrap();
+    let files = "--request ~/compose.json --artifact-root ~/receipts --output ~/composed.json";
+    etp(repo, &format!("build-impact-delta compose {files} --fragment ~/push3/{} {flags}", layout::CARRIERS))
 }
 
-fn a_developer_imports_the_baseline(repo: &Repo, green: &str) {
+#[test]
+fn a_script_composes_a_valid_checkpoint() {
+    let repo = &STORY.files.thaw();
+    compose(repo, 0, "--parent-manifest ~/parent/checkpoint.mpack").succeeds();
+    let files = "--manifest ~/composed.json --artifact-root ~/receipts";
+    etp(repo, &format!("build-impact-delta validate {PULL_REQUEST} {files}")).succeeds();
+}
+
+#[test]
+fn a_script_composes_no_checkpoint_of_failed_tests() {
+    let refused = compose(&STORY.files.thaw(), 1, "--parent-manifest ~/parent/checkpoint.mpack");
+    assert!(refused.code == 2 && refused.stderr.contains("receipt-not-green"), "{refused:#?}");
+}
+
+#[test]
+fn a_script_composes_no_checkpoint_without_the_one_that_its_plan_started_from() {
+    let refused = compose(&STORY.files.thaw(), 0, "");
+    assert!(refused.code == 2 && refused.stderr.contains("plan-base-unproven"), "{refused:#?}");
+}
+
+#[test]
+fn partial_builds_and_their_predecessors_make_a_complete_snapshot() {
+    let repo = &STORY.files.thaw();
+    restore_base(repo);
+    let line = format!(
+        "build-impact-snapshot publication prepare --repository acme/shop --require-complete-workspace \
+         --predecessor-root ~/base --predecessor-root ~/push2/{0} --source-root ~/push3/{0} \
+         --candidate-root ~/candidate",
+        layout::CARRIERS
+    );
+    assert_eq!(receipt(etp(repo, &line), 0)["decision"], "create");
+}
+
+#[test]
+fn an_imported_baseline_serves_only_a_local_run() {
+    let repo = &STORY.files.thaw();
+    let green = &STORY.green;
     let run = repo.scratch("push3");
     let files = ArtifactTable::scan(&run, &[layout::INPUTS, layout::STATE]).unwrap();
     let zip = sys::write_zip(files.iter().map(|file| (&*file.path, file.read(&run).unwrap()))).unwrap();

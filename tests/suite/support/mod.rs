@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+pub mod frozen;
 pub mod layout;
 pub mod runners;
 
@@ -73,6 +74,16 @@ impl Repo {
         let repo = Self::empty();
         repo.lay_out(SKELETON).commit("base");
         repo
+    }
+
+    /// The same, with its projects in the cache, which saves a test that leaves them alone a run of MSBuild.
+    pub fn evaluated_sample() -> Self {
+        static EVALUATED: LazyLock<frozen::Frozen> = LazyLock::new(|| {
+            let repo = Repo::sample();
+            repo.etp(&["prepare"]).succeeds();
+            frozen::Frozen::of(&repo)
+        });
+        EVALUATED.thaw()
     }
 
     /// A folder under fixtures/, committed on main.

@@ -23,7 +23,7 @@ pub fn readers(program: &Program, project: ProjectId) -> Vec<Node> {
 }
 
 /// The code that can read the project's XML file. Empty if it writes none.
-fn readers_of_file(program: &Program, project: ProjectId) -> Vec<Node> {
+pub fn readers_of_file(program: &Program, project: ProjectId) -> Vec<Node> {
     let files = &program.projects[project].documentation_files;
     if files.is_empty() {
         return Vec::new();

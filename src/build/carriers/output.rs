@@ -33,7 +33,7 @@ pub fn other_files(checkout: Checkout, built: &Assembly, program: &Program) -> R
             Utf8Path::from_path(entry.path()).ok_or_else(|| Error::file(folder, "holds a name that is not Unicode"))?;
         let name = path.strip_prefix(folder).unwrap_or(path).as_str().replace('\\', "/");
         if entry.file_type().is_file() && !is_own(&name, &OWN_SUFFIXES) && !name.contains("SourceRootsMapping_") {
-            // The plan follows edits of documentation comments, so only the presence of their file counts here.
+            // Narrowing keeps the readers of a changed project's documentation, so only the file's presence counts.
             let bytes = if is_own(&name, &[".xml"]) { Vec::new() } else { sys::read(path)? };
             let hash = xxh3_128(&essence(checkout.workspace, &name, &bytes).unwrap_or(bytes));
             files.insert(name, hash.to_string());

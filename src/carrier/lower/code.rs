@@ -24,8 +24,9 @@ const LONGEST_TEXT: usize = 200;
 impl Lowering<'_> {
     pub fn code(&mut self, member: &CompiledMember) -> Span {
         let name = self.carrier.member_name(member.name);
-        // A field holds a struct or an enum that no code need create.
-        let mut uses = if name.is_field { vec![Use::Mention(self.ty(name.result))] } else { Vec::new() };
+        // A field holds a struct or an enum that no code need create, and reflection can create any type of a signature.
+        let signature = name.parameters.iter().chain([&name.result]);
+        let mut uses: Vec<Use> = signature.map(|&ty| Use::Mention(self.ty(ty))).collect();
         for reference in &member.references {
             match *reference {
                 Reference::Member(id) => self.refer(id, false, &mut uses),
@@ -170,18 +171,18 @@ impl Lowering<'_> {
         }
     }
 
-    /// One attribute row, which makes a member a root of every test that loads the assembly.
-    pub fn module_initializer(&mut self) -> Span {
-        let qualifier = Qualifier::Exact(Name::of("System.Runtime.CompilerServices"));
+    /// Adds the row of an attribute that the source would have, and that the assembly shows in another way.
+    pub fn implied_attribute(&mut self, namespace: &str, name: &str) -> Span {
+        let qualifier = Qualifier::Exact(Name::of(namespace));
         let ty = TypeRef {
-            name: Name::of("ModuleInitializerAttribute"),
+            name: Name::of(&format!("{name}Attribute")),
             qualifier,
             arity: 0,
             arguments: Span::default(),
             grant: Grant::Mention,
         };
         let ty = self.builder.type_ref(ty);
-        let name = self.builder.text("ModuleInitializer");
+        let name = self.builder.text(name);
         self.builder.unit.attributes.push(unit::Attribute {
             ty,
             name,

@@ -26,6 +26,7 @@ mod flag {
     pub const INTERFACE: u32 = 0x20;
     pub const ABSTRACT_TYPE: u32 = 0x80;
     pub const SEALED_TYPE: u32 = 0x100;
+    pub const SERIALIZABLE_TYPE: u32 = 0x2000;
     pub const STATIC: u32 = 0x10;
     pub const FINAL: u32 = 0x20;
     pub const LITERAL: u32 = 0x40;
@@ -128,7 +129,12 @@ impl Lowering<'_> {
         let base =
             |&id: &TypeId| Base { ty: self.ty(id), text: self.builder.text(type_path("", carrier.spelling(id).1).1) };
         let bases = written.chain(&ty.interfaces).map(base).collect();
-        let (attributes, attribute_code) = self.attributes(&ty.attributes);
+        let (mut attributes, attribute_code) = self.attributes(&ty.attributes);
+        // The compiler turns this attribute into a flag. Its row comes right after those of the others.
+        if ty.flags & flag::SERIALIZABLE_TYPE != 0 {
+            let row = self.implied_attribute("System", "Serializable");
+            attributes = Span { start: row.start - attributes.len, len: attributes.len + 1 };
+        }
         TypeDecl {
             name: self.builder.text(name),
             namespace: self.builder.text(namespace),
@@ -217,7 +223,9 @@ impl Lowering<'_> {
         if (name.name == ".cctor" || is_entry_point)
             && (type_name == "<Module>" || namespace.starts_with("<StartupCode$"))
         {
-            found.push(Member { attributes: self.module_initializer(), ..plain });
+            // This makes it a root of every test that loads the assembly.
+            let attributes = self.implied_attribute("System.Runtime.CompilerServices", "ModuleInitializer");
+            found.push(Member { attributes, ..plain });
         }
         if found.is_empty() {
             return found;

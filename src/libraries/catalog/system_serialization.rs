@@ -4,7 +4,7 @@ use crate::{
     graph::Fact,
     libraries::{
         Role,
-        table::{Library, attributes, members, takes_computed_type, types},
+        table::{Library, attributes, is_compiled, members, takes_computed_type, types},
     },
 };
 
@@ -16,6 +16,11 @@ pub const LIBRARY: Library = Library::of(&[
         .are(Role::Deserializer),
     members(&["Deserialize*", "ReadFromJsonAsync", "GetFromJsonAsync", "ReadObject"])
         .when(takes_computed_type)
+        .cause(DESERIALIZE),
+    // These are given the type when they are created, so the signature of the call that reads does not show it.
+    members(&["Deserialize", "ReadObject"])
+        .on(&["XmlSerializer", "XmlObjectSerializer", "DataContractSerializer", "DataContractJsonSerializer"])
+        .when(is_compiled)
         .cause(DESERIALIZE),
     members(&["AsArray", "ReplaceWith"]).cause(&[Fact::Reads]),
     members(&["Create"]).on(&["JsonContent"]).cause(&[Fact::Reads]),

@@ -1,6 +1,9 @@
 //! Runs the shared linker and solver over the carriers that a test project loads.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use rayon::prelude::*;
 
@@ -19,7 +22,7 @@ use crate::{
     },
     graph::{Fact, Facts, unit::Unit},
     model::project::ProjectId,
-    select::{Analysis, Change, ProjectCode, SourceFile},
+    select::{Analysis, Change, ProjectCode, SourceFile, documentation},
 };
 
 /// The unit of each distinct carrier, by the carrier's address.
@@ -140,7 +143,13 @@ impl Solver<'_> {
         facts.set(Fact::ReadsAssembly, ghosts.iter().any(has_new_version));
         // A generator shows in what it wrote, but a program that tests start shows nowhere.
         facts.set(Fact::Launches, self.causes.changed_but_not_in(program).is_some());
-        let nodes = facts.nodes().collect::<Vec<_>>();
+        let mut nodes = facts.nodes().collect::<Vec<_>>();
+        // No assembly shows an edit of a documentation comment, so any changed project may have written another file.
+        for path in self.causes.inputs().flat_map(|input| &input.projects).collect::<BTreeSet<_>>() {
+            if let Some(project) = self.compiled.graph.find(path) {
+                nodes.extend(documentation::readers_of_file(analysis.program(), project));
+            }
+        }
         if let Some(source) = analysis.program().sources_in(self.causes.project).next().filter(|_| !nodes.is_empty()) {
             changes.push(Change::new(
                 analysis.program(),

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+pub mod case;
 pub mod frozen;
 pub mod layout;
 pub mod runners;

@@ -68,6 +68,9 @@ pub struct SettingsArgs {
 
 #[derive(Args)]
 pub struct TestCommand {
+    /// Run every test, whatever changed; this needs no base to compare with
+    #[arg(long)]
+    all: bool,
     /// Write every test that ran to this file, as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<Utf8PathBuf>,
@@ -165,9 +168,11 @@ impl ExecutionArgs {
 
 impl TestCommand {
     fn run(self) -> Result<Status> {
+        // A shadow run has every test anyway, and is there to judge the plan of the changes.
+        let planning = if self.all && !self.shadow { self.plan.options().of_every_test() } else { self.plan.options() };
         test::test(&TestOptions {
             context: self.plan.workspace.options(),
-            planning: self.plan.options(),
+            planning,
             running: self.execution.options(self.settings.lookup())?,
             frameworks: self.framework,
             junit: self.junit,

@@ -39,14 +39,15 @@ pub fn test(options: &TestOptions) -> Result<Status> {
     let context = open(&options.context, &options.running, Events::to_terminal())?;
     let plan = pipeline::plan(&context, &options.planning)?;
     plan.remember();
-    report::print(summary::render(&plan.manifest))?;
+    let runs_all = options.planning.force_full;
+    report::print(if runs_all { summary::of_request(&plan.manifest) } else { summary::render(&plan.manifest) })?;
     let run = TestRun {
         context: &context,
         plan: &plan,
         options: &run::Options { local: true, ..options.running.clone() },
         frameworks: &options.frameworks,
         junit: options.junit.as_deref(),
-        refine: options.refine,
+        refine: options.refine && !runs_all,
         broad: None,
         scratch: None,
     };

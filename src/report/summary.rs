@@ -19,6 +19,11 @@ pub fn render(manifest: &SelectionManifest) -> String {
         .concat()
 }
 
+/// For a selection that the user asked for, and that owes nothing to the changes.
+pub fn of_request(manifest: &SelectionManifest) -> String {
+    tests(manifest).trim_start().to_owned()
+}
+
 /// A heading and its lines, of which only the first are shown. Empty if there are none.
 pub fn section(heading: &str, lines: impl IntoIterator<Item = String>) -> String {
     let mut lines: Vec<_> = lines.into_iter().collect();

@@ -48,6 +48,14 @@ pub struct PlanOptions {
     pub refresh: bool,
 }
 
+impl PlanOptions {
+    /// Selects every test of the files as they are. It compares nothing, so it works where the base cannot be found.
+    pub fn of_every_test(self) -> Self {
+        let range = Range { head_ref: self.range.head_ref, ..Range::default() };
+        Self { range, force_full: true, ..self }
+    }
+}
+
 pub struct Plan {
     pub manifest: SelectionManifest,
     pub graph: ProjectGraph,

@@ -23,6 +23,8 @@ codes! {
         ReachedByReflection = "ChangedSymbolReachedByReflection",
         DataRead = "ChangedFileReadByTest",
         DocumentationRead = "ChangedDocumentationReadByTest",
+        SharedState = "ChangedStaticStateReadByTest",
+        LineRead = "ChangedLineNumberReadByTest",
         CliContract = "ChangedCliCommandContractUsedByTest",
         HttpContract = "ChangedHttpRouteRequestedByTest",
         MediatorMessage = "ChangedHandlerOfMessageSentByTest",
@@ -40,6 +42,7 @@ codes! {
         Unparsed = "source-does-not-parse",
         AssemblyAttribute = "assembly-attribute-changed",
         OtherLanguage = "reached-through-other-language",
+        Woven = "reached-through-weaver",
         UnlistedTests = "tests-cannot-be-listed",
     }
 }

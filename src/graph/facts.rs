@@ -80,6 +80,10 @@ facts! {
     ActivatesSignatureTypes,
     /// A generic member of the repository hands one of its type parameters to reflective code.
     ReflectsTypeParameters,
+    /// Looks for the line number of a stack frame.
+    ReadsLineNumber,
+    /// Takes a stack trace, or compares with what may be a part of one.
+    TakesStackTrace,
 }
 
 const _: () = assert!(ALL.len() <= u64::BITS as usize, "`Facts::general` needs a wider integer");

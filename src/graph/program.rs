@@ -78,7 +78,7 @@ pub struct Type<'a> {
     pub outside_bases: Vec<(UseSite, Base)>,
     /// Itself, then all that it derives from or implements, the nearest first.
     pub supers: SmallVec<[TypeId; 4]>,
-    /// All that derive from it or implement it, at any depth.
+    /// All that derive from it or implement it, at any depth. Sorted.
     pub subs: Vec<TypeId>,
     /// Whether an outside class that it derives from, or a generator, may declare more members.
     pub(super) has_unseen_members: bool,
@@ -298,12 +298,15 @@ impl<'a> Program<'a> {
         for (ty, (bases, outside)) in self.types.iter_mut().zip(direct) {
             (ty.bases, ty.outside_bases, ty.subs) = (bases, outside, Vec::new());
         }
+        // By type: the last type among whose supers it was put.
+        let mut listed_for: Vec<Option<TypeId>> = vec![None; self.types.len()];
         for id in self.type_ids() {
+            listed_for[id.0 as usize] = Some(id);
             let mut supers: SmallVec<[TypeId; 4]> = SmallVec::from_slice(&[id]);
             let mut next = 0;
             while let Some(&current) = supers.get(next) {
                 for &base in &self[current].bases {
-                    if !supers.contains(&base) {
+                    if listed_for[base.0 as usize].replace(id) != Some(id) {
                         supers.push(base);
                     }
                 }

@@ -27,6 +27,8 @@ pub struct Unit {
     pub assembly_attributes: Span,
     /// The code of the assembly attributes; in a unit in doubt, also every name in the file.
     pub assembly_code: Span,
+    /// What C# that a target writes may use. Any test that loads the assembly may run it.
+    pub written_code: Span,
     /// The capitalised words of strings too long to keep. A source generator's templates name code with them.
     pub long_text_words: Vec<Name>,
     /// The types and extension methods that its strings declare. [`Name::EMPTY`] stands for a name that is computed.
@@ -374,6 +376,8 @@ pub enum Use {
     Fill {
         like: ExprId,
     },
+    /// A field or property that is assigned, or whose object is changed.
+    Writes(ExprId),
     /// An operator token, which an extension block may define.
     Operator(Name),
     Give {

@@ -19,6 +19,7 @@ mod lookup;
 mod messages;
 mod role;
 mod rules;
+pub mod runtime;
 mod table;
 
 pub use self::{

@@ -51,6 +51,9 @@ pub struct Project {
     /// The names of the XML files that the compiler writes its documentation comments to.
     #[serde(default)]
     pub documentation_files: Vec<String>,
+    /// If a target may write C#: the words of all targets, which that code may name.
+    #[serde(default)]
+    pub written_words: Vec<String>,
     /// Items that name one file, `Reference` hint paths included. Those that a wildcard found are in `globs`.
     pub items: Vec<Item>,
     pub globs: Vec<ItemGlob>,
@@ -201,6 +204,11 @@ impl Project {
     /// Whether the property is `true`.
     pub fn enables(&self, property: &str) -> bool {
         self.properties.get(property).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
+    /// The encoding of its sources that have no byte order mark.
+    pub fn code_page(&self) -> Option<u32> {
+        self.properties.get("CodePage")?.parse().ok()
     }
 
     /// The type of each item that the file is, or would be if it existed, and whether that item is copied.

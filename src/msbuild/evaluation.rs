@@ -41,6 +41,7 @@ pub struct Evaluation {
     mentions: Vec<Mention>,
     reads_unnamed_files: bool,
     documentation_files: Vec<String>,
+    written_words: Vec<String>,
     passed_properties: Vec<(RepoPath, Properties)>,
     shaping_properties: Vec<String>,
 }
@@ -124,6 +125,7 @@ impl Report {
             probes,
             reads_unnamed_files: !self.is_cacheable(),
             documentation_files: union(all, |evaluation| &evaluation.documentation_files),
+            written_words: union(all, |evaluation| &evaluation.written_words),
             items: union(all, |evaluation| &evaluation.items),
             globs: sorted(globs.map(without_needless_excludes)),
             mentions: union(all, |evaluation| &evaluation.mentions),

@@ -98,6 +98,7 @@ fn absorb(project: &mut Project, variant: Project) {
     join(&mut project.globs, variant.globs);
     join(&mut project.mentions, variant.mentions);
     join(&mut project.documentation_files, variant.documentation_files);
+    join(&mut project.written_words, variant.written_words);
     project.failure = project.failure.take().or(variant.failure);
     project.reads_unnamed_files |= variant.reads_unnamed_files;
 }

@@ -8,7 +8,7 @@ use super::{OwnershipQuery, Side, central_edit::PackageEdit, kinds, ledger::Entr
 use crate::{
     formats::inputs::InputReason,
     model::{ChangeKind, RepoPath, project::ProjectId},
-    sys::{Element, Result, decode_settings, decode_text},
+    sys::{Element, Result, decode_distinctly, decode_settings},
 };
 
 /// Properties that a real build may set otherwise than etp's evaluation did, by the start of their names.
@@ -113,7 +113,7 @@ impl<'a> BuildFiles<'a> {
 
 fn significant_lines(bytes: &[u8], comment_marks: &[char]) -> Vec<String> {
     let significant = |line: &&str| !line.is_empty() && !line.starts_with(comment_marks);
-    decode_text(bytes).lines().map(str::trim).filter(significant).map(str::to_owned).collect()
+    decode_distinctly(bytes).lines().map(str::trim).filter(significant).map(str::to_owned).collect()
 }
 
 fn xml_edit(base: &[u8], head: &[u8], shared: bool) -> Edit {

@@ -5,6 +5,7 @@ use super::{
     build_files::BuildFiles,
     kinds::{self, lies_in},
     ledger::{Claim, Reading},
+    packed, tools,
 };
 use crate::{
     formats::inputs::InputReason as Reason,
@@ -196,6 +197,8 @@ impl<'a> Finder<'a> {
         } else if may_be_read && !path.file_name().contains('.') && self.files.spell(id, path.file_name())? {
             // With no dot and no slash, the name is not among the project's mentions.
             self.claim(id, Reason::NamedInput, Reading::Bytes, "the build spells its name");
+        } else if may_be_read && let Some(package) = packed::may_take(self.request.graph, id, path) {
+            self.claim(id, Reason::ConventionInput, Reading::Bytes, format!("the targets of {package} may read it"));
         }
         Ok(())
     }
@@ -314,10 +317,7 @@ fn import_reason(path: &RepoPath) -> Reason {
 fn names(project: &Project, mention: &Mention, path: &RepoPath) -> bool {
     let literal = mention.pattern.literal();
     match mention.place {
-        MentionPlace::Target | MentionPlace::UsingTask => {
-            mention.pattern.matches(path)
-                || literal.is_some_and(|folder| lies_in(path, folder) && !lies_in(&project.path, folder))
-        }
+        MentionPlace::Target | MentionPlace::UsingTask => tools::covers(project, &mention.pattern, path),
         MentionPlace::Property | MentionPlace::Metadata | MentionPlace::Attribute => {
             let name = mention.name.rsplit('.').next().unwrap_or_default();
             literal.is_some_and(|file| file.eq_ignore_ascii_case(path))

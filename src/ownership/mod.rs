@@ -10,12 +10,14 @@ mod budgets;
 mod build_files;
 mod central_edit;
 mod claims;
+mod computed;
 mod kinds;
 mod ledger;
 mod links;
 mod listing;
 mod named;
 mod packages;
+mod packed;
 mod quoted;
 mod records;
 mod run_time;
@@ -33,9 +35,9 @@ pub use links::Link;
 pub use listing::{ListFormat, Listing};
 pub use records::{Review, Verdicts, declare_readers};
 pub use settings::Settings;
-pub use tools::consumers as tool_consumers;
+pub use tools::{consumers as tool_consumers, may_hold_template, target_reads, tools_of_targets};
 
-use std::collections::BTreeSet;
+use std::{cell::LazyCell, collections::BTreeSet};
 
 use self::{
     build_files::{BuildFiles, Edit},
@@ -62,11 +64,19 @@ pub enum Side {
     Head,
 }
 
+pub type Extractor = fn(&[u8]) -> Vec<String>;
+
 /// The two revisions. Ownership asks for as little as it can: after an edit of C# alone, it reads only .resx files
 /// and the scripts that targets run.
 pub trait Revisions {
     /// `None` if the file is absent.
     fn read(&self, side: Side, path: &RepoPath) -> Result<Option<Vec<u8>>>;
+
+    /// What `extract` finds in each of these files of the head. The answers may be remembered under `name`, so that a
+    /// large file is read once.
+    fn extract(&self, _name: &str, files: &[&RepoPath], extract: Extractor) -> Result<Vec<Vec<String>>> {
+        files.iter().map(|file| Ok(extract(&self.read(Side::Head, file)?.unwrap_or_default()))).collect()
+    }
 
     fn has_folder(&self, side: Side, folder: &str) -> bool;
 
@@ -138,6 +148,8 @@ fn claimed_entries(
     let links = Links::new(request)?;
     let mut named_sources = NamedFiles::new(request, files, scripts, Scope::Sources);
     let mut named_others = NamedFiles::new(request, files, scripts, Scope::Others(tools));
+    let nuspecs =
+        LazyCell::new(|| Vec::from_iter(request.revisions.files().into_iter().filter(|it| it.has_extension("nuspec"))));
     let (mut entries, mut given) = (Vec::new(), None);
     for change in request.changes {
         let mut entry = Entry::new(change.clone());
@@ -150,6 +162,8 @@ fn claimed_entries(
                 entry.claims.extend(named_others.claims(&change.path)?);
                 let paths = given.take().map_or_else(|| GivenPaths::new(request), Ok)?;
                 entry.claims.extend(given.insert(paths).claims(&change.path));
+                entry.claims.extend(computed::claims(request, scripts, &change.path));
+                entry.claims.extend(packed::claims(request, &nuspecs, &change.path)?);
                 entry.claims.extend(attributes::claims(request, files, &change.path)?);
             }
             entry.claims.extend(links.claims(request, files, change)?);

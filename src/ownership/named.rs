@@ -10,13 +10,15 @@ use super::{
     claims, kinds,
     ledger::{Claim, Reading},
     scripts::{Scripts, naming_text, word_for, words},
-    tools::Consumers,
+    tools::{Consumers, named_by_targets},
 };
 use crate::{
     formats::inputs::InputReason,
     model::{ChangeKind, FileChange, RepoPath, project::ProjectId},
     sys::Result,
 };
+
+const LISTS: kinds::Names = kinds::Names(&["*.txt", "*.list", "*.lst", "*.csv", "*.xml", "*.ini", "*.manifest"]);
 
 /// The changed files that are looked for.
 #[derive(Clone, Copy)]
@@ -87,7 +89,10 @@ impl<'a> NamedFiles<'a> {
                         self.tool_sources.entry(file.clone()).or_default().push(tool);
                     }
                 }
-                let naming = files.iter().filter(|file| kinds::NAMING_FILES.hold(file));
+                // A target may read a list of other files.
+                let read_by_targets: BTreeSet<_> = request.graph.projects.iter().flat_map(named_by_targets).collect();
+                let is_list = |file: &RepoPath| LISTS.hold(file) && read_by_targets.contains(file);
+                let naming = files.iter().filter(|file| kinds::NAMING_FILES.hold(file) || is_list(file));
                 texts.extend(naming.chain(self.tool_sources.keys()).map(read).collect::<Result<Vec<_>>>()?);
                 // They may be large, and refer only to their own kind.
                 if request.changes.iter().any(|change| kinds::DESCRIPTIONS.hold(&change.path)) {

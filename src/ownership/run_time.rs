@@ -1,9 +1,10 @@
-//! Paths that reach running code from outside its C#: from an attribute that the build writes, or from copied settings.
+//! Paths that reach running code from outside its C#: from an attribute that the build writes, or from a file that it
+//! copies or embeds.
 
 use std::collections::BTreeSet;
 
 use super::{
-    OwnershipQuery, Side,
+    OwnershipQuery,
     kinds::{self, Names, lies_in},
     ledger::{Claim, Reading},
 };
@@ -11,7 +12,7 @@ use crate::{
     formats::inputs::InputReason,
     model::{
         Pattern, RepoPath,
-        project::{MentionPlace, Project, ProjectId},
+        project::{MentionPlace, Project, ProjectGraph, ProjectId},
     },
     sys::{Result, decode_text},
 };
@@ -24,17 +25,20 @@ pub struct GivenPaths(BTreeSet<(ProjectId, Pattern, String)>);
 
 impl GivenPaths {
     pub fn new(request: &OwnershipQuery) -> Result<Self> {
-        let (mut files, mut given) = (request.revisions.files(), BTreeSet::new());
-        files.retain(|file| kinds::SETTINGS_FORMATS.hold(file));
-        for id in request.graph.ids() {
-            let project = &request.graph[id];
-            for mention in project.mentions.iter().filter(|mention| mention.place == MentionPlace::Attribute) {
+        let graph = request.graph;
+        let files = request.revisions.files();
+        let mut given = BTreeSet::new();
+        let mut carried = Vec::new();
+        for id in graph.ids() {
+            for mention in graph[id].mentions.iter().filter(|mention| mention.place == MentionPlace::Attribute) {
                 given.insert((id, Pattern::new(mention.pattern.as_str()), format!("the attribute {}", mention.name)));
             }
-            for file in copied_settings(project, &files) {
-                let bytes = request.revisions.read(Side::Head, file)?.unwrap_or_default();
-                given.extend(ways_out(project, &decode_text(&bytes)).map(|path| (id, path, file.to_string())));
-            }
+            carried.extend(carried_files(&graph[id], &files).into_iter().map(|file| (id, file)));
+        }
+        let paths: Vec<&RepoPath> = carried.iter().map(|&(_, file)| file).collect();
+        let values = request.revisions.extract("climbing paths", &paths, climbing_values)?;
+        for ((id, file), values) in carried.into_iter().zip(values).filter(|(_, values)| !values.is_empty()) {
+            given.extend(ways_out(graph, id, file, &values).into_iter().map(|path| (id, path, file.to_string())));
         }
         Ok(Self(given))
     }
@@ -47,28 +51,60 @@ impl GivenPaths {
     }
 }
 
-/// Test data has the same formats, and there may be much of it. It lies in subfolders, under other names.
-fn copied_settings<'a>(project: &'a Project, files: &'a [RepoPath]) -> impl Iterator<Item = &'a RepoPath> {
-    let folder = project.path.folder();
-    let is_settings = move |file: &&RepoPath| {
-        let name = file.strip_prefix(folder).unwrap_or(file.file_name()).to_ascii_lowercase();
-        (file.folder() == folder || name.contains("settings") || name.contains("config")) && !NODE_FILES.hold(file)
-    };
-    let named = project.items.iter().map(|item| &item.path).filter(|file| kinds::SETTINGS_FORMATS.hold(file));
-    let candidates = files.iter().filter(move |file| lies_in(file, folder)).chain(named);
-    candidates.filter(is_settings).filter(|file| project.items_of(file).any(|(_, copied)| copied))
+/// The files that it copies or embeds.
+fn carried_files<'a>(project: &'a Project, files: &'a [RepoPath]) -> BTreeSet<&'a RepoPath> {
+    let is_embedded = |item_type: &str| item_type == "EmbeddedResource";
+    let named = project.items.iter().filter(|item| item.copied || is_embedded(&item.item_type));
+    let mut carried: BTreeSet<_> = named.map(|item| &item.path).collect();
+    for glob in &project.globs {
+        let patterns = if is_embedded(&glob.item_type) { &glob.include } else { &glob.copy };
+        for pattern in patterns {
+            let within = files.iter().filter(|file| lies_in(file, pattern.root()) && pattern.matches(file));
+            carried.extend(within.filter(|file| glob.matches(file)));
+        }
+    }
+    carried.retain(|file| !NODE_FILES.hold(file));
+    carried
 }
 
-/// Where the values that start with `..` lead, from each folder that the project may run in.
-fn ways_out(project: &Project, text: &str) -> impl Iterator<Item = Pattern> {
-    let content_root = project.enables("UsingMicrosoftNETSdkWeb").then(|| project.path.folder());
-    let starts = project.targets.iter().map(|target| target.assembly.folder()).chain(content_root);
-    let values = text.split(['"', '\'', '\n', '=', ';', ':', '<', '>']).map(str::trim);
+/// The values of a text file that start with `..`.
+fn climbing_values(bytes: &[u8]) -> Vec<String> {
+    const SNIFFED: usize = 1024;
+    if decode_text(&bytes[..bytes.len().min(SNIFFED)]).contains('\0') {
+        return Vec::new();
+    }
+    let text = decode_text(bytes);
+    let phrases = text.split(['"', '\'', '\n', '=', ';', ':', '<', '>']).filter(|phrase| phrase.contains(".."));
+    // A path may hold what also parts the cells of a table.
+    let values = phrases.flat_map(|phrase| {
+        let cells = phrase.split([',', '\t', '|']);
+        cells.clone().chain(cells.flat_map(str::split_whitespace)).chain([phrase]).map(str::trim)
+    });
     let climbing = values.filter(|value| value.trim_start_matches("./").split(['/', '\\']).next() == Some(".."));
-    // JSON may write a letter as an escape.
-    let readings =
-        climbing.flat_map(|value| serde_json::from_str(&format!("\"{value}\"")).into_iter().chain([value.to_owned()]));
-    let paths = readings
-        .flat_map(move |value: String| starts.clone().map(move |start| Pattern::new(&format!("{start}/{value}"))));
-    paths.filter(|path| !path.as_str().starts_with(".."))
+    let mut found = BTreeSet::new();
+    for value in BTreeSet::from_iter(climbing) {
+        // JSON may write a letter as an escape.
+        found.extend(serde_json::from_str::<String>(&format!("\"{value}\"")));
+        found.insert(value.to_owned());
+    }
+    found.into_iter().collect()
+}
+
+/// Where the values lead, from each folder that the project may run in and from the place of the file's copy there.
+fn ways_out(graph: &ProjectGraph, id: ProjectId, file: &RepoPath, values: &[String]) -> Vec<Pattern> {
+    let project = &graph[id];
+    let folder = project.path.folder();
+    let subfolder = file.folder().strip_prefix(folder).unwrap_or_default();
+    let hosts = graph.dependants([id]).into_iter().filter(|&host| host == id || graph[host].is_test());
+    let outputs = hosts.flat_map(|host| &graph[host].targets).map(|target| target.assembly.folder());
+    let content_root = project.enables("UsingMicrosoftNETSdkWeb").then_some(folder);
+    let starts: BTreeSet<String> =
+        outputs.chain(content_root).flat_map(|start| [start.to_owned(), format!("{start}/{subfolder}")]).collect();
+    let name = file.strip_prefix(folder).unwrap_or(file.file_name()).to_ascii_lowercase();
+    let is_settings = kinds::SETTINGS_FORMATS.hold(file)
+        && (file.folder() == folder || name.contains("settings") || name.contains("config"));
+    // In data, dots alone are more often a sample or an ellipsis than the way to everything above.
+    let meant = values.iter().filter(|value| is_settings || value.contains(char::is_alphanumeric));
+    let paths = meant.flat_map(|value| starts.iter().map(move |start| Pattern::new(&format!("{start}/{value}"))));
+    paths.filter(|path| !path.as_str().starts_with("..")).collect()
 }

@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::{
-    kinds::lies_in,
+    kinds::{self, lies_in},
     ledger::{Claim, Entry},
+    packed,
     scripts::{Scripts, word_for, words},
 };
 use crate::{
@@ -49,7 +50,35 @@ pub fn consumers(graph: &ProjectGraph) -> Consumers {
             found.entry(tool).or_default().insert(id);
         }
     }
+    for (maker, user) in packed::taken_as_packages(graph) {
+        found.entry(maker).or_default().insert(user);
+    }
     found
+}
+
+/// The programs and tasks of the repository that the project's targets may run, and all that those reference.
+pub fn tools_of_targets(graph: &ProjectGraph, id: ProjectId) -> Vec<ProjectId> {
+    let is_analyzer = |tool| graph.references(id).any(|reference| reference == (tool, ReferenceKind::Analyzer));
+    let used = consumers(graph).into_iter().filter(|(tool, users)| users.contains(&id) && !is_analyzer(*tool));
+    graph.closure(used.map(|(tool, _)| tool))
+}
+
+/// Whether a path in a target stands for the file: by itself, or as a folder that is not just one around the project.
+pub fn covers(project: &Project, pattern: &Pattern, file: &RepoPath) -> bool {
+    pattern.matches(file)
+        || pattern.literal().is_some_and(|folder| lies_in(file, folder) && !lies_in(&project.path, folder))
+}
+
+pub fn target_reads(project: &Project, file: &RepoPath) -> bool {
+    patterns_in_targets(project).any(|pattern| covers(project, pattern, file))
+}
+
+/// Whether a build could make C# from the file. What a project compiles is read as code.
+pub fn may_hold_template(file: &RepoPath, graph: &ProjectGraph) -> bool {
+    if file.has_extension("cs") {
+        return !graph.projects.iter().any(|project| project.sources.binary_search(file).is_ok());
+    }
+    !kinds::SOURCE_AND_BUILD.hold(file) && !file.has_extension("md")
 }
 
 /// The projects whose project file a wildcard matches, or whose output a wildcard or a folder takes.

@@ -18,7 +18,7 @@ use crate::{
         selection::{AnalysisDepth, TestClass},
     },
     graph::{BATCH, Graph, MemberAspect, Node, Program, Solver, Source, Vertex},
-    libraries,
+    libraries::{self, runtime},
     model::{
         RepoPath,
         project::{ProjectGraph, ProjectId, TestFramework},
@@ -168,6 +168,15 @@ impl<'a> Analysis<'a> {
             && self.program.sources_in(project).all(|id| !self.program[id].unit.compiled)
     }
 
+    /// A project whose assembly is rewritten after compiling, and is known here only by its source.
+    fn is_woven(&self, project: ProjectId) -> bool {
+        let program = &self.program;
+        let packages = |id: ProjectId| program.projects[id].packages.iter().map(|package| package.id.as_str());
+        let has_weaver = packages(project).any(runtime::weaves)
+            || program.closure(project).iter().any(|&id| packages(id).any(runtime::weaves_dependants));
+        has_weaver && program.sources_in(project).all(|id| !program[id].unit.compiled)
+    }
+
     /// The changes that the project's tests can reach by ways that the graph does not hold.
     fn unseen_ways(
         &self,
@@ -179,10 +188,13 @@ impl<'a> Analysis<'a> {
         let program = &self.program;
         let opaque: Vec<ProjectId> =
             program.closure(project).iter().copied().filter(|&id| self.is_opaque(id)).collect();
+        let woven: Vec<ProjectId> = program.closure(project).iter().copied().filter(|&id| self.is_woven(id)).collect();
         let hides_tests = self.hides_tests(project) || rules.generates_tests(project);
         let reason = |change: &Change| match change.widening {
             _ if !program.sees(project, change.project) => None,
             Some(reason) => Some(reason),
+            None if change.indirect.is_some() => hides_tests.then(|| change.reason_to_widen()),
+            None if woven.iter().any(|&id| program.sees(id, change.project)) => Some(CodeReason::Woven),
             None if opaque.iter().any(|&id| program.sees(id, change.project)) => Some(CodeReason::OtherLanguage),
             None => hides_tests.then(|| change.reason_to_widen()),
         };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Analysis, documentation};
+use super::{Analysis, documentation, edits, lines, state};
 use crate::{
     formats::{
         CodeReason,
@@ -28,6 +28,10 @@ pub struct Change {
     pub is_api: bool,
     /// Whether it is one of documentation comments, which no assembly shows.
     pub is_documentation: bool,
+    /// Set if it is no edit but the effect of one, which no assembly shows.
+    pub indirect: Option<CodeReason>,
+    /// If there are any, a test must also reach one of these.
+    pub conditions: Vec<Node>,
 }
 
 impl Change {
@@ -41,12 +45,17 @@ impl Change {
 
     /// Why it selects a project whose tests cannot be listed.
     pub(super) fn reason_to_widen(&self) -> CodeReason {
-        if self.is_documentation { CodeReason::DocumentationRead } else { CodeReason::UnlistedTests }
+        if self.is_documentation {
+            CodeReason::DocumentationRead
+        } else {
+            self.indirect.unwrap_or(CodeReason::UnlistedTests)
+        }
     }
 
     /// Its nodes, and the reading of compiled bodies, which sees every change of code.
     pub(super) fn goals(&self) -> impl Iterator<Item = Node> {
-        self.nodes.iter().copied().chain((!self.is_documentation).then_some(Node::Fact(Fact::ReadsBodies)))
+        let is_compiled = !self.is_documentation && self.indirect.is_none();
+        self.nodes.iter().copied().chain(is_compiled.then_some(Node::Fact(Fact::ReadsBodies)))
     }
 
     pub(super) fn new(
@@ -62,7 +71,16 @@ impl Change {
         let file = program[source].path.clone();
         let symbol =
             ChangedSymbol { label, project_path, file, line: lines.0, end_line: lines.1, change, reached: false };
-        Self { project, nodes, symbol, widening: None, is_api: change != SymbolChange::Body, is_documentation: false }
+        Self {
+            project,
+            nodes,
+            symbol,
+            widening: None,
+            is_api: change != SymbolChange::Body,
+            is_documentation: false,
+            indirect: None,
+            conditions: Vec::new(),
+        }
     }
 }
 
@@ -88,6 +106,9 @@ pub fn find(analysis: &Analysis, impact: &Impact) -> Vec<Change> {
         comparison.compare_documentation(&sources);
         comparison.compare_types(&sources);
     }
+    let edits = edits::of(program, impact);
+    changes.extend(state::changes(program, &edits));
+    changes.extend(lines::changes(program, &edits));
     changes
 }
 

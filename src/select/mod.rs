@@ -65,7 +65,8 @@
 //! 1. `analysis` joins the summaries of all files into a [`Program`](crate::graph::Program), and `inventory` lists its
 //!    tests.
 //! 2. `changes` compares the declarations of the base and the head, and names the nodes that each difference touches.
-//!    `readers` does the same for files that tests may read as data.
+//!    `readers` does the same for files that tests may read as data. `state` and `lines` add what an edit changes for
+//!    tests that do not run it, or that run it unchanged.
 //! 3. `rules` gives a node its edges when some test first gets there, so code that no test reaches costs nothing.
 //! 4. `question` solves the graph for a batch of tests at a time, with one bit for each test on each node.
 //! 5. `witness` turns a shortest path from each selected test to a change into steps and reason codes, and `outcome`
@@ -77,13 +78,16 @@ mod analysis;
 mod changes;
 mod diagnosis;
 mod documentation;
+mod edits;
 mod inventory;
+mod lines;
 mod outcome;
 mod query;
 mod question;
 mod readers;
 pub mod refine;
 mod rules;
+mod state;
 mod traits;
 mod witness;
 

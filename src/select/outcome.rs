@@ -62,10 +62,12 @@ impl<'a> Outcome<'a> {
         let is_widened = |change: &Change| {
             whole.keys().any(|&id| !analysis.lists_all_tests(id) && analysis.program().sees(id, change.project))
         };
-        let symbols = changes.iter().zip(&reach.reached).map(|(change, &reached)| ChangedSymbol {
-            reached: reached || change.widening.is_some() || is_widened(change),
-            ..change.symbol.clone()
-        });
+        let symbols = changes.iter().zip(&reach.reached).filter(|(change, _)| change.indirect.is_none()).map(
+            |(change, &reached)| ChangedSymbol {
+                reached: reached || change.widening.is_some() || is_widened(change),
+                ..change.symbol.clone()
+            },
+        );
         manifest.changed_symbols = symbols.collect();
         manifest.changed_symbols.sort_by(|a, b| {
             (&a.file, a.line, &a.label, &a.project_path).cmp(&(&b.file, b.line, &b.label, &b.project_path))
@@ -142,6 +144,9 @@ fn detail(reason: CodeReason) -> &'static str {
         CodeReason::Unparsed => "its declarations do not parse as C#",
         CodeReason::AssemblyAttribute => "an assembly attribute changed, which can steer the compiler or the runtime",
         CodeReason::DocumentationRead => "tests that cannot be listed may read its documentation comments",
+        CodeReason::Woven => "a weaver rewrites a project that can call it",
+        CodeReason::SharedState => "tests that cannot be listed may read static state that it writes",
+        CodeReason::LineRead => "tests that cannot be listed may read its line numbers",
         CodeReason::OtherLanguage => "a project in another language can call it",
         _ => "the project has tests that cannot be listed from its source",
     }

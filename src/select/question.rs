@@ -1,8 +1,10 @@
 //! Which tests of a batch reach a change or may read a changed file, and by which way.
 
+use std::collections::BTreeMap;
+
 use super::{Analysis, Change, inventory::Start, readers::Reading};
 use crate::{
-    formats::{inputs::DataImpact, selection::SymbolChange},
+    formats::{CodeReason, inputs::DataImpact, selection::SymbolChange},
     graph::{Bits, Discovery, Graph, Node, Solver, Vertex},
     model::{RepoPath, project::ProjectId},
 };
@@ -30,6 +32,8 @@ pub struct Hit {
     pub method: Option<String>,
     pub body_edits_only: bool,
     pub reads_documentation: bool,
+    /// The reasons of the indirect changes that it reaches.
+    pub indirect: Vec<CodeReason>,
     pub cause: Cause,
     /// A shortest way from the test to the cause.
     pub(super) path: Vec<Node>,
@@ -59,6 +63,7 @@ impl<'q> Question<'q> {
         data: &'q [DataImpact],
     ) -> Self {
         let goals = changes.iter().flat_map(Change::goals).chain(readings.iter().flat_map(Reading::nodes));
+        let goals = goals.chain(changes.iter().flat_map(|change| change.conditions.iter().copied()));
         let graph = Graph::towards(found, goals, |node| analysis.program().project_of(node));
         let vertices = |change: &Change| change.goals().filter_map(|node| graph.vertex(node)).collect();
         Self { analysis, change_vertices: changes.iter().map(vertices).collect(), graph, changes, readings, data }
@@ -79,16 +84,32 @@ impl<'q> Question<'q> {
         };
         let beyond_bodies = reaching(|change| change.is_none_or(|change| change.symbol.change != SymbolChange::Body));
         let documented = reaching(|change| change.is_some_and(|change| change.is_documentation));
+        let mut indirect: BTreeMap<CodeReason, Bits> = BTreeMap::new();
+        for goal in &goals {
+            if let Some(reason) = goal.change().and_then(|index| self.changes[index].indirect) {
+                let tests = indirect.entry(reason).or_default();
+                *tests = *tests | goal.tests;
+            }
+        }
+        // A test that runs an edit is explained by that.
+        let direct = reaching(|change| change.is_none_or(|change| change.indirect.is_none()));
+        for goal in &mut goals {
+            if goal.change().is_some_and(|index| self.changes[index].indirect.is_some()) {
+                goal.tests = goal.tests.without(direct);
+            }
+        }
         let paths = solver.witnesses(&roots, &Vec::from_iter(goals.iter().map(|goal| (goal.vertex, goal.tests))));
         goals.sort_by_key(|goal| goal.vertex);
         let hit = |(bit, path): (usize, Vec<Vertex>)| {
             let &last = path.last()?;
             let at_end = &goals[goals.partition_point(|goal| goal.vertex < last)..];
             let (class, method) = self.name_of(tests[bit]);
+            let indirect: Vec<_> = indirect.iter().filter(|(_, tests)| tests.has(bit)).map(|(&it, _)| it).collect();
             Some(Hit {
                 class,
                 method,
-                body_edits_only: !beyond_bodies.has(bit),
+                body_edits_only: !beyond_bodies.has(bit) && indirect.is_empty(),
+                indirect,
                 reads_documentation: documented.has(bit),
                 cause: at_end.iter().find(|goal| goal.tests.has(bit))?.cause.clone(),
                 path: path.into_iter().map(|vertex| self.graph.nodes[vertex as usize]).collect(),
@@ -103,7 +124,14 @@ impl<'q> Question<'q> {
         let seen =
             (0..self.changes.len()).filter(|&index| self.analysis.program().sees(project, self.changes[index].project));
         let goals = |index: usize| {
-            let goal = move |&vertex| Goal { vertex, tests: solver.tests_at(vertex), cause: Cause::Change(index) };
+            let conditions = &self.changes[index].conditions;
+            let met = conditions.iter().filter_map(|&node| self.graph.vertex(node));
+            let able = met.fold(Bits::default(), |all, vertex| all | solver.tests_at(vertex));
+            let goal = move |&vertex| {
+                let tests =
+                    if conditions.is_empty() { solver.tests_at(vertex) } else { solver.tests_at(vertex) & able };
+                Goal { vertex, tests, cause: Cause::Change(index) }
+            };
             self.change_vertices[index].iter().map(goal)
         };
         seen.flat_map(goals).collect()

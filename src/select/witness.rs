@@ -31,7 +31,7 @@ impl<'w> Witnesses<'w> {
         let (own, through) = own_step(analysis, hit);
         // The step of a change replaces the last node, which is the changed code itself. A fact or a reader of a file only
         // leads to the change, and so keeps its own step.
-        let is_code = matches!(hit.cause, Cause::Change(index) if !changes[index].is_documentation);
+        let is_code = matches!(hit.cause, Cause::Change(index) if !changes[index].is_documentation && changes[index].indirect.is_none());
         let keeps_last = !is_code || matches!(through.last(), Some(Node::Fact(_)));
         let mut next = None;
         if keeps_last || !through.is_empty() {
@@ -79,9 +79,9 @@ fn plain_step(via: EdgeKind, label: &str) -> WitnessStep {
 fn cause_step(changes: &[Change], cause: &Cause) -> WitnessStep {
     match cause {
         Cause::Change(index) => {
-            let Change { symbol, nodes, is_documentation, .. } = &changes[*index];
+            let Change { symbol, nodes, is_documentation, indirect, .. } = &changes[*index];
             let via = match nodes.first() {
-                _ if *is_documentation => EdgeKind::Reads,
+                _ if *is_documentation || indirect.is_some() => EdgeKind::Reads,
                 Some(Node::Member(..)) => EdgeKind::Calls,
                 _ => EdgeKind::Uses,
             };
@@ -157,13 +157,18 @@ pub fn reasons(analysis: &Analysis, changes: &[Change], hit: &Hit) -> Vec<Reason
     let main = match &hit.cause {
         Cause::Data(_) => CodeReason::DataRead,
         Cause::Change(index) if changes[*index].is_documentation => CodeReason::DocumentationRead,
+        Cause::Change(index) if let Some(reason) = changes[*index].indirect => reason,
         Cause::Change(_) if through.is_empty() => CodeReason::TestMethodSource,
         Cause::Change(index) if is_own_class(&changes[*index]) => CodeReason::TestClassSource,
         _ if through.iter().any(is_reflection) => CodeReason::ReachedByReflection,
         _ if through[..through.len() - 1].iter().any(|node| is_body(&node)) => CodeReason::ReachedThroughCaller,
         _ => CodeReason::ReferencedByTest,
     };
-    let unshown = hit.reads_documentation.then_some(CodeReason::DocumentationRead);
+    let unshown = hit
+        .reads_documentation
+        .then_some(CodeReason::DocumentationRead)
+        .into_iter()
+        .chain(hit.indirect.iter().copied());
     let mut reasons: Vec<Reason> =
         std::iter::once(main).chain(unshown).chain(libraries::reasons(program, &hit.path)).map(Reason::from).collect();
     reasons.sort_unstable();

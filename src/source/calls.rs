@@ -47,6 +47,7 @@ impl<'a> Code<'a, '_> {
 
     /// `grant` is what the callee does with a `typeof` among them.
     pub fn arguments(&mut self, list: Node<'a>, grant: Grant) {
+        self.note_writes(list);
         for value in list
             .children()
             .filter_map(|argument| if argument.kind() == "argument" { argument.last() } else { Some(argument) })

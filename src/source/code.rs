@@ -129,6 +129,7 @@ impl<'a, 'f> Code<'a, 'f> {
             return self.uses.extend(wild_uses(node.text()));
         }
         self.depth += 1;
+        self.note_writes(node);
         if !self.expression(node, target) && !self.binding(node) && !self.statement(node) {
             self.walk_children(node);
         }
@@ -181,7 +182,13 @@ impl<'a, 'f> Code<'a, 'f> {
             "with_expression" => self.copy(node),
             "anonymous_object_creation_expression" => node.children().for_each(|inner| self.walk(inner)),
             "spread_element" => self.sugar(node, ENUMERATION),
-            "await_expression" => self.sugar(node, AWAITING),
+            "await_expression" => {
+                // Outside an async method, `await(x)` and `await[0]` use a member of that name.
+                if node.text().starts_with("await(") || node.text().starts_with("await[") {
+                    self.uses.push(Use::Spells(Name::of("await")));
+                }
+                self.sugar(node, AWAITING)
+            }
             "query_expression" => self.scoped(|code| {
                 node.all_children()
                     .filter(|child| child.role() == "name")

@@ -3,7 +3,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{code::Code, literals::wild_uses, tree::Node, types::dotted_name};
+use super::{
+    code::Code,
+    literals::wild_uses,
+    tree::{Node, Tree},
+    types::dotted_name,
+};
 use crate::{
     graph::{
         Name, UnitBuilder,
@@ -42,7 +47,8 @@ impl File {
         Self { builder, ..Self::default() }
     }
 
-    pub fn read(&mut self, root: Node, variant: u32, scope_directives: &str) {
+    pub fn read(&mut self, tree: &Tree, variant: u32, scope_directives: &str) {
+        let root = tree.root();
         self.variant = variant;
         self.paths = PathContext::of(root.text());
         self.change_scope(xxh3_64_with_seed(scope_directives.as_bytes(), 0));
@@ -56,7 +62,7 @@ impl File {
                 self.add_type(TypeDecl { name, flags: Flags::PARTIAL, line, end_line, ..TypeDecl::default() });
             self.entry_point(program, &statements);
         }
-        if root.is_broken() {
+        if tree.has_loose_error() {
             self.change_scope(root.hash(0));
             if has_error_outside_bodies(root) {
                 self.builder.unit.in_doubt = true;

@@ -6,7 +6,7 @@ use crate::{
         Fact, Facts, Name, identifier_runs,
         unit::{Grant, Use},
     },
-    libraries::{self, Reference, Role, reflection::SpelledName},
+    libraries::{self, Reference, Role, reflection::SpelledName, runtime},
 };
 
 /// Longer strings are data or templates, and not names or paths.
@@ -15,6 +15,11 @@ const MAX_TEXT: usize = 200;
 impl<'a> Code<'a, '_> {
     pub fn string(&mut self, text: &str) {
         self.file.builder.unit.template_declarations.extend(template_declarations(text));
+        if runtime::quotes_stack_frame(text) {
+            self.add_facts(Fact::ReadsLineNumber);
+        } else if runtime::is_line_number(text) {
+            self.add_facts(Fact::TakesStackTrace);
+        }
         if text.len() > MAX_TEXT {
             let capitalised = words(text).filter(|word| word.starts_with(char::is_uppercase));
             self.file.builder.unit.long_text_words.extend(capitalised.map(Name::of));

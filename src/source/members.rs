@@ -6,10 +6,10 @@ use super::{
     attributes::short_name,
     code::Code,
     declarations::{File, modifiers, type_parameters},
-    literals::wild_uses,
     routers::Handler,
     tree::Node,
     types::system_type,
+    unread::lost_calls,
 };
 use crate::{
     graph::{
@@ -138,8 +138,12 @@ impl File {
         let mut code = Code::new(self);
         code.parameters.push(Name::of("args"));
         code.statements(statements.iter().filter_map(|statement| statement.first()));
-        let uses = code.uses;
+        let mut uses = code.uses;
         let handlers = code.handlers;
+        for &statement in statements.iter().filter(|statement| statement.is_broken()) {
+            uses.extend(self.uses_of_broken(statement));
+        }
+        uses.extend(lost_calls(statements, &uses, &handlers));
         let member = Member {
             owner,
             name: Name::MAIN,
@@ -221,8 +225,9 @@ impl File {
         let handlers = code.handlers;
         uses.extend(self.imported_arguments.iter().map(|&ty| Use::Give { ty, grant: Grant::Reflect }));
         if declaration.is_broken() {
-            uses.extend(wild_uses(declaration.text()));
+            uses.extend(self.uses_of_broken(declaration));
         }
+        uses.extend(lost_calls(&bodies, &uses, &handlers));
 
         self.describe_type_parameters(&mut member, declaration, block, &uses);
         self.class_grant = self.class_grant.max(earlier_class_grant);

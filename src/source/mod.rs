@@ -5,42 +5,57 @@ mod calls;
 mod code;
 mod declarations;
 mod directives;
+mod effects;
+mod encoding;
 mod generics;
+mod keywords;
 mod literals;
 mod locals;
 mod markup;
 mod members;
 pub mod mutation;
+mod recovery;
 mod routers;
 mod tree;
 mod types;
+mod unread;
 
 pub use directives::active_lines;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use self::{declarations::File, tree::Tree};
+use self::declarations::File;
 use crate::{
-    graph::{UnitBuilder, unit::Unit},
+    graph::{
+        Name, UnitBuilder,
+        unit::{Unit, Use},
+    },
     model::{RepoPath, project::Using},
-    sys::decode_text,
 };
+
+/// A larger file is not parsed, since its tree would take a hundred times its size in memory.
+const LARGEST_PARSED: usize = 4 << 20;
 
 /// Summarises a file of C# or markup, as compiled with each of the sets of preprocessor symbols.
 /// The result depends on the arguments alone.
-pub fn summarize(path: &RepoPath, bytes: &[u8], symbol_sets: &[Vec<String>]) -> Unit {
-    let text = decode_text(bytes);
+pub fn summarize(path: &RepoPath, bytes: &[u8], symbol_sets: &[Vec<String>], code_page: Option<u32>) -> Unit {
+    let encoding::Decoded { text, guess_hash } = encoding::decode(bytes, code_page);
     if ["razor", "cshtml", "xaml", "axaml"].iter().any(|extension| path.has_extension(extension)) {
         return markup::summarize(path, &text);
+    }
+    if text.len() > LARGEST_PARSED {
+        let mut builder = UnitBuilder::default();
+        let assembly_code = builder.code(literals::wild_uses(&text));
+        return Unit { in_doubt: true, assembly_code, ..builder.unit };
     }
     let mut file = File::new(UnitBuilder::default());
     let variants = variants(&text, symbol_sets);
     for (symbols, bits) in &variants {
         let resolved = directives::resolve(&text, symbols);
-        file.read(Tree::parse(&resolved.text).root(), *bits, &resolved.scope_directives);
+        file.read(&recovery::parse(&resolved.text), *bits, &resolved.scope_directives);
     }
     let unit = file.finish(variants.iter().fold(0, |all, (_, bits)| all | bits));
-    Unit { documentation_hash: documentation_hash(&text), ..unit }
+    Unit { documentation_hash: documentation_hash(&text), scope_hash: unit.scope_hash ^ guess_hash, ..unit }
 }
 
 fn documentation_hash(text: &str) -> Option<u64> {
@@ -59,13 +74,14 @@ fn documentation_hash(text: &str) -> Option<u64> {
     hash
 }
 
-/// The unit of the global usings that MSBuild writes for a project.
-pub fn summarize_usings(usings: &[Using]) -> Unit {
+/// The unit of the C# that the build writes for a project: its global usings, and code that may name any of `words`.
+pub fn summarize_written(usings: &[Using], words: impl IntoIterator<Item = Name>) -> Unit {
     let mut builder = UnitBuilder::default();
     for using in usings {
         types::import_from_text(&mut builder, using);
     }
-    builder.unit
+    let written_code = builder.code(words.into_iter().map(Use::Wild));
+    Unit { written_code, ..builder.unit }
 }
 
 /// The sets of symbols that this file tells apart, each with a bit for every set of the project that it stands for.

@@ -1,10 +1,11 @@
 //! tree-sitter's parse, copied into one vector in document order: a subtree is a range, and no step crosses into C.
 
-use std::{borrow::Cow, cell::RefCell, sync::LazyLock};
+use std::{borrow::Cow, cell::RefCell, ops::Range, sync::LazyLock};
 
 use tree_sitter::{Language, Parser};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::keywords;
 use crate::graph::Name;
 
 static LANGUAGE: LazyLock<Language> = LazyLock::new(|| tree_sitter_c_sharp::LANGUAGE.into());
@@ -26,6 +27,7 @@ thread_local! {
 pub struct Tree<'a> {
     text: &'a str,
     nodes: Vec<Entry>,
+    has_loose_error: bool,
 }
 
 struct Entry {
@@ -33,6 +35,8 @@ struct Entry {
     field: &'static str,
     named: bool,
     broken: bool,
+    /// A body that was hidden from the parser.
+    is_unread: bool,
     start: u32,
     end: u32,
     line: u32,
@@ -48,7 +52,37 @@ pub struct Node<'a> {
 
 impl<'a> Tree<'a> {
     pub fn parse(text: &'a str) -> Self {
-        let parsed = PARSER.with_borrow_mut(|parser| parser.parse(text, None)).expect("no timeout is set");
+        Self::parse_as(text, &keywords::disguise(text))
+    }
+
+    /// Parses the text as if these blocks and expressions were empty. Each becomes one broken token. `None` if an error
+    /// remains.
+    pub fn parse_without(text: &'a str, bodies: &[Range<usize>]) -> Option<Self> {
+        let mut emptied = keywords::disguise(text).into_owned();
+        let mut spans = Vec::new();
+        for body in bodies {
+            let start = body.end - text[body.clone()].trim_start().len();
+            let end = body.start + text[body.clone()].trim_end().len();
+            let [first, inner @ .., last] = emptied.get_mut(start..end)? else { return None };
+            if (*first, *last) != (b'{', b'}') {
+                (*first, *last) = (b'[', b']');
+            }
+            inner.iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+            spans.push((start as u32, end as u32));
+        }
+        let mut tree = Self::parse_as(text, &emptied);
+        for entry in &mut tree.nodes {
+            let next = spans.get(spans.partition_point(|&(start, _)| start < entry.start));
+            entry.broken |= next.is_some_and(|&(_, end)| end <= entry.end);
+            entry.is_unread = next == Some(&(entry.start, entry.end));
+        }
+        (!tree.has_loose_error).then_some(tree)
+    }
+
+    /// `shown` is what the parser gets. Its tokens lie where those of `text` do.
+    fn parse_as(text: &'a str, shown: &[u8]) -> Self {
+        let parsed = PARSER.with_borrow_mut(|parser| parser.parse(shown, None)).expect("no timeout is set");
+        let has_loose_error = parsed.root_node().has_error();
         let (mut nodes, mut parents): (Vec<Entry>, Vec<usize>) = (Vec::new(), Vec::new());
         let mut cursor = parsed.walk();
         loop {
@@ -60,6 +94,7 @@ impl<'a> Tree<'a> {
                     field: cursor.field_id().map_or("", |id| FIELDS[id.get() as usize]),
                     named: node.is_named(),
                     broken: node.has_error(),
+                    is_unread: false,
                     start: node.start_byte() as u32,
                     end: node.end_byte() as u32,
                     line: node.start_position().row as u32 + 1,
@@ -71,11 +106,16 @@ impl<'a> Tree<'a> {
                 }
             }
             while !cursor.goto_next_sibling() {
-                let Some(parent) = parents.pop() else { return Self { text, nodes } };
+                let Some(parent) = parents.pop() else { return Self { text, nodes, has_loose_error } };
                 cursor.goto_parent();
                 nodes[parent].after = nodes.len() as u32;
             }
         }
+    }
+
+    /// Whether it has an error that is not known to end with its member.
+    pub fn has_loose_error(&self) -> bool {
+        self.has_loose_error
     }
 
     pub fn root(&'a self) -> Node<'a> {
@@ -108,12 +148,17 @@ impl<'a> Node<'a> {
         self.entry().broken
     }
 
+    /// Whether it is a token of the text, and not one that the parser made up.
+    pub fn is_token(self) -> bool {
+        self.entry().after == self.index + 1 && !self.span().is_empty()
+    }
+
     pub fn text(self) -> &'a str {
         self.tree.text.get(self.entry().start as usize..self.entry().end as usize).unwrap_or_default()
     }
 
     /// Its bytes in the text.
-    pub fn span(self) -> std::ops::Range<usize> {
+    pub fn span(self) -> Range<usize> {
         self.entry().start as usize..self.entry().end as usize
     }
 
@@ -224,6 +269,7 @@ impl<'a> Node<'a> {
             let node = Self { index, ..self };
             // Layout counts inside a string, and an error's text may lie between its tokens.
             let is_token = node.entry().after == index + 1
+                || node.entry().is_unread
                 || node.kind().ends_with("literal")
                 || matches!(node.kind(), "interpolated_string_expression" | "ERROR");
             let skipped = skip(node);

@@ -31,6 +31,6 @@ pub use lock::Lock;
 pub use logging::{is_logging, start_logging};
 pub use process::{Child, ProcessScope, ProcessTree, Usage, output, spawn};
 pub use settings::{decode_settings, read_settings, read_settings_bytes};
-pub use text::decode_text;
+pub use text::{decode_distinctly, decode_text};
 pub use xml::{Element, XmlError};
 pub use zip::{ZipLimits, ZipReader, ZipStream, write_zip};

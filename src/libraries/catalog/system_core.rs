@@ -87,6 +87,9 @@ pub const LIBRARY: Library = Library::of(&[
     members(&["*Managed", "*Unmanaged"])
         .when(|member| member.name.contains("To") || member.name.starts_with("From"))
         .are(Role::CalledByConvention),
+    // Stack traces.
+    members(&["GetFileLineNumber"]).cause(&[Fact::ReadsLineNumber]),
+    members(&["StackTrace"]).cause(&[Fact::TakesStackTrace]),
     // Attributes.
     attributes(&[
         "Obsolete",

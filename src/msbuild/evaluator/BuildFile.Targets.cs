@@ -18,6 +18,10 @@ internal sealed partial class BuildFile
 
     public List<ProjectPropertyElement> PropertiesInTargets { get; } = new();
     public List<ProjectItemElement> ItemsInTargets { get; } = new();
+    public List<ProjectOutputElement> TaskOutputs { get; } = new();
+
+    public bool TargetsAddSources => ItemsInTargets.Where(item => item.Include.Length > 0).Select(item => item.ItemType)
+        .Concat(TaskOutputs.Select(output => output.ItemType)).Contains("Compile", Facts.AnyCase);
 
     /// <summary>An item element in a target that includes nothing may change every item of its type.</summary>
     public bool TargetsCopy(string itemType) => ItemsInTargets.Any(item =>
@@ -38,8 +42,10 @@ internal sealed partial class BuildFile
         var calls = parts.Select(part => part.Text).Append(condition).SelectMany(text => FileCall.Matches(text));
         var texts = parts.Where(part => !NotRead.IsMatch(part.Parameter)).Select(part => part.Text)
             .Concat(Tested(condition)).Concat(calls.Select(PathOf)).Where(text => text.Length > 0);
+        var command = element is ProjectTaskElement { Name: "Exec" } exec ? exec.GetParameter("Command") : null;
         var workingDirectory = (element as ProjectTaskElement)?.GetParameter("WorkingDirectory") ?? "";
-        Mentions.AddRange(texts.Select(text => new Mention("target", target, text, workingDirectory)));
+        Mentions.AddRange(texts.Select(text =>
+            new Mention("target", target, text, workingDirectory, IsCommand: text == command)));
         // Like metadata, these make no input of all that lies in a folder.
         Mentions.AddRange(parts.Where(part => NotRead.IsMatch(part.Parameter))
             .Select(part => new Mention("metadata", part.Parameter, part.Text)));
@@ -47,6 +53,7 @@ internal sealed partial class BuildFile
         Probes.AddRange(calls.Where(call => call.Groups[1].Value.StartsWith("Read", StringComparison.OrdinalIgnoreCase))
             .Select(PathOf).Where(path => !path.Contains("%(")));
         PropertiesInTargets.AddRange(new[] { element }.OfType<ProjectPropertyElement>());
+        TaskOutputs.AddRange(new[] { element }.OfType<ProjectOutputElement>());
         ItemsInTargets.AddRange(new[] { element }.OfType<ProjectItemElement>());
     }
 

@@ -147,7 +147,7 @@ internal sealed partial class BuildFile
         Mentions.AddRange(element switch
         {
             ProjectPropertyElement command when BuildEvent.IsMatch(command.Name) =>
-                new[] { new Mention("target", command.Name, $"$({command.Name})", "$(OutDir)") },
+                new[] { new Mention("target", command.Name, $"$({command.Name})", "$(OutDir)", IsCommand: true) },
             ProjectPropertyElement property => new[] { new Mention("property", property.Name, $"$({property.Name})") },
             ProjectMetadataElement metadata =>
                 new[] { new Mention("metadata", $"{metadata.Parent.ElementName}.{metadata.Name}", text) },
@@ -185,4 +185,5 @@ internal sealed partial class BuildFile
 }
 
 /// <summary>Unexpanded text that may name files, from the project's folder or from another.</summary>
-internal sealed record Mention(string Place, string Name, string Text, string OtherFolder = "", bool IsCode = false);
+internal sealed record Mention(
+    string Place, string Name, string Text, string OtherFolder = "", bool IsCode = false, bool IsCommand = false);

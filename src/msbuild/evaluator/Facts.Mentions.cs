@@ -16,6 +16,8 @@ internal sealed partial class Facts
         @"(?i)(?<![\w./\\-])(?:cd|chdir|pushd|(?:set|push)-location|(?-i:-C)|--cwd|--prefix)\s+(?:/d\s+)?"
         + @"(?:""(?<to>[^""]+)|'(?<to>[^']+)|(?<to>[^\s;&|)""']+))");
     private static readonly Regex FileName = new(@"(?<=^|[\\/])[\w-][\w .-]*\.[A-Za-z]\w*$");
+    private static readonly Regex BareWord = new(@"^\w[\w-]*$");
+    private static readonly Regex BuiltOrCompiled = new(@"(?i)(\.cs|\.dll|\.exe|proj)$|(^|[\\/])(bin|obj)([\\/]|$)");
 
     private List<string>? environmentValues;
 
@@ -48,7 +50,12 @@ internal sealed partial class Facts
                 var starts = otherFolders.DefaultIfEmpty(project.DirectoryPath).Append(folders[^1]).ToList();
                 folders.AddRange(starts.Select(start => Workspace.Resolve(start, step)));
             }
-            also = folders.Skip(1);
+            // A word with no dot or slash may name a file too. Ownership knows that of the project's own folder.
+            var bare = Words(text).Where(word => mention.IsCommand && BareWord.IsMatch(word) && !word.Contains(TaskOutput))
+                .Where(word => !HoldsEnvironmentValue(word));
+            also = folders.Skip(1).Concat(
+                bare.SelectMany(word => folders.Skip(1).Select(folder => Workspace.Resolve(folder, word))));
+            words = words.SelectMany(WithAnyOutput).ToList();
         }
         else if (mention.IsCode && words.Count > 0 && FileName.Match(text) is { Success: true } name)
         {
@@ -56,6 +63,23 @@ internal sealed partial class Facts
             also = new[] { Workspace.Resolve(workspace.Folder, $"**/{name.Value}") };
         }
         return words.SelectMany(word => folders.Select(folder => Workspace.Resolve(folder, word))).Concat(also);
+    }
+
+    /// <summary>A task's output may be any name, and at the start of a path any folder.</summary>
+    private IEnumerable<string> WithAnyOutput(string word)
+    {
+        if (!word.Contains(TaskOutput))
+        {
+            return new[] { word };
+        }
+        var pattern = Regex.Replace(word.Replace(TaskOutput, "*"), @"\*{2,}(?![\\/])", "*");
+        // Outputs mostly name what the build has made, and that is no input.
+        if (BuiltOrCompiled.IsMatch(pattern) || !pattern.Any(char.IsLetter))
+        {
+            return Array.Empty<string>();
+        }
+        var below = Regex.Replace(pattern, @"^\*[\\/](\.\.[\\/])*", "");
+        return new[] { word.StartsWith(TaskOutput) ? Workspace.Resolve(workspace.Folder, $"**/{below}") : pattern };
     }
 
     /// <summary>Each way to cut the text, since a path may hold what also parts two words.</summary>

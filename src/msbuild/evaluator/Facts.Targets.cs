@@ -12,6 +12,9 @@ internal sealed partial class Facts
 {
     private const int MostReadings = 256;
 
+    /// <summary>Stands for the output of a task, which may be any text.</summary>
+    private const string TaskOutput = "__task_output__";
+
     private static readonly Regex PlainProperty = new(@"\$\((\w+)\)");
     private static readonly Regex ItemMetadata = new(@"%\((?:(?<type>\w+)\.)?(?<name>\w+)\)");
     private static readonly Regex ListedType = new(@"^@\(\s*(?<type>\w+)(?:.*?->\s*'(?<transform>[^']*)')?");
@@ -53,11 +56,15 @@ internal sealed partial class Facts
     }
 
     private List<string> LateValues(string name) => Once(lateValues, name, () =>
-        from file in OwnFiles
-        from property in file.PropertiesInTargets
-        where AnyCase.Equals(property.Name, name)
-        from reading in Readings(file, property.Value)
-        select reading);
+    {
+        var assigned = from file in OwnFiles
+                       from property in file.PropertiesInTargets
+                       where AnyCase.Equals(property.Name, name)
+                       from reading in Readings(file, property.Value)
+                       select reading;
+        var outputs = OwnFiles.SelectMany(file => file.TaskOutputs);
+        return outputs.Any(output => AnyCase.Equals(output.PropertyName, name)) ? assigned.Prepend(TaskOutput) : assigned;
+    });
 
     /// <summary>The SDK's own types, and the files that a wildcard finds, are reported by themselves.</summary>
     private List<KnownItem> KnownItems(string type) => Once(knownItems, type, () =>

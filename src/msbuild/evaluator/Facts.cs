@@ -20,6 +20,7 @@ internal sealed partial class Facts
         "RuntimeIdentifier", "TargetFramework", "TargetFrameworkIdentifier", "TargetFrameworkVersion",
         "TargetPlatformIdentifier", "TargetPlatformVersion", "UseMicrosoftTestingPlatformRunner", "UseVSTest", "UseWPF",
         "UseWindowsForms", "UsingMicrosoftNETSdk", "UsingMicrosoftNETSdkRazor", "UsingMicrosoftNETSdkWeb",
+        "CodePage", "PackageId",
     };
 
     public static readonly StringComparer AnyCase = StringComparer.OrdinalIgnoreCase;
@@ -103,6 +104,7 @@ internal sealed partial class Facts
         ["Mentions"] = List(OwnFiles.SelectMany(file => file.Mentions.SelectMany(mention => Mentioned(file, mention)))),
         ["ReadsUnnamedFiles"] = OwnFiles.Any(file => file.ReadsUnnamedFiles),
         ["DocumentationFiles"] = Strings(Split(Property("DocumentationFile")).Select(path => path.Split('/', '\\')[^1])),
+        ["WrittenWords"] = Strings(WrittenWords()),
         ["PassedProperties"] = List(PassedProperties().Select(passed => new JsonArray(passed.Path, passed.Values))),
         ["ShapingProperties"] = Strings(OwnFiles.SelectMany(file => file.ShapingProperties)
             .Concat(PassedProperties().SelectMany(passed => passed.Values).Select(pair => pair.Key).Where(IsShaping))
@@ -126,7 +128,8 @@ internal sealed partial class Facts
         // A test package is imported after the .props files, and so overrules one that turns IsTestProject off.
         var source = project.GetProperty(name)?.Xml?.ContainingProject.FullPath ?? "";
         var isOverruled = name == "IsTestProject" && !IsTrue(Property(name)) && Regex.IsMatch(source, @"(?i)\.props$");
-        return Property(name).Length > 0 && !isOverruled;
+        var isDefault = name == "PackageId" && Property(name) == Property("AssemblyName");
+        return Property(name).Length > 0 && !isOverruled && !isDefault;
     }
 
     private string Full(string path) => Workspace.Resolve(project.DirectoryPath, path);

@@ -51,7 +51,7 @@ pub fn edited_files(workspace: &Utf8Path, plan: &SelectionManifest) -> Result<Ve
 
 /// git may store other line ends than the checkout has.
 fn text_of(bytes: &[u8]) -> String {
-    sys::decode_text(bytes).replace("\r\n", "\n")
+    sys::decode_distinctly(bytes).replace("\r\n", "\n")
 }
 
 fn hunks(base: &str, head: &str) -> Result<Vec<Hunk>, git2::Error> {

@@ -10,6 +10,7 @@ mod summaries;
 mod survey;
 pub mod warm;
 mod why;
+mod written;
 
 use camino::Utf8PathBuf;
 

@@ -154,7 +154,8 @@ impl<'a> Summaries<'a> {
         if project.is_csharp() {
             code.head.push(SourceFile {
                 path: project.path.clone(),
-                unit: source::summarize_usings(&project.usings).into(),
+                unit: source::summarize_written(&project.usings, super::written::words(self.diff, self.graph, id)?)
+                    .into(),
             });
         }
         Ok(code)
@@ -178,7 +179,7 @@ impl<'a> Summaries<'a> {
 
         let at_head = project.sources.iter().chain(&project.markup).map(|path| (Side::Head, path));
         let files: Vec<_> = at_head.chain(at_base.iter().map(|&path| (Side::Base, path))).collect();
-        let symbols = quick_hash(&project.symbol_sets);
+        let symbols = quick_hash(&(&project.symbol_sets, project.code_page()));
         let found = files.par_iter().map(|&(side, path)| {
             let summary = self.summary(project, symbols, side, path, &stored)?;
             Ok((take(side, path, &summary), summary))
@@ -231,7 +232,7 @@ impl<'a> Summaries<'a> {
     fn parse(&self, project: &Project, path: &RepoPath, bytes: &[u8], key: Key) -> Arc<Unit> {
         self.progress.get_or_init(|| Progress::start("Reading code"));
         let start = Instant::now();
-        let unit = Arc::new(source::summarize(path, bytes, &project.symbol_sets));
+        let unit = Arc::new(source::summarize(path, bytes, &project.symbol_sets, project.code_page()));
         let elapsed_ms = start.elapsed().as_secs_f64() * 1000.0;
         let parsed = ParsedFile {
             project_path: project.path.clone(),

@@ -136,7 +136,7 @@ fn is_shown(reason: Reason, proof: Proof) -> bool {
             | Code::UnlistedTests,
         )
         | Reason::Input(Input::Source | Input::MarkupSource | Input::OtherLanguageSource) => true,
-        Reason::Code(Code::ProjectDepth | Code::Unparsed | Code::AssemblyAttribute)
+        Reason::Code(Code::ProjectDepth | Code::Woven | Code::Unparsed | Code::AssemblyAttribute)
         | Reason::Input(
             Input::ProjectFile
             | Input::ProjectReference

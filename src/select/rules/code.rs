@@ -81,7 +81,7 @@ impl Rules<'_> {
                 Use::Spells(name) => self.to_name(NameAspect::Spelled, name, out),
                 Use::Wild(name) => self.to_name(NameAspect::Wild, name, out),
                 Use::Facts(facts) => out.facts(facts),
-                Use::Text(_) | Use::Request(_) | Use::CommandAlias(_) => {}
+                Use::Writes(_) | Use::Text(_) | Use::Request(_) | Use::CommandAlias(_) => {}
             }
         }
         self.create_untyped(site, &untyped, start, out);

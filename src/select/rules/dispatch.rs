@@ -2,7 +2,7 @@
 
 use super::Rules;
 use crate::graph::{
-    Edges, Fact, MemberId, NameId, Node, Symbol, TypeAspect,
+    Edges, Fact, MemberId, NameId, Node, Symbol, TypeAspect, TypeId,
     unit::{Flags, MemberKind, TypeKind},
 };
 
@@ -32,10 +32,12 @@ impl Rules<'_> {
         if !is_overridable && !in_interface {
             return;
         }
-        for &sub in &program[member.owner].subs {
+        let subs = &program[member.owner].subs;
+        let is_unrelated = |ty: TypeId| ty != member.owner && subs.binary_search(&ty).is_err();
+        for &sub in subs {
             // A base class can supply the member for an interface that only its subclass lists.
             let suppliers = if in_interface { &program[sub].supers[..] } else { std::slice::from_ref(&sub) };
-            for &supplier in suppliers.iter().filter(|&&ty| ty == sub || !program[ty].supers.contains(&member.owner)) {
+            for &supplier in suppliers.iter().filter(|&&ty| ty == sub || is_unrelated(ty)) {
                 let replaces = |other: &Symbol| {
                     let can_replace = match program[supplier].kind {
                         _ if !in_interface => other.is(Flags::OVERRIDE),

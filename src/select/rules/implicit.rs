@@ -3,8 +3,8 @@
 use super::Rules;
 use crate::{
     graph::{
-        Edges, MemberId, Name, Symbol, TypeAspect, TypeId, names_interface,
-        unit::{Flags, MemberKind, Qualifier, TypeKind},
+        Edges, MemberId, Name, Symbol, TypeAspect, TypeId, UseSite, names_interface,
+        unit::{Flags, Grant, MemberKind, Qualifier, TypeKind, Use},
     },
     libraries::{self, Callbacks, Claim, Role},
 };
@@ -25,11 +25,30 @@ impl Rules<'_> {
                 out.to(id.body());
             }
         }
-        let is_builder = program.members_named(ty, const { Name::of("SetStateMachine") }).next().is_some();
+        self.builders_of(ty, out);
+        let drives_state_machine =
+            |&ty: &TypeId| program.members_named(ty, const { Name::of("SetStateMachine") }).next().is_some();
+        let is_builder = program[ty].supers.iter().any(drives_state_machine);
         if (is_builder || program.type_attributes(ty).any(|(name, ..)| name == "InterpolatedStringHandler"))
             && !self.is_compiled(ty)
         {
             out.direct.extend([TypeAspect::Built, TypeAspect::Invoked].map(|aspect| ty.is(aspect)));
+        }
+    }
+
+    /// The compiler makes a task-like type or a collection through the builder that its attribute names.
+    fn builders_of(&self, ty: TypeId, out: &mut Edges) {
+        let program = self.program;
+        let names_builder = |name| matches!(name, "AsyncMethodBuilder" | "CollectionBuilder");
+        if self.is_compiled(ty) || !program.type_attributes(ty).any(|(name, ..)| names_builder(name)) {
+            return;
+        }
+        for &(source, decl) in &program[ty].parts {
+            for found in program[source].unit.code(decl.attribute_code) {
+                if let Use::Give { ty: builder, .. } = *found {
+                    self.give(UseSite::new(source, Some(ty)), builder, Grant::Invoke, out);
+                }
+            }
         }
     }
 
@@ -47,6 +66,8 @@ impl Rules<'_> {
         }
         let is_routed = self.libraries.claims(ty, Claim::Routed);
         for &holder in &program[ty].supers {
+            // A base class is present too, and then answers for its own overrides.
+            let answers_for_overrides = holder == ty || program[holder].kind == TypeKind::Interface;
             let is_record = holder == ty && program[ty].flags.contains(Flags::RECORD);
             for (id, member) in program.members_of(holder).filter(|(_, member)| !member.is(Flags::STATIC)) {
                 if self.inventory.is_test(id) {
@@ -58,7 +79,7 @@ impl Rules<'_> {
                 let is_marked = holder == ty && !is_routed && is_marked_method(member);
                 let is_called = implements
                     || is_marked
-                    || self.replaces_outside_member(id)
+                    || answers_for_overrides && self.replaces_outside_member(id)
                     || is_record && serves_record(member, program[ty].name);
                 if is_called && member.decl.kind != MemberKind::Constructor {
                     out.to(id.named());

@@ -171,6 +171,13 @@ impl Rules<'_> {
             out.direct.extend(
                 program.members_of(ty).filter(|(_, member)| runs_for_every_test(*member)).map(|(id, _)| id.body()),
             );
+            // A setting, or the environment, can have the runtime call this before the entry point.
+            if program[ty].text == "StartupHook" && program[ty].namespace.is_empty() {
+                out.direct.extend(program.members_named(ty, const { Name::of("Initialize") }).map(|(id, _)| id.body()));
+            }
+        }
+        for source in program.sources_in(project) {
+            self.code(UseSite::new(source, None), program[source].unit.written_code, None, out);
         }
         // What did not parse may be anything, and so may be called from anywhere.
         if program.sources_in(project).any(|source| program[source].unit.in_doubt && !program[source].ghost) {

@@ -1,12 +1,14 @@
 //! Answers ownership's questions from git and MSBuild.
 
+use std::collections::BTreeMap;
+
 use camino::Utf8Path;
 
 use super::in_workspace;
 use crate::{
     git::{FileKind, Tree, TreeFile},
     model::{RepoPath, project::Project},
-    ownership::{Link, Revisions, Side},
+    ownership::{Extractor, Link, Revisions, Side},
     pipeline::plan::Survey,
     sys::Result,
 };
@@ -29,6 +31,27 @@ impl Survey {
 impl Revisions for Survey {
     fn read(&self, side: Side, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         if side == Side::Base { self.diff.read_base(path) } else { self.diff.read_head(path) }
+    }
+
+    fn extract(&self, name: &str, files: &[&RepoPath], extract: Extractor) -> Result<Vec<Vec<String>>> {
+        let key = ("extracts", name, self.cache.program_identity());
+        let known: BTreeMap<String, Vec<String>> = self.cache.get(&key).unwrap_or_default();
+        let mut used = BTreeMap::new();
+        let mut found = Vec::new();
+        for file in files {
+            let listed = self.diff.head.get(file).filter(|listed| listed.kind == FileKind::File);
+            let id = listed.and_then(|listed| listed.id.as_ref()).map(|id| id.as_str().to_owned());
+            let values = match id.as_ref().and_then(|id| known.get(id)) {
+                Some(values) => values.clone(),
+                None => extract(&self.diff.read_head(file)?.unwrap_or_default()),
+            };
+            used.extend(id.map(|id| (id, values.clone())));
+            found.push(values);
+        }
+        if used != known {
+            self.cache.put(&key, &used);
+        }
+        Ok(found)
     }
 
     fn has_folder(&self, side: Side, folder: &str) -> bool {

@@ -1,0 +1,50 @@
+//! The text from which a project's targets may write C#. No target is run, so that code may name whatever this does.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    git::Diff,
+    graph::{Name, identifier_runs},
+    model::{
+        RepoPath,
+        project::{ProjectGraph, ProjectId},
+    },
+    ownership,
+    sys::{Result, decode_text},
+};
+
+/// The words of the project's targets, of the tools that they run, of the files that they name, and of those that such
+/// a file names in turn, as a script does its template.
+pub fn words(diff: &Diff, graph: &ProjectGraph, id: ProjectId) -> Result<BTreeSet<Name>> {
+    let project = &graph[id];
+    let mut words: BTreeSet<Name> = project.written_words.iter().map(|word| Name::of(word)).collect();
+    if words.is_empty() {
+        return Ok(words);
+    }
+    let files = diff.head.files.iter().map(|file| &file.path);
+    let inputs: Vec<&RepoPath> = files.filter(|file| ownership::may_hold_template(file, graph)).collect();
+    let mut by_name: FxHashMap<&str, Vec<&RepoPath>> = FxHashMap::default();
+    for &file in &inputs {
+        by_name.entry(file.file_name()).or_default().push(file);
+    }
+    let mut pending: Vec<&RepoPath> =
+        inputs.into_iter().filter(|file| ownership::target_reads(project, file)).collect();
+    pending.extend(ownership::tools_of_targets(graph, id).into_iter().flat_map(|tool| &graph[tool].sources));
+    let mut seen = BTreeSet::new();
+    while let Some(file) = pending.pop() {
+        if !seen.insert(file) {
+            continue;
+        }
+        let bytes = diff.read_head(file)?.unwrap_or_default();
+        let text = decode_text(&bytes);
+        if text.contains('\0') {
+            continue;
+        }
+        words.extend(identifier_runs(&text).map(Name::of));
+        let names = text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
+        pending.extend(BTreeSet::from_iter(names).into_iter().filter_map(|name| by_name.get(name)).flatten());
+    }
+    Ok(words)
+}

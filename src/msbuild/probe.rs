@@ -25,6 +25,8 @@ pub enum Probe {
     Path(RepoPath),
     /// Which files match.
     Matches(Pattern),
+    /// Which solutions lie below a folder.
+    Solutions(RepoPath),
     /// What a name holds in each folder above the repository.
     Above(String),
     /// What an absolute path holds.
@@ -49,6 +51,9 @@ impl<'a> WorkspaceLocation<'a> {
 
     /// The probes that stand for a path or wildcard that was read.
     pub fn probes(&self, read: &Pattern) -> Vec<Probe> {
+        if let Some(folder) = ["**/*.sln", "**/*.slnx"].iter().find_map(|tail| read.as_str().strip_suffix(tail)) {
+            return vec![Probe::Solutions(RepoPath::new(folder))];
+        }
         let Some(path) = read.literal() else { return vec![Probe::Matches(read.clone())] };
         if self.holds(path) {
             return vec![Probe::Path(path.clone())];
@@ -71,6 +76,13 @@ impl<'a> WorkspaceLocation<'a> {
     pub fn answer(&self, probe: &Probe) -> u64 {
         (match probe {
             Probe::Matches(pattern) => quick_hash(&sorted(listing::matches(pattern, &[], self.workspace))),
+            Probe::Solutions(folder) => {
+                // These folders are large, and hold no solution that anyone builds.
+                let skipped =
+                    ["bin", "node_modules", "obj"].map(|name| Pattern::new(&format!("{folder}/**/{name}/**")));
+                let solutions = Pattern::new(&format!("{folder}/**/*.sln*"));
+                quick_hash(&sorted(listing::matches(&solutions, &skipped, self.workspace)))
+            }
             Probe::Installed(folder) => {
                 quick_hash(&sorted(fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name())))
             }
@@ -98,7 +110,7 @@ impl<'a> WorkspaceLocation<'a> {
             Probe::Above(name) if name.is_empty() => Vec::new(),
             Probe::Above(name) => self.root.ancestors().skip(1).map(|folder| folder.join(name)).collect(),
             Probe::Outside(path) => vec![path.into()],
-            Probe::Matches(_) | Probe::Installed(_) => Vec::new(),
+            Probe::Matches(_) | Probe::Solutions(_) | Probe::Installed(_) => Vec::new(),
         }
     }
 }

@@ -1,5 +1,8 @@
 //! An affected-test planner for .NET. docs/architecture.md describes the layers, and tests/suite/layers.rs enforces them.
 
+// Only `report::console` writes to the two streams: the macros pass any text on, and panic if a stream is full.
+#![cfg_attr(not(test), deny(clippy::print_stderr, clippy::print_stdout))]
+
 pub mod cli;
 pub mod server;
 

@@ -29,7 +29,10 @@ use std::{ffi::OsString, process::ExitCode};
 
 use clap::{FromArgMatches, Parser, Subcommand};
 
-use crate::sys::{self, Error, Result};
+use crate::{
+    report,
+    sys::{self, Error, Result},
+};
 
 /// Finds, builds and runs the .NET tests that a git diff can break
 #[derive(Parser)]
@@ -97,7 +100,7 @@ pub fn main() -> ExitCode {
     }
     let arguments = Vec::from_iter(std::env::args_os());
     ExitCode::from(match crate::server::forward(&arguments).transpose() {
-        Some(answer) => answer.unwrap_or_else(|error| fail(error) as u8),
+        Some(answer) => unless_output_was_lost(answer.unwrap_or_else(|error| fail(error) as u8)),
         None => execute(arguments),
     })
 }
@@ -112,11 +115,16 @@ fn execute(arguments: Vec<OsString>) -> u8 {
             if usage.use_stderr() { Exit::Error } else { Exit::Done }
         }
     };
-    exit as u8
+    unless_output_was_lost(exit as u8)
+}
+
+/// A full disk may have swallowed a warning or a failure, so the command's own code would claim too much.
+fn unless_output_was_lost(code: u8) -> u8 {
+    if report::console::take_loss() { Exit::Error as u8 } else { code }
 }
 
 fn fail(error: Error) -> Exit {
-    eprintln!("error: {error}");
+    report::tell(format!("error: {error}"));
     Exit::Error
 }
 

@@ -12,10 +12,11 @@ use super::{
 use crate::{
     commands::{
         partition::{self, ExecuteOptions},
-        test::{self, TestOptions},
+        test::{self, TestOptions, Wanted},
     },
     formats::{execution::Status, partition_settings::TestEnvironment},
-    run::{Options, settings::Lookup},
+    model::test_filter::TestFilter,
+    run::{Options, RunnerArguments, settings::Lookup},
     sys::{self, Error, Result},
 };
 
@@ -56,6 +57,13 @@ pub struct ExecutionArgs {
     pub test_environment: Vec<String>,
 }
 
+#[derive(Args)]
+pub struct CoverageArgs {
+    /// Measure the coverage of the tests that run, with the collector that each test project has
+    #[arg(long, help_heading = "Running")]
+    pub coverage: bool,
+}
+
 #[derive(Args, Clone, Debug)]
 pub struct SettingsArgs {
     /// The partition settings [default: ETP_PARTITION_SETTINGS, else .etp/partition-settings.json]
@@ -68,9 +76,21 @@ pub struct SettingsArgs {
 
 #[derive(Args)]
 pub struct TestCommand {
+    /// Run these tests, whatever changed: each is a test's full name, or any part of some names
+    #[arg(value_name = "TEST", conflicts_with_all = ["failed", "shadow"])]
+    names: Vec<String>,
     /// Run every test, whatever changed; this needs no base to compare with
     #[arg(long)]
     all: bool,
+    /// Run the tests that failed in this checkout and have not passed since, whatever changed
+    #[arg(long, conflicts_with = "shadow")]
+    failed: bool,
+    /// Of the tests that would run, run only those that match, as with `dotnet test --filter`
+    #[arg(long, value_name = "EXPRESSION")]
+    filter: Option<TestFilter>,
+    /// Print the names of the tests that would run, and build nothing
+    #[arg(long, visible_alias = "list-tests", conflicts_with_all = ["junit", "shadow"])]
+    list: bool,
     /// Write every test that ran to this file, as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<Utf8PathBuf>,
@@ -86,12 +106,17 @@ pub struct TestCommand {
     /// Write what --shadow found to this file, as `etp audit` does
     #[arg(long, value_name = "FILE", requires = "shadow")]
     shadow_output: Option<Utf8PathBuf>,
+    /// For the runners: run settings as Section.Name=Value, or switches of Microsoft Testing Platform
+    #[arg(last = true, value_name = "ARGUMENT", conflicts_with = "list")]
+    runner_arguments: Vec<String>,
     #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
     plan: PlanArgs,
     #[command(flatten)]
     execution: ExecutionArgs,
+    #[command(flatten)]
+    coverage: CoverageArgs,
 }
 
 #[derive(Args)]
@@ -168,18 +193,37 @@ impl ExecutionArgs {
 
 impl TestCommand {
     fn run(self) -> Result<Status> {
-        // A shadow run has every test anyway, and is there to judge the plan of the changes.
-        let planning = if self.all && !self.shadow { self.plan.options().of_every_test() } else { self.plan.options() };
+        let wanted = self.wanted();
         test::test(&TestOptions {
             context: self.plan.workspace.options(),
-            planning,
-            running: self.execution.options(self.settings.lookup())?,
+            planning: self.plan.options(),
+            running: Options {
+                filter: self.filter,
+                coverage: self.coverage.coverage,
+                runner_arguments: RunnerArguments::parse(self.runner_arguments)?,
+                ..self.execution.options(self.settings.lookup())?
+            },
             frameworks: self.framework,
             junit: self.junit,
             refine: !self.no_refine,
             shadow: self.shadow,
             shadow_output: self.shadow_output,
+            wanted,
+            list: self.list,
         })
+    }
+
+    fn wanted(&self) -> Wanted {
+        if !self.names.is_empty() {
+            Wanted::Named(self.names.clone())
+        } else if self.failed {
+            Wanted::Failed
+        } else if self.all && !self.shadow {
+            Wanted::All
+        } else {
+            // A shadow run has every test anyway, and is there to judge the plan of the changes.
+            Wanted::Affected
+        }
     }
 }
 

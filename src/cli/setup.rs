@@ -27,7 +27,7 @@ impl Command {
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut help::command(), "etp", &mut script);
-                report::print(script)?;
+                report::print_exactly(&script)?;
             }
             Self::Schema { name } => schema::print(name)?,
         }

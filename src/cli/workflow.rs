@@ -8,7 +8,7 @@ use super::{
     baseline::BaselineArgs,
     ci::{PartitioningArgs, SelectArgs, build_exit},
     partition::share,
-    run::{ExecutionArgs, SettingsArgs, exit},
+    run::{CoverageArgs, ExecutionArgs, SettingsArgs, exit},
     trust::{outputs::ReuseArgs, publish::PublishCommand},
 };
 use crate::{
@@ -31,6 +31,7 @@ use crate::{
         workflow::{BuildMode, BuildStatus},
         workflow_receipt::{RunStatus, Uncertified, WorkflowReceipt},
     },
+    model::test_filter::TestFilter,
     report,
     run::{self, settings::Lookup},
     sys::{self, Error, Result},
@@ -108,12 +109,17 @@ pub struct TestCommand {
     /// Run only this partition, counting from 1, one process at a time
     #[arg(long, value_name = "N")]
     partition: Option<u32>,
+    /// Write every test that ran in this job to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<Utf8PathBuf>,
     #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
     lease: LeaseArgs,
     #[command(flatten)]
     execution: ExecutionArgs,
+    #[command(flatten)]
+    coverage: CoverageArgs,
 }
 
 #[derive(Args)]
@@ -156,6 +162,8 @@ pub struct RunCommand {
     plan: PlanStage,
     #[command(flatten)]
     execution: ExecutionArgs,
+    #[command(flatten)]
+    coverage: CoverageArgs,
 }
 
 #[derive(Args)]
@@ -213,6 +221,15 @@ struct PlanStage {
     /// Pass over a stored duration baseline of this age
     #[arg(long, value_name = "DAYS", default_value_t = 8)]
     duration_baseline_max_age_days: u64,
+    /// Run only the selected tests that match, as with `dotnet test --filter`. The run then certifies nothing
+    #[arg(long, value_name = "EXPRESSION")]
+    filter: Option<TestFilter>,
+    /// Run the tests of this target framework only; repeat for more. The run then certifies nothing
+    #[arg(long, short, value_name = "TFM")]
+    framework: Vec<String>,
+    /// Run the whole suite, and report each failure that the plan would have left out
+    #[arg(long)]
+    shadow: bool,
     #[command(flatten)]
     select: SelectArgs,
     #[command(flatten)]
@@ -258,6 +275,12 @@ struct FinalizeStage {
     /// Write the intent that lets `publish` work on this run later
     #[arg(long)]
     defer_publication: bool,
+    /// Write every test that ran, in any job, to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<Utf8PathBuf>,
+    /// Write what --shadow found to this file, as `etp audit` does
+    #[arg(long, value_name = "FILE")]
+    shadow_output: Option<Utf8PathBuf>,
 }
 
 impl Command {
@@ -302,8 +325,12 @@ impl BuildCommand {
 
 impl TestCommand {
     fn run(self) -> Result<Exit> {
-        let options = run::Options { partition: self.partition, ..self.execution.options(self.settings.lookup())? };
-        exit(test::test(&self.location.location(), &options, &self.lease.lease())?)
+        let options = run::Options {
+            partition: self.partition,
+            coverage: self.coverage.coverage,
+            ..self.execution.options(self.settings.lookup())?
+        };
+        exit(test::test(&self.location.location(), &options, self.junit.as_deref(), &self.lease.lease())?)
     }
 }
 
@@ -324,7 +351,7 @@ impl RunCommand {
             plan: self.plan.options(&self.local, &self.outputs)?,
             build: self.build.options(&self.local, self.execution.build_max_node_count, &self.outputs)?,
             // The partitions hold what the settings say.
-            running: self.execution.options(Lookup::default())?,
+            running: run::Options { coverage: self.coverage.coverage, ..self.execution.options(Lookup::default())? },
             delivery: self.finalize.delivery(&self.plan.durations, &self.outputs)?,
             keep_runs: self.keep_runs,
         };
@@ -351,6 +378,9 @@ impl PlanStage {
             baseline: self.baseline.options(),
             duration_store: self.durations.store()?,
             duration_max_age_days: self.duration_baseline_max_age_days,
+            filter: self.filter.clone(),
+            frameworks: self.framework.clone(),
+            shadow: self.shadow,
             github_output: outputs.github_output.clone(),
         })
     }
@@ -389,6 +419,8 @@ impl FinalizeStage {
             summary: self.summary,
             defer_publication: self.defer_publication,
             duration_store: durations.store()?.filter(|_| self.publish_durations),
+            junit: self.junit.clone(),
+            shadow_output: self.shadow_output.clone(),
             github_output: outputs.github_output.clone(),
         })
     }

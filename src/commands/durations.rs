@@ -27,10 +27,15 @@ pub struct ExportOptions {
 pub fn export(options: &ExportOptions) -> Result<()> {
     let baseline = measure(options)?;
     if options.calibrate && baseline.calibrated_process_startup_milliseconds.is_none() {
-        eprintln!("warning: nothing was calibrated; that takes the receipt and the reports of a process that passed");
+        report::tell(
+            "warning: nothing was calibrated; that takes the receipt and the reports of a process that passed",
+        );
     }
     let Some(output) = &options.output else {
-        return report::print(sys::encode_document(options.encoding.unwrap_or(Encoding::Json), &baseline));
+        return match options.encoding.unwrap_or(Encoding::Json) {
+            Encoding::Json => super::output::print(&baseline),
+            binary => report::print_exactly(&sys::encode_document(binary, &baseline)),
+        };
     };
     let encoding = options.encoding.unwrap_or(Encoding::of(output));
     sys::write_atomic(output, &sys::encode_document(encoding, &baseline))?;

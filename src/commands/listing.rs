@@ -44,8 +44,8 @@ pub fn deliver(plan: &Plan, options: &ListingOptions, file: Option<&Utf8Path>) -
     };
     let (text, left_out) = listing::render(plan, &list)?;
     let heading = "warning: these affected projects are not in the solution, so the filter lacks them";
-    eprint!("{}", summary::section(heading, left_out.iter().map(ToString::to_string)).trim_start());
-    eprint!("{}", report::inputs::notes(&plan.manifest.inputs).trim_start());
+    report::tell(summary::section(heading, left_out.iter().map(ToString::to_string)).trim_start());
+    report::tell(report::inputs::notes(&plan.manifest.inputs).trim_start());
     match list_file {
         Some(file) => sys::write_atomic(file, text.as_bytes()),
         None => report::print(&text),

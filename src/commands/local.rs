@@ -52,7 +52,7 @@ pub fn gc(options: &GcOptions) -> Result<Collected> {
     text += &format!("Build outputs: {} bytes before, {} after\n", found.bytes_before, found.bytes_after);
     report::print(text)?;
     for error in &found.failed {
-        eprintln!("error: {error}");
+        report::tell(format!("error: {error}"));
     }
     Ok(if found.failed.is_empty() { Collected::Fully } else { Collected::Partly })
 }
@@ -66,7 +66,7 @@ pub fn import_baseline(options: &ImportOptions) -> Result<Answer> {
         Ok(imported) => imported,
         // A fault in the content of the ZIP, or of an earlier import, declines it. A fault of the machine is an error.
         Err(refusal @ Error::File { .. }) => {
-            eprintln!("error: {refusal}");
+            report::tell(format!("error: {refusal}"));
             return Ok(Answer::Declined);
         }
         Err(error) => return Err(error),

@@ -4,13 +4,13 @@ use camino::Utf8Path;
 use serde::Serialize;
 
 use crate::{
-    report::{self},
+    report,
     sys::{self, Encoding, Result},
 };
 
 /// Prints the document as JSON on standard output.
 pub fn print(document: &impl Serialize) -> Result<()> {
-    report::print(sys::encode_document(Encoding::Json, document))
+    report::print_json(&sys::encode_document(Encoding::Json, document))
 }
 
 /// Writes the document to the file, if one is named. The file's extension chooses the encoding.

@@ -29,7 +29,7 @@ pub fn check(context: &ContextOptions) -> Result<Records> {
     if rejected.is_empty() {
         return Ok(Records::AllValid);
     }
-    eprintln!("Review each file again; `etp ownership draft FILE` prints its present digests.");
+    report::tell("Review each file again; `etp ownership draft FILE` prints its present digests.");
     Ok(Records::SomeRejected)
 }
 
@@ -38,8 +38,8 @@ pub fn draft(context: &ContextOptions, file: &Utf8Path) -> Result<()> {
     let context = Context::open(context, Events::to_terminal())?;
     let (record, closure) = records::draft(&Survey::of_head(&context)?, file)?;
     let files: String = closure.iter().map(|file| format!("  {file}\n")).collect();
-    eprint!(
+    report::tell(format!(
         "Find what this code reads, fill in the inputs and the reason, and add the record to {RECORDS_PATH}:\n{files}"
-    );
+    ));
     output::print(&record)
 }

@@ -1,9 +1,14 @@
 //! `etp test`: every stage, chained in memory.
 
+mod failed;
+mod list;
+mod request;
+
 use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use self::request::Request;
 use super::audit;
 use crate::{
     formats::{execution::Status, overrides::SettingsOverrides, selection::SelectionManifest, workflow::Phase},
@@ -15,7 +20,7 @@ use crate::{
         narrow::{Carriers, Narrowing},
         plan::{Plan, PlanOptions},
     },
-    report::{self, summary},
+    report::{self, events::Event, summary, verdict::Verdict},
     run::{self, Execution, RunFolder},
     sys::{self, Error, Result},
 };
@@ -33,28 +38,131 @@ pub struct TestOptions {
     /// Whether to run the whole suite, and report each failure that the plan would have left out.
     pub shadow: bool,
     pub shadow_output: Option<Utf8PathBuf>,
+    pub wanted: Wanted,
+    /// Whether to print the names of the tests, in place of building and running them.
+    pub list: bool,
+}
+
+/// Which tests to run. A filter narrows any of these.
+pub enum Wanted {
+    /// Those that the changes can break.
+    Affected,
+    All,
+    Failed,
+    Named(Vec<String>),
 }
 
 pub fn test(options: &TestOptions) -> Result<Status> {
     let context = open(&options.context, &options.running, Events::to_terminal())?;
-    let plan = pipeline::plan(&context, &options.planning)?;
+    let (mut plan, request) = choose(&context, options)?;
+    let filter = request.narrow(options.running.filter.clone());
+    if options.list {
+        plan.list_all_tests()?;
+        list::list(&keep_frameworks(plan.manifest, &options.frameworks)?, filter.as_ref(), &context.events)?;
+        return Ok(Status::Succeeded);
+    }
+
     plan.remember();
-    let runs_all = options.planning.force_full;
-    report::print(if runs_all { summary::of_request(&plan.manifest) } else { summary::render(&plan.manifest) })?;
+    let is_planned = matches!(options.wanted, Wanted::Affected);
+    report::print(match options.wanted {
+        Wanted::Affected => summary::render(&plan.manifest),
+        Wanted::Failed if plan.manifest.selections.is_empty() => "No test failed last time in this checkout.\n".into(),
+        _ => summary::of_request(&plan.manifest),
+    })?;
     let run = TestRun {
         context: &context,
         plan: &plan,
-        options: &run::Options { local: true, ..options.running.clone() },
+        options: &run::Options { local: true, filter, ..options.running.clone() },
         frameworks: &options.frameworks,
         junit: options.junit.as_deref(),
-        refine: options.refine && !runs_all,
+        refine: options.refine && is_planned,
         broad: None,
         scratch: None,
     };
-    if options.shadow {
-        return audit::broad::shadow(run, options.shadow_output.as_deref());
+    let finished =
+        if options.shadow { audit::broad::shadow(run, options.shadow_output.as_deref())? } else { run.run()? };
+    if finished.status == Status::Succeeded {
+        require_match(&context, options, &request, finished.execution.as_ref())?;
     }
-    Ok(run.run()?.status)
+    tell_verdict(&context.events, &finished);
+    Ok(finished.status)
+}
+
+/// The plan of the changes, or one that holds what the user asked for in its place.
+fn choose(context: &Context, options: &TestOptions) -> Result<(Plan, Request)> {
+    let mut request = Request::default();
+    if matches!(options.wanted, Wanted::Affected) {
+        return Ok((pipeline::plan(context, &options.planning)?, request));
+    }
+    let mut plan = pipeline::plan(context, &options.planning.clone().of_every_test())?;
+    if matches!(options.wanted, Wanted::All) {
+        return Ok((plan, request));
+    }
+
+    let inventory = plan.all_tests()?;
+    if let Wanted::Named(names) = &options.wanted {
+        for name in names {
+            request.add_name(&inventory, name)?;
+        }
+        for project in request.unsearched(&inventory) {
+            context.events.warn(format!("only --filter finds the tests of {project} that its source does not show"));
+        }
+    } else {
+        for failure in failed::recall(&context.workspace) {
+            request.add_failure(&inventory, &failure);
+        }
+    }
+    plan.manifest.selections = request.selections();
+    plan.manifest.test_projects = inventory;
+    plan.manifest.build_projects.clear();
+    plan.manifest.widenings.clear();
+    Ok((plan, request))
+}
+
+/// A name or a filter that is mistyped must not pass for a green run.
+fn require_match(
+    context: &Context,
+    options: &TestOptions,
+    request: &Request,
+    execution: Option<&Execution>,
+) -> Result<()> {
+    let rows = Vec::from_iter(execution.into_iter().flat_map(Execution::rows));
+    request.require_found(&rows)?;
+    if !rows.is_empty() {
+        return Ok(());
+    }
+    const ADVICE: &str = "`etp test --all --list` shows the tests";
+    let filter = match &options.running.filter {
+        Some(filter) => filter.to_string(),
+        None if options.running.may_leave_tests_out() => "the filter after --".to_owned(),
+        None if matches!(options.wanted, Wanted::Named(_)) => {
+            return Err(Error::usage(format!("none of the named tests can run here; {ADVICE}")));
+        }
+        None => return Ok(()),
+    };
+    // A change may rightly reach no test of a category, and that must not fail its CI run.
+    if matches!(options.wanted, Wanted::Affected | Wanted::Failed) && !options.shadow {
+        context.events.warn(format!("no selected test matches {filter}; with --all it is tried on every test"));
+        return Ok(());
+    }
+    Err(Error::usage(format!("no test matches {filter}; {ADVICE}")))
+}
+
+fn tell_verdict(events: &Events, Finished { status, execution, .. }: &Finished) {
+    let mut methods = BTreeSet::new();
+    if let Some(Execution { receipt, results }) = execution {
+        for fragment in receipt.fragments() {
+            let rows = results.get(&fragment.id).into_iter().flatten();
+            methods.extend(rows.map(|row| (&fragment.project_path, &row.class, &row.method)));
+        }
+    }
+    events.tell(&Event::Concluded(&Verdict {
+        status: *status,
+        receipt: execution.as_ref().map(|execution| &execution.receipt),
+        methods: methods.len(),
+        timings: &events.timings(),
+        milliseconds: events.milliseconds(),
+    }));
 }
 
 /// A context whose settings suit a run on one machine.
@@ -147,7 +255,14 @@ impl TestRun<'_> {
             options: self.options,
         };
         let execution = pipeline::execute(context, job)?;
-        durations::learn(context, history, to_run, &partitions, &execution);
+        let is_filtered = self.options.may_leave_tests_out();
+        // The time of a part of a class, or of instrumented code, must not be taken for that of the class.
+        if !is_filtered && !self.options.coverage {
+            durations::learn(context, history, to_run, &partitions, &execution);
+        }
+        if self.scratch.is_none() {
+            failed::update(&context.workspace, &partitions, &execution, is_filtered);
+        }
         self.conclude(selection, Vec::new(), Some(execution))
     }
 
@@ -163,7 +278,7 @@ impl TestRun<'_> {
 }
 
 /// The selection without the targets of other frameworks. If no framework is named, all stay.
-fn keep_frameworks(mut selection: SelectionManifest, frameworks: &[String]) -> Result<SelectionManifest> {
+pub fn keep_frameworks(mut selection: SelectionManifest, frameworks: &[String]) -> Result<SelectionManifest> {
     if frameworks.is_empty() {
         return Ok(selection);
     }
@@ -173,11 +288,14 @@ fn keep_frameworks(mut selection: SelectionManifest, frameworks: &[String]) -> R
         let known = Vec::from_iter(known).join(", ");
         return Err(Error::usage(format!("no test project targets {unknown}; choose from {known}")));
     }
+    let mut dropped = BTreeSet::new();
     for project in selection.test_projects.iter_mut().filter(|project| !project.targets.is_empty()) {
         project.targets.retain(|target| frameworks.iter().any(|name| name.eq_ignore_ascii_case(&target.framework)));
         if project.targets.iter().all(|target| target.runner.is_none()) {
-            selection.selections.retain(|selected| selected.project_path != project.path);
+            dropped.insert(project.path.clone());
         }
     }
+    selection.selections.retain(|selected| !dropped.contains(&selected.project_path));
+    selection.test_projects.retain(|project| !dropped.contains(&project.path));
     Ok(selection)
 }

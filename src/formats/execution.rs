@@ -228,6 +228,11 @@ impl Outcome {
         }
     }
 
+    /// Whether the process ran all its tests and reported them.
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Passed | Self::TestsFailed)
+    }
+
     /// Whether the machine is proven to be at fault. A runner's exit code never proves that.
     pub fn is_infrastructure(self) -> bool {
         matches!(self, Self::ModuleMissing | Self::RuntimeMissing | Self::LaunchFailed)
@@ -264,6 +269,8 @@ pub struct TestFailure {
     pub name: String,
     pub message: String,
     pub stack_trace: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub output: String,
 }
 
 /// What a process and its descendants used.

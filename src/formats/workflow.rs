@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{refinement::Decision, schema, selection::AnalysisDepth};
 use crate::{
-    model::{CommitId, RepoPath, codes},
+    model::{CommitId, RepoPath, codes, test_filter::TestFilter},
     sys::{ArtifactTable, Digest},
 };
 
@@ -33,12 +33,16 @@ pub mod layout {
     pub const GRAPH: &str = "plan/graph.mpack";
     pub const PLANNED_SELECTION: &str = "plan/selection.mpack";
     pub const PLANNED_PARTITIONS: &str = "plan/partitions.mpack";
+    /// In a shadow run, whose planned selection is the whole suite: what the changes selected.
+    pub const PLANNED_SHADOWED_SELECTION: &str = "plan/shadowed-selection.mpack";
     pub const PLAN_SUMMARY: &str = "plan/summary.md";
 
     pub const BUILD: &str = "build";
     /// What is to run, after refinement.
     pub const SELECTION: &str = "build/selection.mpack";
     pub const PARTITIONS: &str = "build/partitions.mpack";
+    /// In a shadow run: what would have run, after refinement.
+    pub const SHADOWED_SELECTION: &str = "build/shadowed-selection.mpack";
     pub const REFINEMENT: &str = "build/refinement.json";
     /// The artifact table of the test modules' folders.
     pub const MODULES: &str = "build/modules.mpack";
@@ -132,6 +136,19 @@ pub struct RunIdentity {
     pub graph_fingerprint: Digest,
     pub build_properties_fingerprint: Digest,
     pub input_policy_sha256: Option<Digest>,
+    /// Only the tests that match it run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filter: Option<TestFilter>,
+    /// If any are named, the tests of other target frameworks do not run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub frameworks: Vec<String>,
+}
+
+impl RunIdentity {
+    /// Whether the user has left out tests that the changes may break.
+    pub fn is_limited(&self) -> bool {
+        self.filter.is_some() || !self.frameworks.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

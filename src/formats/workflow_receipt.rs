@@ -91,13 +91,15 @@ codes! {
         Dirty = "affected-tests-workspace-dirty",
         Local = "local-incremental-not-certifiable",
         LocalBaseline = "local-baseline-not-certifiable",
+        /// A filter or a choice of frameworks left tests out.
+        Limited = "limited-run-not-certifiable",
     }
 }
 
 impl Uncertified {
     /// The others leave a run green, but worth nothing as evidence.
     pub fn fails_the_run(self) -> bool {
-        !matches!(self, Self::Dirty | Self::Local | Self::LocalBaseline)
+        !matches!(self, Self::Dirty | Self::Local | Self::LocalBaseline | Self::Limited)
     }
 }
 

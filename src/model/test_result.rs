@@ -16,6 +16,8 @@ pub struct TestResult {
     /// Why it failed or was skipped.
     pub message: String,
     pub stack_trace: String,
+    /// The end of what the test printed, as far as its framework captures that.
+    pub output: String,
 }
 
 codes! {

@@ -14,7 +14,7 @@ pub fn conclude(build_errors: &[String], execution: Option<&Execution>, junit: O
     let _span = tracing::info_span!("conclude").entered();
     if let Some(file) = junit {
         let report = match execution {
-            Some(execution) => junit::of_execution(&execution.receipt, &execution.results),
+            Some(execution) => junit::of_executions([(&execution.receipt, &execution.results)], &[]),
             None => junit::without_tests(build_errors),
         };
         sys::write_atomic(file, report.as_bytes())?;

@@ -2,7 +2,7 @@
 
 use super::{
     count,
-    markdown::{duration, inert},
+    markdown::duration,
     summary::{range, section, some_of},
 };
 use crate::formats::{
@@ -11,6 +11,7 @@ use crate::formats::{
     evaluation::{Evaluation, Mode, Trial, TrialOutcome, WideningCause},
     selection::SelectionManifest,
 };
+use crate::sys::inert;
 
 /// For a plan that was made earlier, and may not be the one that the reader has in mind.
 pub fn of_plan(selection: &SelectionManifest, found: &Audit) -> String {

@@ -8,10 +8,10 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
+    console::tell,
     events::{Event, Listener},
-    markdown::inert,
     run_events::{self, Field, RunEvent, event_line},
-    terminal::to_stderr,
+    tally::Tally,
     workflow::build_failure,
 };
 use crate::formats::{
@@ -25,11 +25,12 @@ pub struct CiLog {
     source: &'static str,
     start: Instant,
     /// Set where the executor's stages are told as phases of a workflow.
-    tally: Option<Mutex<Tally>>,
+    processes: Option<Mutex<Processes>>,
+    tests: Mutex<Tally>,
 }
 
 /// Counts the first attempts of the test processes.
-struct Tally {
+struct Processes {
     total: usize,
     completed: usize,
     failed: usize,
@@ -38,7 +39,7 @@ struct Tally {
     told_at: Instant,
 }
 
-impl Tally {
+impl Processes {
     fn fields(&self) -> [Field<'_>; 3] {
         [("completedFragments", &self.completed), ("failedFragments", &self.failed), ("totalFragments", &self.total)]
     }
@@ -46,46 +47,58 @@ impl Tally {
 
 impl Listener for CiLog {
     fn hear(&self, event: &Event) {
+        if let Event::Run(event) = event {
+            self.count_tests(event);
+        }
         match *event {
-            Event::Warning { text } => to_stderr(&format!("warning: {}\n", inert(text))),
-            Event::Note { text } => to_stderr(&format!("{}\n", inert(text))),
+            Event::Warning { text } => tell(format!("warning: {text}")),
+            Event::Note { text } => tell(text),
             Event::Milestone { name, fields } => self.line(name, fields),
             Event::PhaseStart { phase } => self.phase_start(phase),
             Event::PhaseEnd { timing, succeeded } => {
                 let details = Vec::from_iter(timing.details.iter().map(|(name, value)| (name.as_str(), value as _)));
                 self.phase_end(timing.phase, succeeded, timing.elapsed_milliseconds, &details);
             }
-            Event::BuildEnd { step, log } => to_stderr(&build_failure(step, log.parent().unwrap_or(log).as_str())),
+            Event::BuildEnd { step, log } => tell(build_failure(step, log.parent().unwrap_or(log).as_str())),
             Event::ExecutionStart { fragments, .. } => {
-                if let Some(mut tally) = self.tally() {
-                    tally.total = fragments;
+                if let Some(mut processes) = self.processes() {
+                    processes.total = fragments;
                 }
             }
-            Event::Run(event) => match self.tally() {
-                Some(mut tally) => self.tell_as_phases(event, &mut tally),
+            Event::Run(event) => match self.processes() {
+                Some(mut processes) => self.tell_as_phases(event, &mut processes),
                 None => run_events::log(event),
             },
-            Event::BuildStart { .. } | Event::Narrowed { .. } => {}
+            Event::BuildStart { .. } | Event::Narrowed { .. } | Event::Concluded(_) => {}
         }
     }
 }
 
 impl CiLog {
     pub fn new(source: &'static str) -> Self {
-        Self { source, start: Instant::now(), tally: None }
+        Self { source, start: Instant::now(), processes: None, tests: Mutex::new(Tally::new(0)) }
     }
 
     /// For the test stage of a workflow, where preparing and running the tests are phases too.
     pub fn with_test_phases(source: &'static str) -> Self {
-        let tally = Tally { total: 0, completed: 0, failed: 0, has_ended: false, told_at: Instant::now() };
-        Self { tally: Some(Mutex::new(tally)), ..Self::new(source) }
+        let processes = Processes { total: 0, completed: 0, failed: 0, has_ended: false, told_at: Instant::now() };
+        Self { processes: Some(Mutex::new(processes)), ..Self::new(source) }
     }
 
-    fn tally(&self) -> Option<MutexGuard<'_, Tally>> {
-        Some(self.tally.as_ref()?.lock().expect("telling an event does not panic"))
+    fn processes(&self) -> Option<MutexGuard<'_, Processes>> {
+        Some(self.processes.as_ref()?.lock().expect("telling an event does not panic"))
     }
 
-    fn tell_as_phases(&self, event: &RunEvent, tally: &mut Tally) {
+    fn count_tests(&self, event: &RunEvent) {
+        let mut tests = self.tests.lock().expect("telling an event does not panic");
+        if tests.count(event) && matches!(event, RunEvent::TestsProgress { .. }) && tests.is_due_in_log() {
+            let finished = tests.finished();
+            let fields: [Field; _] = [("finishedTests", &finished.tests), ("failedTests", &finished.failed)];
+            self.line("test-progress", &fields);
+        }
+    }
+
+    fn tell_as_phases(&self, event: &RunEvent, processes: &mut Processes) {
         match *event {
             RunEvent::StageStart { stage: Stage::Preparation } => self.phase_start(Phase::Preparation),
             RunEvent::StageStart { stage: Stage::Execution } => self.phase_start(Phase::Execution),
@@ -93,26 +106,26 @@ impl CiLog {
                 self.phase_end(Phase::Preparation, true, elapsed_milliseconds, &[]);
             }
             RunEvent::StageEnd { timing: StageTiming { stage: Stage::Execution, elapsed_milliseconds } } => {
-                tally.has_ended = true;
-                let passed = tally.failed == 0 && tally.completed == tally.total;
-                self.phase_end(Phase::Execution, passed, elapsed_milliseconds, &tally.fields());
+                processes.has_ended = true;
+                let passed = processes.failed == 0 && processes.completed == processes.total;
+                self.phase_end(Phase::Execution, passed, elapsed_milliseconds, &processes.fields());
             }
-            RunEvent::FragmentEnd { attempt, .. } if !tally.has_ended => {
+            RunEvent::FragmentEnd { attempt, .. } if !processes.has_ended => {
                 run_events::log(event);
-                self.count(tally, attempt.outcome_reason.status());
+                self.count(processes, attempt.outcome_reason.status());
             }
             _ => run_events::log(event),
         }
     }
 
-    fn count(&self, tally: &mut Tally, status: Status) {
-        tally.completed += usize::from(status != Status::Cancelled);
-        tally.failed += usize::from(status == Status::Failed);
-        if tally.told_at.elapsed() >= PROGRESS_INTERVAL {
-            tally.told_at = Instant::now();
+    fn count(&self, processes: &mut Processes, status: Status) {
+        processes.completed += usize::from(status != Status::Cancelled);
+        processes.failed += usize::from(status == Status::Failed);
+        if processes.told_at.elapsed() >= PROGRESS_INTERVAL {
+            processes.told_at = Instant::now();
             let elapsed = self.start.elapsed().as_millis();
             let head: [Field; _] = [("phase", &Phase::Execution), ("elapsedMilliseconds", &elapsed)];
-            self.line("phase-progress", &[&head[..], &tally.fields()].concat());
+            self.line("phase-progress", &[&head[..], &processes.fields()].concat());
         }
     }
 
@@ -127,6 +140,6 @@ impl CiLog {
     }
 
     fn line(&self, event: &str, fields: &[Field]) {
-        to_stderr(&event_line(self.source, event, fields));
+        tell(event_line(self.source, event, fields));
     }
 }

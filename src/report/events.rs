@@ -3,7 +3,10 @@
 
 use camino::Utf8Path;
 
-use super::run_events::{Field, RunEvent};
+use super::{
+    run_events::{Field, RunEvent},
+    verdict::Verdict,
+};
 use crate::formats::{
     refinement::RefinementReceipt,
     workflow::{BuildStep, Phase, PhaseTiming},
@@ -53,4 +56,6 @@ pub enum Event<'a> {
     },
     /// From the test processes.
     Run(&'a RunEvent<'a>),
+    /// The last event of a command that builds and tests.
+    Concluded(&'a Verdict<'a>),
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::{
-    formats::execution::{ExecutionReceipt, FragmentResult, Outcome},
+    formats::execution::{ExecutionReceipt, FragmentResult},
     model::test_result::{TestOutcome, TestResult},
 };
 
@@ -14,12 +14,27 @@ use crate::{
 const LINE_BREAK: char = '\u{fffe}';
 const TAB: char = '\u{ffff}';
 
-/// One suite for each fragment.
-pub fn of_execution(receipt: &ExecutionReceipt, results: &BTreeMap<String, Vec<TestResult>>) -> String {
-    document(receipt.fragments().map(|fragment| {
-        let rows = results.get(&fragment.id).map(Vec::as_slice).unwrap_or_default();
-        fragment_suite(fragment, rows)
-    }))
+/// The rows of each fragment's report, by the fragment's id.
+type Rows = BTreeMap<String, Vec<TestResult>>;
+
+/// One suite for each fragment. `faults` are the codes of what else fails the run, and each becomes a case.
+pub fn of_executions<'a>(
+    executions: impl IntoIterator<Item = (&'a ExecutionReceipt, &'a Rows)>,
+    faults: &[&str],
+) -> String {
+    let mut suites = Vec::new();
+    for (receipt, results) in executions {
+        for fragment in receipt.fragments() {
+            suites.push(fragment_suite(fragment, results.get(&fragment.id).map(Vec::as_slice).unwrap_or_default()));
+        }
+    }
+    if !faults.is_empty() {
+        let mut suite = TestSuite::new("run");
+        suite.set_time(Duration::ZERO);
+        suite.add_test_cases(faults.iter().map(|code| error_case("run", code, code)));
+        suites.push(suite);
+    }
+    document(suites)
 }
 
 /// For a run that started no test: nothing was selected, or the build had these errors.
@@ -46,7 +61,7 @@ fn fragment_suite(fragment: &FragmentResult, rows: &[TestResult]) -> TestSuite {
     suite.add_test_cases(rows.iter().map(test_case));
     // A crash or a timeout may leave no failed test behind. It gets a case of its own, so that the report is red.
     if let Some(last) = fragment.attempts.last()
-        && !matches!(last.outcome_reason, Outcome::Passed | Outcome::TestsFailed)
+        && (!last.outcome_reason.is_finished() || last.detail.is_some())
     {
         let detail = last.detail.as_deref().unwrap_or_default();
         suite.add_test_case(error_case(&fragment.id, last.outcome_reason.code(), detail));
@@ -66,6 +81,9 @@ fn test_case(row: &TestResult) -> TestCase {
     }
     let mut case = TestCase::new(text(&row.name()), status);
     case.set_classname(text(&row.class));
+    if row.outcome == TestOutcome::Failed && !row.output.is_empty() {
+        case.set_system_out(text(&row.output));
+    }
     // A runner's report may give a negative time, if the clock was set back.
     case.set_time(Duration::try_from_secs_f64(row.milliseconds / 1000.0).unwrap_or_default());
     case

@@ -1,5 +1,7 @@
 //! Markdown in which users' text stays text, on a page and in a CI log.
 
+use crate::sys::inert;
+
 /// A code span that is safe in a table.
 pub fn code(text: impl ToString) -> String {
     let text = inert(&text.to_string()).replace('\n', " ").replace('`', "'");
@@ -9,16 +11,6 @@ pub fn code(text: impl ToString) -> String {
 /// An indented code block, which nothing in it can end.
 pub fn block(text: &str) -> String {
     inert(text.trim_end()).lines().map(|line| format!("    {line}").trim_end().to_owned() + "\n").collect()
-}
-
-/// Without the characters that steer a terminal, and the marks that CI agents read as commands.
-pub fn inert(text: &str) -> String {
-    let line = |line: &str| {
-        let line: String = line.chars().filter(|&c| !c.is_control() || c == '\t').collect();
-        let line = line.replace("##[", "## [").replace("##vso[", "##vso [");
-        if line.trim_start().starts_with("::") { line.replacen("::", ": :", 1) } else { line }
-    };
-    text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// A heading and a table. Empty if there are no rows.
@@ -47,7 +39,7 @@ mod tests {
     #[test]
     fn users_text_stays_text() {
         assert_eq!(code("a|b`<i>\n##vso[x]"), "`a\\|b'<i> ##vso [x]`");
-        assert_eq!(block("```\n  ::error::x\r\n\u{1b}[0m"), "    ```\n      : :error::x\n    [0m\n");
+        assert_eq!(block("```\n  ::error::x\r\n\u{1b}[0my"), "    ```\n      : :error::x\n    y\n");
     }
 
     #[test]

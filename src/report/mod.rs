@@ -4,6 +4,7 @@ pub mod audit;
 pub mod baseline;
 pub mod ci_evaluation;
 pub mod ci_log;
+pub mod console;
 pub mod diagnosis;
 pub mod durations;
 pub mod events;
@@ -18,21 +19,12 @@ pub mod reach;
 pub mod refinement;
 pub mod run_events;
 pub mod summary;
+pub mod tally;
 pub mod terminal;
+pub mod verdict;
 pub mod workflow;
 
-use std::io::{ErrorKind, Write};
-
-use crate::sys::{IoContext, Result};
-
-/// Writes a command's result to standard output. A reader that has had enough, such as `head`, is no error.
-pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
-    let mut output = std::io::stdout().lock();
-    match output.write_all(text.as_ref()).and_then(|()| output.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.doing("write to", "standard output"),
-    }
-}
+pub use console::{print, print_exactly, print_json, tell};
 
 /// "1 file", "2 files".
 pub fn count(number: usize, noun: &str) -> String {

@@ -22,6 +22,20 @@ impl Progress {
         self.0.inc(1);
     }
 
+    pub fn set_text(&self, text: String) {
+        self.0.set_message(text);
+    }
+
+    /// Whether there is no terminal to draw on.
+    pub fn is_hidden(&self) -> bool {
+        self.0.is_hidden()
+    }
+
+    /// Takes the line away while `write` runs, so that the two do not mix.
+    pub fn suspend(&self, write: impl FnOnce()) {
+        self.0.suspend(write);
+    }
+
     fn show(bar: ProgressBar, template: &str, text: String) -> Self {
         if sys::is_logging() {
             bar.set_draw_target(ProgressDrawTarget::hidden());

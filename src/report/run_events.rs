@@ -1,18 +1,12 @@
-//! What an execution tells as it goes, and the two ways to show it: lines for a CI log, and text for a person.
+//! What an execution tells as it goes, and its lines in a CI log.
 
-use std::io::Write;
-
-use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
 
+use super::{console, tally::Finished};
 use crate::formats::{
-    execution::{Attempt, ExecutionReceipt, Outcome, Stage, StageTiming, Status, TestCounts},
+    execution::{Attempt, ExecutionReceipt, Stage, StageTiming, Status},
     partitions::Fragment,
 };
-
-const GOOD: Style = AnsiColor::Green.on_default().bold();
-const BAD: Style = AnsiColor::Red.on_default().bold();
-const STACK_LINES: usize = 8;
 
 /// Called from several threads.
 pub type Events<'a> = &'a (dyn Fn(&RunEvent) + Sync);
@@ -45,6 +39,20 @@ pub enum RunEvent<'a> {
         fragment: &'a Fragment,
         name: &'a str,
     },
+    /// The runner has printed that more tests have ended.
+    TestsProgress {
+        fragment: &'a Fragment,
+        finished: Finished,
+    },
+    WaitsForDebugger {
+        fragment: &'a Fragment,
+        process_id: u32,
+    },
+    /// A collector's file, such as a coverage report, has been put where `dotnet test` leaves it.
+    Collected {
+        fragment: &'a Fragment,
+        file: &'a Utf8Path,
+    },
     FragmentEnd {
         partition: u32,
         fragment: &'a Fragment,
@@ -61,7 +69,7 @@ pub enum RunEvent<'a> {
 
 /// Writes `etp test-execution event="..." key="value"` lines to standard error.
 pub fn log(event: &RunEvent) {
-    let _ = std::io::stderr().write_all(log_lines(event).as_bytes());
+    console::tell(log_lines(event));
 }
 
 fn log_lines(event: &RunEvent) -> String {
@@ -82,6 +90,12 @@ fn log_lines(event: &RunEvent) -> String {
         }
         RunEvent::TestFailing { fragment, name } => {
             line("test-failing", &[("fragment", &fragment.id), ("test", &name)])
+        }
+        // A log gets the sum over all processes, now and then.
+        RunEvent::TestsProgress { .. } => String::new(),
+        RunEvent::Collected { fragment, file } => line("collected", &[("fragment", &fragment.id), ("file", &file)]),
+        RunEvent::WaitsForDebugger { fragment, process_id } => {
+            line("waits-for-debugger", &[("fragment", &fragment.id), ("processId", &process_id)])
         }
         RunEvent::FragmentEnd { partition, fragment, attempt, folder } => {
             fragment_end(partition, &fragment.id, attempt, folder)
@@ -119,6 +133,7 @@ fn fragment_end(partition: u32, id: &str, attempt: &Attempt, folder: &Utf8Path) 
             ("test", &failure.name),
             ("message", &failure.message),
             ("stackTrace", &failure.stack_trace),
+            ("output", &failure.output),
         ];
         lines += &line("test-failure", &fields);
     }
@@ -160,83 +175,8 @@ pub fn event_line(source: &str, event: &str, fields: &[Field]) -> String {
     format!("etp {source} event=\"{event}\"{fields}\n")
 }
 
-/// Writes results to standard output, and what is only news of progress to standard error.
-pub fn show(event: &RunEvent) {
-    let _ = match *event {
-        RunEvent::Warning { text } => writeln!(anstream::stderr(), "warning: {text}"),
-        RunEvent::TestFailing { fragment, name } => {
-            writeln!(anstream::stderr(), "{BAD}failing{BAD:#} {} in {}", plain(name), fragment.id)
-        }
-        RunEvent::FragmentEnd { fragment, attempt, folder, .. } => {
-            anstream::stdout().write_all(describe(fragment, attempt, folder).as_bytes())
-        }
-        RunEvent::ExecutionEnd { receipt } => writeln!(anstream::stdout(), "\n{}", conclusion(receipt)),
-        _ => Ok(()),
-    };
-}
-
-fn describe(fragment: &Fragment, attempt: &Attempt, folder: &Utf8Path) -> String {
-    let indented =
-        |text: &str, most| plain(text).lines().take(most).map(|line| format!("    {line}\n")).collect::<String>();
-    let (name, outcome) = (&fragment.id, attempt.outcome_reason);
-    let news = match outcome {
-        Outcome::Passed | Outcome::TestsFailed => counts(attempt.tests),
-        _ => outcome.to_string(),
-    };
-    let mut text =
-        format!("{} {name}: {news} in {}\n", label(outcome.status()), seconds(attempt.window.elapsed_milliseconds));
-    for failure in &attempt.failures {
-        text += &format!("  {BAD}{}{BAD:#}\n", plain(&failure.name).replace('\n', " "));
-        text += &(indented(&failure.message, usize::MAX) + &indented(&failure.stack_trace, STACK_LINES));
-    }
-    if attempt.failures_truncated {
-        text += &format!("  and {} more\n", attempt.tests.failed - attempt.failures.len());
-    }
-    if let [first, rest @ ..] = &attempt.excused_tests[..] {
-        let more = if rest.is_empty() { String::new() } else { format!(", and {} more", rest.len()) };
-        text += &format!("  not run: {} ({}){more}\n", first.name, first.reason);
-    }
-    text += &indented(attempt.detail.as_deref().unwrap_or_default(), usize::MAX);
-    if outcome.status() == Status::Failed && !attempt.command.is_empty() {
-        text += &format!("  logs: {folder}\n");
-    }
-    text
-}
-
-fn conclusion(receipt: &ExecutionReceipt) -> String {
-    let unfinished = |attempt: &&Attempt| !matches!(attempt.outcome_reason, Outcome::Passed | Outcome::TestsFailed);
-    let broken = receipt.fragments().filter_map(|fragment| fragment.attempts.last()).filter(unfinished).count();
-    let broken = broken + receipt.fail_fast.as_ref().map_or(0, |stop| stop.not_started_fragments.len());
-    let note =
-        if broken > 0 { format!("; test processes that did not finish their tests: {broken}") } else { String::new() };
-    format!(
-        "{} {} in {}{note}",
-        label(receipt.status),
-        counts(receipt.test_counts()),
-        seconds(receipt.window.elapsed_milliseconds)
-    )
-}
-
-fn label(status: Status) -> String {
-    match status {
-        Status::Succeeded => format!("{GOOD}PASS{GOOD:#}"),
-        Status::Failed => format!("{BAD}FAIL{BAD:#}"),
-        Status::Cancelled => "STOP".to_owned(),
-    }
-}
-
-fn counts(TestCounts { passed, failed, skipped }: TestCounts) -> String {
-    let others = [(failed, "failed"), (skipped, "skipped")].into_iter().filter(|&(count, _)| count > 0);
-    others.fold(format!("{passed} passed"), |text, (count, word)| format!("{text}, {count} {word}"))
-}
-
 pub fn seconds(milliseconds: u64) -> String {
     format!("{:.1} s", milliseconds as f64 / 1000.0)
-}
-
-/// A test's text without the characters that steer a terminal.
-fn plain(text: &str) -> String {
-    text.chars().filter(|&c| !c.is_control() || c == '\n' || c == '\t').collect()
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! The summaries of a workflow run: what ran, why, and what that saved.
 
 use super::{
-    count,
-    markdown::{block, code, duration, inert, table},
+    audit, count,
+    markdown::{block, code, duration, table},
     summary,
 };
 use crate::formats::{
+    audit::Audit,
     build_outputs::{Compilation, CompileOutcome, OutputManifest},
     execution::TestCounts,
     lanes::LaneReceipt,
@@ -22,8 +23,8 @@ pub fn plan_summary(selection: &SelectionManifest, inputs: &EffectivePlanInputs)
     format!("## Affected tests: planned\n\n{}{}", block(&summary::render(selection)), plan_inputs(inputs))
 }
 
-/// `selection` is the one that was to run.
-pub fn run_summary(receipt: &WorkflowReceipt, selection: &SelectionManifest) -> String {
+/// `selection` is the one that was to run, and `shadow` what a shadow run found of its plan.
+pub fn run_summary(receipt: &WorkflowReceipt, selection: &SelectionManifest, shadow: Option<&Audit>) -> String {
     let reasons: String = diagnosis(receipt).iter().map(|line| format!("- {line}\n")).collect();
     let details = [
         times(receipt),
@@ -37,6 +38,9 @@ pub fn run_summary(receipt: &WorkflowReceipt, selection: &SelectionManifest) -> 
         format!("## Affected tests: {}\n\n{}\n", verdict(receipt), outcome(receipt)),
         if reasons.is_empty() { reasons } else { format!("\n{reasons}") },
         failures(receipt),
+        shadow
+            .map(|found| format!("\n### The plan against the whole suite\n\n{}", block(&audit::audit(found))))
+            .unwrap_or_default(),
         format!("\n### What was selected, and why\n\n{}", block(&summary::render(selection))),
         savings(&receipt.savings),
         format!("\n<details><summary>Timings and inputs</summary>\n{}\n</details>\n", details.concat()),
@@ -61,13 +65,13 @@ pub fn conclusion(receipt: &WorkflowReceipt) -> String {
 pub fn build_failure(step: &BuildStep, logs: &str) -> String {
     let Some(first) = step.errors.first() else { return String::new() };
     let more = if step.errors.len() > 1 { format!(", and {} more", step.errors.len() - 1) } else { String::new() };
-    format!("The build failed in {}{more}:\n  {}\nThe log and the binlog are in {logs}\n", step.phase, inert(first))
+    format!("The build failed in {}{more}:\n  {first}\nThe log and the binlog are in {logs}\n", step.phase)
 }
 
 /// For standard error.
 pub fn output_reuse(OutputManifest { mode, compilations, .. }: &OutputManifest) -> String {
     let tally = |&outcome| format!(" {outcome}={}", compilations.iter().filter(|it| it.outcome == outcome).count());
-    let cause = |it: &Compilation| Some(inert(&format!("  {} is not reusable: {}\n", it.project, it.detail.as_ref()?)));
+    let cause = |it: &Compilation| Some(format!("  {} is not reusable: {}\n", it.project, it.detail.as_ref()?));
     let causes = String::from_iter(compilations.iter().filter_map(cause));
     format!("etp-build-outputs: mode={mode}{}\n{causes}", String::from_iter(CompileOutcome::ALL.iter().map(tally)))
 }
@@ -137,6 +141,7 @@ fn diagnosis(receipt: &WorkflowReceipt) -> Vec<String> {
             Some(file) => format!("{} changed during the run. Commit or ignore it to certify a run.", code(file)),
             None => "the checkout had uncommitted files. Commit or ignore them to certify a run.".into(),
         },
+        Uncertified::Limited => "it left tests out. Plan without --filter and --framework to certify a run.".into(),
         Uncertified::LocalBaseline => "it started from an imported baseline.".into(),
         Uncertified::Local => "this was a local run. Leave out --local to certify one.".into(),
     };

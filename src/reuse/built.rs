@@ -55,6 +55,7 @@ impl GreenRun {
         Reason::RunLocalBaseline.unless(baseline.local_baseline.is_none(), "the run used an imported baseline")?;
         Reason::RunLocal.unless(!receipt.run.local, "the run was local")?;
         Reason::RunDirty.unless(!receipt.run.dirty, "the run tested uncommitted work")?;
+        Reason::RunNotGreen.unless(!receipt.run.is_limited(), "--filter or --framework left tests out of the run")?;
         Reason::RunNotGreen.unless(receipt.certified && receipt.status == RunStatus::Succeeded, "the run failed")?;
 
         // A snapshot of another build graph was only compared with, and cannot stand in for a project.

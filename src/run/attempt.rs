@@ -12,8 +12,9 @@ use super::{
     Executor,
     absence::Comparison,
     clock::Stopwatch,
+    controls,
     dialect::{Host, Launch, vstest_console},
-    listing,
+    listing, picking,
     prepare::{Module, Unrunnable},
     trace,
     verdict::{Exit, compare},
@@ -25,7 +26,7 @@ use crate::{
         partition_settings::{TestEnvironment, WatchdogPolicy},
         partitions::Fragment,
     },
-    model::{RepoPath, project::TestFramework, test_result::TestResult},
+    model::{RepoPath, project::TestFramework, test_filter::TestFilter, test_result::TestResult},
     report::run_events::RunEvent,
     sys::{self, Error, IoContext, ProcessScope, Result},
 };
@@ -69,14 +70,15 @@ impl Bench<'_> {
         let evidence = RepoPath::new(&format!("partition-{partition}/fragment-{ordinal}/attempt-{number}"));
         let folder = evidence.under(self.results_directory);
         tried.attempt.evidence_directory = evidence;
-        let on_failing = |name: &str| events(&RunEvent::TestFailing { fragment, name });
         let time_limit = self.executor.options.time_limit;
-        let watch =
-            Watch { scope: self.scope, policy: self.watchdog, time_limit, fragment, stop, on_failing: &on_failing };
+        let watch = Watch { scope: self.scope, policy: self.watchdog, time_limit, fragment, stop, events };
 
         let verdict = task.module.clone().and_then(|module| {
-            let launch = Launch { fragment, module: &module, workspace: self.executor.workspace, folder: &folder };
-            self.launch(task, &launch, &watch, &mut tried)
+            let workspace = self.executor.workspace;
+            let run_settings = fragment.run_settings.as_ref().map(|path| path.under(workspace));
+            let run_settings = run_settings.as_deref();
+            let launch = Launch { fragment, module: &module, workspace, run_settings, folder: &folder };
+            self.launch_with_controls(task, &launch, &watch, &mut tried)
                 .unwrap_or_else(|error| Err((Outcome::LaunchFailed, error.to_string())))
         });
         let attempt = &mut tried.attempt;
@@ -94,19 +96,75 @@ impl Bench<'_> {
         tried
     }
 
-    fn launch(&self, task: &Task, launch: &Launch, watch: &Watch, tried: &mut Tried) -> Result<Result<(), Unrunnable>> {
+    fn launch_with_controls(
+        &self,
+        task: &Task,
+        launch: &Launch,
+        watch: &Watch,
+        tried: &mut Tried,
+    ) -> Result<Result<(), Unrunnable>> {
         fs::create_dir_all(launch.folder).doing("create", launch.folder)?;
+        let controlled = controls::apply(self.executor, launch)?;
+        let run_settings = controlled.run_settings.as_deref();
+        let launch = Launch { fragment: &controlled.fragment, run_settings, ..*launch };
+        let verdict = match controlled.unread_filter {
+            Some(filter) => self.launch_matching(task, &launch, filter, watch, tried)?,
+            None => self.launch(task, &launch, watch, tried)?,
+        };
+        if let Some(delivery) = &controlled.delivery {
+            for file in delivery.copy_from(launch.folder)? {
+                (self.executor.events)(&RunEvent::Collected { fragment: task.fragment, file: &file });
+            }
+        }
+        Ok(verdict)
+    }
+
+    /// Has the runner list its tests, and launches those that match.
+    fn launch_matching(
+        &self,
+        task: &Task,
+        launch: &Launch,
+        filter: &TestFilter,
+        watch: &Watch,
+        tried: &mut Tried,
+    ) -> Result<Result<(), Unrunnable>> {
+        let mut command = self.command(launch)?;
+        command.args(picking::listing_arguments(launch)?);
+        let list = launch.folder.join("cases.json");
+        let ended = watch.run(command, &list, &launch.folder.join("cases.log"))?;
+        let status = match record(&ended, &mut tried.attempt) {
+            Ok(status) => status,
+            Err(stopped) => return Ok(Err(stopped)),
+        };
+        let cases = picking::cases(launch.fragment.runner.framework, &sys::decode_text(&sys::read(&list)?));
+        let Some(cases) = cases.filter(|_| status.success()) else {
+            let cause = ended.crash.or(ended.first_line).unwrap_or_else(|| status.to_string());
+            let advice = "update the test framework, or give its own filter after --";
+            let detail = format!("the runner did not list its tests, which --filter needs; {advice}. It said: {cause}");
+            return Ok(Err((Outcome::RunnerFailed, detail)));
+        };
+        match picking::pick(launch.fragment, &cases, filter, launch.folder)? {
+            Some(fragment) => self.launch(task, &Launch { fragment: &fragment, ..*launch }, watch, tried),
+            None => Ok(compare(&self.comparison(task, launch, true), tried)),
+        }
+    }
+
+    fn comparison<'a>(&self, task: &'a Task, launch: &Launch<'a>, has_own_filter: bool) -> Comparison<'a> {
+        Comparison {
+            fragment: task.fragment,
+            module: launch.module,
+            siblings: &task.siblings,
+            has_user_filter: has_own_filter || self.executor.options.filter.is_some(),
+        }
+    }
+
+    fn launch(&self, task: &Task, launch: &Launch, watch: &Watch, tried: &mut Tried) -> Result<Result<(), Unrunnable>> {
         let ids = match self.list_ids(launch, watch)? {
             Ok(ids) => ids,
             Err(ended) => return Ok(record(&ended, &mut tried.attempt).map(drop)),
         };
         let invocation = launch.invocation(ids.as_deref())?;
-        let comparison = Comparison {
-            fragment: task.fragment,
-            module: launch.module,
-            siblings: &task.siblings,
-            has_user_filter: invocation.has_user_filter,
-        };
+        let comparison = self.comparison(task, launch, invocation.has_user_filter);
         if ids.is_some_and(|ids| ids.is_empty()) {
             // With no id there would be no filter, and everything would run.
             return Ok(compare(&comparison, tried));

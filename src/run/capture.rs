@@ -11,13 +11,13 @@ use std::{
 
 use camino::Utf8Path;
 
+use super::{crash::Crash, news::News};
 use crate::sys::{IoContext, Result};
 
 /// A log keeps this much of the start of the output, and `TAIL` of its end.
 const HEAD: u64 = 32 << 20;
 const TAIL: usize = 64 << 10;
 const LINE_LIMIT: usize = 1000;
-const MOST_ANNOUNCED: usize = 100;
 
 pub struct Capture {
     state: Arc<Mutex<State>>,
@@ -32,8 +32,8 @@ struct State {
     last_output: Option<Instant>,
     line: Vec<u8>,
     first_line: Option<String>,
-    failing: Vec<String>,
-    announced: usize,
+    news: News,
+    crash: Crash,
     fault: Option<io::Error>,
     finished: bool,
 }
@@ -47,8 +47,8 @@ impl Capture {
             last_output: None,
             line: Vec::new(),
             first_line: None,
-            failing: Vec::new(),
-            announced: 0,
+            news: News::default(),
+            crash: Crash::default(),
             fault: None,
             finished: false,
         };
@@ -74,9 +74,13 @@ impl Capture {
         self.state().first_line.clone()
     }
 
-    /// The tests that the runner has called failed since the last call. Only its report is taken as proof.
-    pub fn take_failing(&self) -> Vec<String> {
-        std::mem::take(&mut self.state().failing)
+    /// Lends out what the runner has said so far. The output is not read meanwhile, so `read` must be quick.
+    pub fn with_news<T>(&self, read: impl FnOnce(&mut News) -> T) -> T {
+        read(&mut self.state().news)
+    }
+
+    pub fn crash(&self) -> Option<String> {
+        self.state().crash.text()
     }
 
     /// Completes the log, and returns the last lines.
@@ -129,33 +133,9 @@ impl State {
                 let bytes = std::mem::take(&mut self.line);
                 let line = String::from_utf8_lossy(&bytes);
                 self.first_line.get_or_insert_with(|| line.trim().to_owned());
-                if let Some(name) = failing_test(&line).filter(|_| self.announced < MOST_ANNOUNCED) {
-                    self.announced += 1;
-                    self.failing.push(name.to_owned());
-                }
+                self.news.hear(&line);
+                self.crash.hear(&line);
             }
         }
-    }
-}
-
-/// Knows the English line of xUnit's runner, of VSTest and of Microsoft Testing Platform.
-fn failing_test(line: &str) -> Option<&str> {
-    let line = line.trim_end();
-    let xunit = line.strip_prefix("    ").and_then(|rest| rest.strip_suffix(" [FAIL]"));
-    let vstest = || Some(line.strip_prefix("  Failed ")?.rsplit_once(" [")?.0);
-    let mtp = || Some(line.strip_prefix("failed ")?.strip_suffix("s)")?.rsplit_once(" (")?.0);
-    xunit.or_else(vstest).or_else(mtp)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_runner_announces_a_failure_once() {
-        let output = "    N.C.Fails [FAIL]\r\n[xUnit.net 00:00:00.23]     N.C.Fails [FAIL]\n  Failed N.C.Rows(a: [1]) [< 1 ms]\n\
-                      failed Rows (2) (1s 2ms)\n  failed: 2\nfailed to connect (again)";
-        let names: Vec<_> = output.lines().filter_map(failing_test).collect();
-        assert_eq!(names, ["N.C.Fails", "N.C.Rows(a: [1])", "Rows (2)"]);
     }
 }

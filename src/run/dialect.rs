@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::{
     mtp_arguments::{self, FILTER, TREE_FILTER},
     runsettings::RunSettings,
-    trace,
+    trace, verbosity,
 };
 use crate::{
     formats::partitions::Fragment,
@@ -35,6 +35,8 @@ pub struct Launch<'a> {
     pub fragment: &'a Fragment,
     pub module: &'a Utf8Path,
     pub workspace: &'a Utf8Path,
+    /// The fragment's own, or a file that has the user's controls too.
+    pub run_settings: Option<&'a Utf8Path>,
     /// Where the filter, the logs and the reports go.
     pub folder: &'a Utf8Path,
 }
@@ -50,11 +52,11 @@ pub struct Invocation {
 
 impl Launch<'_> {
     pub fn host(&self) -> Host {
-        let Fragment { runner, run_settings, mtp_arguments, .. } = self.fragment;
+        let Fragment { runner, mtp_arguments, .. } = self.fragment;
         match (runner.framework, runner.platform) {
             // Only VSTest applies a .runsettings file to xUnit.
             (TestFramework::XunitV3, _)
-                if run_settings.is_some() && self.has_beside(XUNIT_ADAPTER) && self.has_beside(TEST_HOST) =>
+                if self.run_settings.is_some() && self.has_beside(XUNIT_ADAPTER) && self.has_beside(TEST_HOST) =>
             {
                 Host::VsTest
             }
@@ -74,19 +76,22 @@ impl Launch<'_> {
 
     /// Writes the files that the arguments name. `ids`, where the runner listed them, replace the filter.
     pub fn invocation(&self, ids: Option<&[String]>) -> Result<Invocation> {
-        let user_settings = self.fragment.run_settings.as_ref().map(|path| path.under(self.workspace));
+        let user_settings = self.run_settings.map(Utf8Path::to_owned);
         let settings = user_settings.as_deref().map(RunSettings::read).transpose()?.unwrap_or_default();
         let reads_settings = self.host() == Host::VsTest
             || matches!(self.fragment.runner.framework, TestFramework::MsTest | TestFramework::NUnit);
         let has_user_filter = reads_settings && settings.has_filter_for(self.fragment.runner.framework)
             || self.host() != Host::VsTest && mtp_arguments::has_filter(&self.fragment.mtp_arguments);
-        let (arguments, report) = match (self.host(), self.fragment.runner.framework) {
+        let (mut arguments, report) = match (self.host(), self.fragment.runner.framework) {
             (Host::Xunit, _) => self.xunit()?,
             (Host::VsTest, _) => self.vstest(settings)?,
             (Host::Mtp, TestFramework::XunitV3) => self.xunit_on_mtp()?,
             (Host::Mtp, TestFramework::NUnit) => self.nunit_on_mtp(settings)?,
             (Host::Mtp, _) => self.mtp(ids, user_settings)?,
         };
+        if self.host() != Host::Xunit {
+            arguments.extend(verbosity::arguments(self));
+        }
         Ok(Invocation { arguments, report, has_user_filter })
     }
 
@@ -100,6 +105,7 @@ impl Launch<'_> {
     fn xunit(&self) -> Result<Started> {
         let report = self.folder.join("report.xml");
         let mut lines = words(["-noColor", "-xml", report.as_str()]);
+        lines.extend(verbosity::arguments(self));
         if self.fragment.report_trx {
             lines.extend(words(["-trx", self.folder.join(TRX).as_str()]));
         }

@@ -12,6 +12,7 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{
+    RunnerArguments,
     attempt::{Bench, Task},
     clock::Stopwatch,
     pool::{Drained, Pool},
@@ -26,7 +27,7 @@ use crate::{
         partition_settings::TestEnvironment,
         partitions::{Fragment, Partition, PartitionManifest},
     },
-    model::test_result::TestResult,
+    model::{test_filter::TestFilter, test_result::TestResult},
     msbuild::Dotnet,
     report::run_events::{Events, RunEvent},
     sys::{self, Error, IoContext, ProcessScope, Result},
@@ -60,6 +61,11 @@ pub struct Options {
     pub build_max_node_count: Option<u32>,
     pub test_environment: TestEnvironment,
     pub settings: Lookup,
+    /// Of the selected tests, only those that match it run.
+    pub filter: Option<TestFilter>,
+    pub runner_arguments: RunnerArguments,
+    /// Whether each project's own collector is to measure coverage.
+    pub coverage: bool,
     /// For each test process that the settings give no ceiling.
     pub time_limit: Option<Duration>,
     /// Marks the receipt as one that certifies nothing.
@@ -69,6 +75,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether the user has given the runners something that can keep selected tests from running.
+    pub fn may_leave_tests_out(&self) -> bool {
+        self.filter.is_some() || self.runner_arguments.may_filter()
+    }
+
     pub fn max_parallelism(&self) -> usize {
         self.max_parallelism.map_or_else(processor_count, NonZero::get)
     }
@@ -78,6 +89,23 @@ pub struct Execution {
     pub receipt: ExecutionReceipt,
     /// The rows of each fragment's last attempt, by the fragment's id.
     pub results: BTreeMap<String, Vec<TestResult>>,
+}
+
+impl Execution {
+    /// From the reports that a receipt names. `folder` is the one that holds the receipt.
+    pub fn read(receipt: ExecutionReceipt, folder: &Utf8Path) -> Result<Self> {
+        let mut results = BTreeMap::new();
+        for fragment in receipt.fragments() {
+            if let Some(report) = fragment.attempts.last().and_then(|attempt| attempt.report.as_ref()) {
+                results.insert(fragment.id.clone(), super::results::read(&report.under(folder))?);
+            }
+        }
+        Ok(Self { receipt, results })
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = &TestResult> {
+        self.results.values().flatten()
+    }
 }
 
 impl Executor<'_> {

@@ -13,6 +13,7 @@ use crate::{
 const SIZE_LIMIT: u64 = 256 << 20;
 /// Of a message or stack trace. The report keeps the rest.
 const TEXT_LIMIT: usize = 4000;
+const OUTPUT_LIMIT: usize = 16_000;
 
 pub fn read(path: &Utf8Path) -> Result<Vec<TestResult>> {
     if path.extension() == Some(trace::EXTENSION) {
@@ -66,6 +67,7 @@ fn trx(root: &Element) -> Vec<TestResult> {
             milliseconds: clock_milliseconds(attribute(result, "duration")),
             message: text(result, &["Output", "ErrorInfo", "Message"]),
             stack_trace: text(result, &["Output", "ErrorInfo", "StackTrace"]),
+            output: result.child("Output").map(printed).unwrap_or_default(),
         }
     };
     // A result with inner results only sums them up.
@@ -87,6 +89,7 @@ fn xunit(root: &Element) -> Vec<TestResult> {
         milliseconds: milliseconds(attribute(test, "time")),
         message: without_backslash_escapes(&(text(test, &["failure", "message"]) + &text(test, &["reason"]))),
         stack_trace: text(test, &["failure", "stack-trace"]),
+        output: without_backslash_escapes(&printed(test)),
     };
     named(root, "assembly").flat_map(|assembly| named(assembly, "test").map(move |test| row(assembly, test))).collect()
 }
@@ -107,6 +110,7 @@ fn nunit(element: &Element, assembly: &str, fixture: &str) -> Vec<TestResult> {
             milliseconds: milliseconds(attribute(element, "duration")),
             message: text(element, &["failure", "message"]) + &text(element, &["reason", "message"]),
             stack_trace: text(element, &["failure", "stack-trace"]),
+            output: printed(element),
         }];
     }
     let (assembly, fixture) = match attribute(element, "type") {
@@ -133,6 +137,7 @@ fn junit(root: &Element) -> Vec<TestResult> {
             milliseconds: milliseconds(attribute(case, "time")),
             message: failure.map(|failure| clip(attribute(failure, "message"))).unwrap_or_default(),
             stack_trace: failure.map(|failure| clip(&failure.text)).unwrap_or_default(),
+            output: printed(case),
         }
     };
     named(root, "testcase").map(row).collect()
@@ -192,6 +197,22 @@ fn text(element: &Element, path: &[&str]) -> String {
         .try_fold(element, |parent, name| parent.child(name))
         .map(|it| clip(it.text.trim_end()))
         .unwrap_or_default()
+}
+
+/// What a test printed, from the children in which each kind of report has that.
+fn printed(parent: &Element) -> String {
+    const STREAMS: [&str; 7] = ["StdOut", "StdErr", "DebugTrace", "TextMessages", "output", "system-out", "system-err"];
+    let streams = parent.children.iter().filter(|child| STREAMS.iter().any(|name| child.is(name)));
+    let pieces = streams.flat_map(Element::descendants).map(|element| element.text.trim_end());
+    clip_start(&Vec::from_iter(pieces.filter(|piece| !piece.is_empty())).join("\n"))
+}
+
+/// Keeps the end of a test's output, which is nearest to its failure.
+pub(super) fn clip_start(output: &str) -> String {
+    match output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_LIMIT)) {
+        0 => output.to_owned(),
+        start => format!("[cut short] {}", &output[start..]),
+    }
 }
 
 pub(super) fn clip(text: &str) -> String {

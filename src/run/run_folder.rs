@@ -4,7 +4,10 @@ use std::{fs, time::Duration};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::sys::{self, Digest, Error, IoContext, Lock, Result};
+use crate::{
+    report,
+    sys::{self, Digest, Error, IoContext, Lock, Result},
+};
 
 /// Where the last `etp test` of a checkout that ran tests left its logs.
 pub fn last_run_folder(workspace: &Utf8Path) -> Option<Utf8PathBuf> {
@@ -16,7 +19,7 @@ pub fn lock_checkout(workspace: &Utf8Path) -> Result<Option<Lock>> {
     let file = last_run_folder(workspace).map(|folder| folder.with_file_name("lock"));
     let Some((file, Ok(free))) = file.as_ref().map(|file| (file, Lock::try_acquire(file))) else { return Ok(None) };
     let wait = || {
-        eprintln!("Waiting for another etp in this checkout to finish");
+        report::tell("Waiting for another etp in this checkout to finish");
         Lock::acquire(file, Duration::from_secs(3600))
     };
     free.map_or_else(wait, Ok).map(Some)

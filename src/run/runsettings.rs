@@ -54,6 +54,15 @@ impl RunSettings {
         child(child(&mut self.0, section), key).text = value.to_owned();
     }
 
+    pub fn find(&self, path: &[&str]) -> Option<&Element> {
+        path.iter().try_fold(&self.0, |parent, name| parent.child(name))
+    }
+
+    /// It is made if it is missing.
+    pub fn element(&mut self, path: &[&str]) -> &mut Element {
+        path.iter().fold(&mut self.0, |parent, name| child(parent, name))
+    }
+
     pub fn to_xml(&self) -> String {
         xml(&self.0)
     }

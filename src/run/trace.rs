@@ -4,7 +4,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::results::{clip, clock_milliseconds, clr_class};
+use super::results::{clip, clip_start, clock_milliseconds, clr_class};
 use crate::model::test_result::{TestOutcome, TestResult};
 
 pub const EXTENSION: &str = "diag";
@@ -60,7 +60,16 @@ fn row(message: &str) -> Option<TestResult> {
         milliseconds: between(properties, " Duration = ", " ").map_or(0.0, clock_milliseconds),
         message: clip(if reason.is_empty() { thrown.trim_end() } else { reason }),
         stack_trace: clip(stack.trim_start_matches('\n').trim_end()),
+        output: printed(properties),
     })
+}
+
+fn printed(properties: &str) -> String {
+    let stream = |name: &str| {
+        let (_, rest) = properties.split_once(&format!("{name}Property {{ {name} = "))?;
+        Some(rest.split_once(" }, ")?.0.trim_end())
+    };
+    clip_start(&Vec::from_iter(["StandardOutput", "StandardError"].into_iter().filter_map(stream)).join("\n"))
 }
 
 fn between<'a>(text: &'a str, before: &str, after: &str) -> Option<&'a str> {

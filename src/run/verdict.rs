@@ -57,7 +57,7 @@ impl Exit<'_> {
         summarize(tried);
         let compared = compare(comparison, tried);
         if tried.attempt.tests.failed > 0 {
-            return Err((Outcome::TestsFailed, String::new()));
+            return Err((Outcome::TestsFailed, self.crash().unwrap_or_default()));
         }
         let fault = if !self.status.success() && !found_no_tests {
             self.failure()
@@ -72,6 +72,13 @@ impl Exit<'_> {
         Err(fault)
     }
 
+    fn crash(&self) -> Option<String> {
+        // A process that a test started may have crashed too, and the runner then ends in its usual way.
+        let is_usual_end = self.host != Host::VsTest && matches!(self.status.code(), Some(0..=2));
+        let cause = self.ended.crash.as_ref().filter(|_| !is_usual_end)?;
+        Some(format!("the test host crashed: {cause}"))
+    }
+
     fn failure(&self) -> Unrunnable {
         let Ended { first_line, last_lines, .. } = self.ended;
         let is_refusal = self.host == Host::Mtp && self.status.code() == Some(MTP_BAD_ARGUMENTS);
@@ -84,6 +91,9 @@ impl Exit<'_> {
         }
         if last_lines.iter().any(|line| RUNTIME_ERRORS.iter().any(|error| line.contains(error))) {
             return (Outcome::RuntimeMissing, NO_RUNTIME.to_owned());
+        }
+        if let Some(crash) = self.crash() {
+            return (Outcome::RunnerFailed, crash);
         }
         let last = &last_lines[last_lines.len().saturating_sub(16)..];
         (Outcome::RunnerFailed, format!("the runner ended with {}. Its last lines:\n{}", self.status, last.join("\n")))
@@ -101,6 +111,7 @@ fn summarize(Tried { attempt, results }: &mut Tried) {
         name: it.full_name(),
         message: it.message.clone(),
         stack_trace: it.stack_trace.clone(),
+        output: it.output.clone(),
     };
     attempt.failures = with(TestOutcome::Failed).take(MOST_FAILURES).map(failure).collect();
     attempt.failures_truncated = attempt.tests.failed > MOST_FAILURES;

@@ -9,12 +9,16 @@ use std::{
 
 use camino::Utf8Path;
 
-use super::capture::Capture;
+use super::{capture::Capture, news::Debuggee};
 use crate::{
     formats::{
         execution::{Outcome, WatchdogReport},
         partition_settings::WatchdogPolicy,
         partitions::Fragment,
+    },
+    report::{
+        run_events::{Events, RunEvent},
+        tally::Finished,
     },
     sys::{Error, IoContext, ProcessScope, ProcessTree, Result, Usage},
 };
@@ -34,7 +38,14 @@ pub struct Watch<'a> {
     pub fragment: &'a Fragment,
     /// Why the whole run is stopping, if it is.
     pub stop: &'a dyn Fn() -> Option<Outcome>,
-    pub on_failing: &'a dyn Fn(&str),
+    pub events: Events<'a>,
+}
+
+/// What has been passed on of a runner's news.
+#[derive(Default)]
+struct Told {
+    finished: Finished,
+    debuggee: Option<Debuggee>,
 }
 
 pub struct Ended {
@@ -43,6 +54,8 @@ pub struct Ended {
     pub usage: Usage,
     pub first_line: Option<String>,
     pub last_lines: Vec<String>,
+    /// What the runtime said, if it ended a process.
+    pub crash: Option<String>,
     pub watchdog: Option<WatchdogReport>,
 }
 
@@ -61,11 +74,14 @@ impl Watch<'_> {
         let mut watchdog = Watchdog::new(self.policy, self.fragment);
         let mut cause = None;
         watchdog.ceiling = watchdog.ceiling.or(self.time_limit);
+        let mut told = Told::default();
         let status = tree.wait(|tree| {
-            for name in stdout.take_failing() {
-                (self.on_failing)(&name);
+            self.pass_on(&stdout, tree, &mut told);
+            cause = (self.stop)();
+            // Under a debugger, a process may stand still for as long as its user likes.
+            if cause.is_none() && told.debuggee.is_none() {
+                cause = watchdog.check(tree, stdout.last_output().max(stderr.last_output()));
             }
-            cause = (self.stop)().or_else(|| watchdog.check(tree, stdout.last_output().max(stderr.last_output())));
             cause.is_some()
         });
         let status = status.map_err(failed)?.ok_or(cause.unwrap_or(Outcome::Interrupted));
@@ -75,7 +91,28 @@ impl Watch<'_> {
             stderr
                 .append(&format!("[etp watchdog] {outcome} after {} ms", report.threshold_milliseconds), stderr_log)?;
         }
-        Ok(Ended { status, usage: tree.usage(), first_line: stdout.first_line(), last_lines, watchdog: report })
+        let first_line = stdout.first_line();
+        Ok(Ended { status, usage: tree.usage(), first_line, last_lines, crash: stderr.crash(), watchdog: report })
+    }
+
+    fn pass_on(&self, stdout: &Capture, tree: &ProcessTree, told: &mut Told) {
+        let fragment = self.fragment;
+        let (failing, finished, debuggee) =
+            stdout.with_news(|news| (std::mem::take(&mut news.failing), news.finished, news.debuggee));
+        for name in &failing {
+            (self.events)(&RunEvent::TestFailing { fragment, name });
+        }
+        if finished != told.finished {
+            (self.events)(&RunEvent::TestsProgress { fragment, finished });
+        }
+        if let Some(waiting) = debuggee.filter(|_| debuggee != told.debuggee) {
+            let process_id = match waiting {
+                Debuggee::Runner => tree.id(),
+                Debuggee::Process(id) => id,
+            };
+            (self.events)(&RunEvent::WaitsForDebugger { fragment, process_id });
+        }
+        *told = Told { finished, debuggee };
     }
 }
 

@@ -4,7 +4,7 @@ use std::{
     env,
     ffi::OsString,
     fs::File,
-    io::{self, BufRead, BufReader, Write},
+    io::{BufRead, BufReader},
     process::{Command, Stdio},
     time::Duration,
 };
@@ -91,8 +91,8 @@ async fn exchange(session: &Session, call: Option<Call>) -> Result<u8> {
     protocol.send(&mut stream, &ClientMessage { token, call }).await.map_err(died)?;
     loop {
         match protocol.receive(&mut stream).await.map_err(died)? {
-            Reply::Output(bytes) => report::print(bytes)?,
-            Reply::Errors(bytes) => drop(io::stderr().write_all(&bytes)),
+            Reply::Output(bytes) => report::print_exactly(&bytes)?,
+            Reply::Errors(bytes) => report::console::tell_exactly(&bytes),
             Reply::Exit(code) => return Ok(code),
             Reply::Refused(cause) => return Err(fault(cause)),
         }

@@ -12,7 +12,7 @@ use tracing_subscriber::{
     util::SubscriberInitExt,
 };
 
-use super::{Error, Result};
+use super::{Error, Result, inert};
 
 const FILTER_VARIABLE: &str = "ETP_LOG";
 
@@ -33,7 +33,7 @@ pub fn start_logging(verbose: bool) -> Result<()> {
         Error::usage(format!("{FILTER_VARIABLE} is {directives:?} ({error}); set it to info or debug, or unset it"))
     })?;
     let lines = fmt::layer()
-        .with_writer(io::stderr)
+        .with_writer(|| InertStderr)
         .with_timer(time::uptime())
         .with_target(false)
         .with_span_events(FmtSpan::CLOSE)
@@ -48,6 +48,20 @@ pub fn start_logging(verbose: bool) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The log has file names in it. It is handed one whole entry at a time.
+struct InertStderr;
+
+impl io::Write for InertStderr {
+    fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
+        io::stderr().write_all(inert(&String::from_utf8_lossy(entry)).as_bytes())?;
+        Ok(entry.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
 }
 
 /// Whether the current command writes a log, which a progress line would garble.

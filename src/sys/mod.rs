@@ -6,6 +6,7 @@ mod digest;
 mod document;
 mod error;
 mod files;
+mod inert;
 mod interrupt;
 mod lock;
 mod logging;
@@ -26,6 +27,7 @@ pub use files::{
     TemporaryFolder, absolute, future_path, has_entries, keep_new, read, read_at_most, real_path, stage, write_atomic,
     write_new,
 };
+pub use inert::{inert, inert_json};
 pub use interrupt::interrupted;
 pub use lock::Lock;
 pub use logging::{is_logging, start_logging};

@@ -122,7 +122,7 @@ impl Call {
             && self.job.options.mode == ReuseMode::On
         {
             entry.restore(&invocation.outputs)?;
-            return report::print(&entry.header.messages).map(|()| keyed(CompileOutcome::Reused));
+            return report::print_exactly(entry.header.messages.as_ref()).map(|()| keyed(CompileOutcome::Reused));
         }
         let Some(messages) = self.compile()? else { return Ok(keyed(CompileOutcome::Failed)) };
         let fresh = Entry::gather(key, &self.project, &invocation.outputs, messages)?;
@@ -172,7 +172,7 @@ impl Call {
             command.arg(format!("/pathmap:{escaped}={OUTPUTS_ALIAS}"));
         }
         let output = sys::output(command.stderr(Stdio::inherit())).doing("run", &self.compiler)?;
-        report::print(&output.stdout)?;
+        report::print_exactly(&output.stdout)?;
         Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned()))
     }
 

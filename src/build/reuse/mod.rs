@@ -100,7 +100,7 @@ impl Session {
         compilations.sort_by_key(|compilation| (compilation.project.clone(), compilation.key));
         let Options { mode, store } = self.job.options;
         let manifest = OutputManifest { schema_version: OutputsSchema::Current, mode, store, compilations };
-        eprint!("{}", report::workflow::output_reuse(&manifest));
+        report::tell(report::workflow::output_reuse(&manifest));
         sys::write_document(&self.job.run_root.join(MANIFEST), &manifest)
     }
 }

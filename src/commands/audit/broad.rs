@@ -14,13 +14,13 @@ use crate::{
     },
     formats::{
         audit::{Audit, Verdict},
-        execution::Status,
         inputs::InputReason,
         scope::Scope,
         selection::SelectionManifest,
     },
     pipeline::{plan, plan::suite},
     report,
+    run::Execution,
     sys::{self, Error, Result},
 };
 
@@ -60,16 +60,25 @@ pub(super) fn run_all(run: TestRun) -> Result<Finished> {
 }
 
 /// `etp test --shadow`: runs the whole suite, and audits the plan against that run. The status is that of the suite.
-pub fn shadow(run: TestRun, file: Option<&Utf8Path>) -> Result<Status> {
+pub fn shadow(run: TestRun, file: Option<&Utf8Path>) -> Result<Finished> {
     let finished = run_all(run)?;
     // A run that never started, or was cut short, shows nothing about the plan.
     if let Some(execution) = &finished.execution
         && !sys::interrupted()
     {
-        let observed = Observations::of_execution(&finished.selection, execution);
-        let audit = judge(&finished.selection, Some(&observed), None);
+        let audit = of_executions(&finished.selection, std::slice::from_ref(execution));
         output::write(file, &audit)?;
         report::print(format!("\n{}", report::audit::audit(&audit)))?;
     }
-    Ok(finished.status)
+    Ok(finished)
+}
+
+/// Judges a selection by a broader run, which may have been shared out among several executions.
+pub fn of_executions(selection: &SelectionManifest, executions: &[Execution]) -> Audit {
+    let scope = Scope::of(selection);
+    let mut observed = Observations::default();
+    for execution in executions {
+        observed.add_execution(&scope, execution);
+    }
+    judge(selection, Some(&observed), None)
 }

@@ -28,6 +28,7 @@ use crate::{
         self, Context, ContextOptions, Events,
         plan::{Plan, PlanOptions},
     },
+    report,
     report::count,
     run::{self},
     source::mutation::{Mutation, mutations},
@@ -91,12 +92,15 @@ pub fn mutate(options: &MutationOptions) -> Result<Evaluation> {
     targets
         .sort_by_cached_key(|target| Digest::of_value(&(options.seed, target.path.as_str(), &target.mutation.label)).0);
     targets.truncate(options.methods);
-    eprintln!("Running the whole suite in a copy: once as it is, and then for {}", count(targets.len(), "mutation"));
+    report::tell(format!(
+        "Running the whole suite in a copy: once as it is, and then for {}",
+        count(targets.len(), "mutation")
+    ));
     let baseline = lab.baseline(&plan)?;
     let mut trials = Vec::new();
     for (target, number) in targets.iter().zip(1..) {
         let trial = lab.try_out(target, &baseline)?;
-        eprintln!("{number} of {}: {} {}", targets.len(), trial.title, trial.outcome);
+        report::tell(format!("{number} of {}: {} {}", targets.len(), trial.title, trial.outcome));
         trials.push(trial);
     }
     let already_failing = baseline.failing.into_iter().map(|reported| reported.name).collect();

@@ -53,22 +53,25 @@ impl Observations {
     }
 
     pub fn of_execution(selection: &SelectionManifest, execution: &Execution) -> Self {
-        let scope = Scope::of(selection);
         let mut found = Self::default();
+        found.add_execution(&Scope::of(selection), execution);
+        found
+    }
+
+    pub fn add_execution(&mut self, scope: &Scope, execution: &Execution) {
         for fragment in execution.receipt.fragments() {
             let rows = execution.results.get(&fragment.id).map_or(&[][..], Vec::as_slice);
             for row in rows {
-                found.add_row(&scope, Some(&fragment.project_path), row);
+                self.add_row(scope, Some(&fragment.project_path), row);
             }
             let outcome = fragment.attempts.last().map(|attempt| attempt.outcome_reason);
             if let Some(outcome) = outcome.filter(|it| it.status() == Status::Failed && !it.is_infrastructure())
                 && rows.iter().all(|row| row.outcome != TestOutcome::Failed)
             {
                 let name = format!("{} ({})", fragment.project_path.file_stem(), fragment.target_framework);
-                found.add_failed_process(&scope, Some(&fragment.project_path), name, outcome.code());
+                self.add_failed_process(scope, Some(&fragment.project_path), name, outcome.code());
             }
         }
-        found
     }
 
     /// A process that dies names no test, so only a whole project is sure to hold the one that killed it.

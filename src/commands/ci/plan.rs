@@ -123,7 +123,7 @@ impl SelectOptions {
             }
             // Only a project whose classes are known can be split.
             if (self.planning.force_full || saves_too_little) && settings.expand_project_fragments_to_classes {
-                plan.manifest.test_projects = plan.all_tests()?;
+                plan.list_all_tests()?;
             }
             let partitions = pipeline::partition(context, &plan.manifest, history, self.partitioning.count)?;
             notes.add("fragments", partitions.fragments().count());

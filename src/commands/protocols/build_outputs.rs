@@ -7,6 +7,7 @@ use crate::{
     build::reuse::OutputStore,
     commands::output,
     formats::{build_outputs::OutputPublication, publication::ItemReason},
+    report,
     reuse::build_outputs::{self, Destination},
     sys::Result,
 };
@@ -33,10 +34,10 @@ pub fn prune(store: &Utf8Path, max_bytes: u64) -> Result<Answer> {
 }
 
 fn decline(reason: ItemReason) -> Result<Answer> {
-    eprintln!(
+    report::tell(format!(
         "refused: only a certified run that was built with --build-output-reuse and finalized with --defer-publication \
          may publish [{reason}]"
-    );
+    ));
     output::print(&OutputPublication { reason_codes: vec![reason], ..OutputPublication::default() })?;
     Ok(Answer::Declined)
 }

@@ -7,6 +7,7 @@ use crate::{
     build::carriers::{self, Checkout, Requirements, Root},
     model::RepoPath,
     pipeline::{Context, ContextOptions, Events, plan::Survey},
+    report,
     reuse::overlay::check_prepared,
     sys::{self, Result},
 };
@@ -43,12 +44,12 @@ pub fn build_index(options: &BuildIndexOptions) -> Result<Answer> {
     let answer = answer(options.receipt.as_deref(), &inspection, inspection.accepted)?;
     for project in &inspection.projects {
         if let Some(problem) = &project.problem {
-            eprintln!("{}: {problem}", project.path);
+            report::tell(format!("{}: {problem}", project.path));
         }
     }
     if inspection.projects.is_empty() {
-        eprintln!(
-            "no assembly was found; build first, and pass the build's properties with -p or its log with --binlog"
+        report::tell(
+            "no assembly was found; build first, and pass the build's properties with -p or its log with --binlog",
         );
     }
     Ok(answer)

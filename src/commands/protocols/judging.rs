@@ -38,7 +38,7 @@ pub(super) fn answer(file: Option<&Utf8Path>, result: Result<impl Serialize, imp
             Ok(Answer::Accepted)
         }
         Err(Stop::Refused(refusal)) => {
-            eprintln!("refused: {refusal}");
+            report::tell(format!("refused: {refusal}"));
             tell(file, &refusal)?;
             Ok(refusal.reason.into())
         }
@@ -48,11 +48,11 @@ pub(super) fn answer(file: Option<&Utf8Path>, result: Result<impl Serialize, imp
 
 /// The file gets the very bytes that are printed, so it is JSON whatever its extension.
 fn tell(file: Option<&Utf8Path>, document: &impl Serialize) -> Result<()> {
-    let bytes = sys::encode_document(Encoding::Json, document);
+    let json = sys::inert_json(&String::from_utf8_lossy(&sys::encode_document(Encoding::Json, document)));
     if let Some(file) = file {
-        sys::write_atomic(file, &bytes)?;
+        sys::write_atomic(file, json.as_bytes())?;
     }
-    report::print(bytes)
+    report::print_json(json.as_bytes())
 }
 
 impl From<Objection> for Answer {

@@ -21,6 +21,7 @@ use serde::Serialize;
 use super::output;
 use crate::{
     formats::baseline::{Grounds, PublicationDecision},
+    report,
     sys::Result,
 };
 
@@ -57,5 +58,5 @@ fn conclude(
 }
 
 fn report_rejection(grounds: &Grounds) {
-    eprintln!("rejected: {grounds}");
+    report::tell(format!("rejected: {grounds}"));
 }

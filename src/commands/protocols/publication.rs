@@ -3,6 +3,7 @@
 use super::Answer;
 use crate::{
     commands::{output, workflow::publish},
+    report,
     sys::Result,
 };
 
@@ -13,6 +14,6 @@ pub fn publish(options: &publish::Options) -> Result<Answer> {
     if unsettled.is_empty() {
         return Ok(Answer::Accepted);
     }
-    eprintln!("Not published: {}. Mend the cause, then publish again.", unsettled.join(", "));
+    report::tell(format!("Not published: {}. Mend the cause, then publish again.", unsettled.join(", ")));
     Ok(Answer::Incomplete)
 }

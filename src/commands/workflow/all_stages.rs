@@ -33,7 +33,7 @@ pub fn run(options: &RunOptions, lease: &Lease) -> Result<(BuildStatus, Workflow
     let location = plan::plan(&options.plan)?;
     let built = build::build(&location, &BuildStageOptions { stays: true, ..options.build.clone() }, lease)?;
     if built == BuildStatus::Succeeded {
-        test::test(&location, &options.running, lease)?;
+        test::test(&location, &options.running, None, lease)?;
         if sys::interrupted() {
             return Err(Error::Interrupted);
         }

@@ -212,14 +212,22 @@ impl Attempt<'_> {
             return Ok(BuildStatus::Failed);
         }
 
-        let refinement = self.narrow(&selection)?;
+        let shadowed: Option<SelectionManifest> = self.run.root.read_optional(layout::PLANNED_SHADOWED_SELECTION)?;
+        let refinement = self.narrow(shadowed.as_ref().unwrap_or(&selection))?;
         sys::write_document(&self.run.path(layout::REFINEMENT), &refinement.receipt)?;
         self.record.refinement = refinement.receipt.decision;
         if refinement.receipt.decision == Decision::Rejected {
             self.context.events.note(report::refinement::verdict(&refinement.receipt));
             return Ok(BuildStatus::Rejected);
         }
-        self.bind(&refinement.manifest, refinement.manifest.selections != planned.selections)?;
+        // A shadow run narrows only the plan that it is to judge.
+        let to_run = if shadowed.is_some() {
+            sys::write_document(&self.run.path(layout::SHADOWED_SELECTION), &refinement.manifest)?;
+            &selection
+        } else {
+            &refinement.manifest
+        };
+        self.bind(to_run, to_run.selections != planned.selections)?;
         Ok(BuildStatus::Succeeded)
     }
 

@@ -2,19 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 
 use super::{
     Run, RunLocation,
     duration_store::{DurationStore, age_in_days},
     local::Lease,
+    outcomes,
     results::Results,
     savings,
 };
 use crate::{
     commands::output,
     formats::{
+        audit::Audit,
         durations::Durations,
         execution::{ExecutionReceipt, Status, TestCounts},
         partitions::PartitionManifest,
@@ -34,13 +36,17 @@ use crate::{
     run::durations::{self, Export},
     sys::{self, ArtifactTable, Digest, Encoding, Error, Result},
 };
-use camino::Utf8PathBuf;
+
+const SOURCE: &str = "affected-tests-finalize";
 
 pub struct Finalized {
     pub run: Run,
     pub receipt: WorkflowReceipt,
     /// Markdown.
     pub summary: String,
+    results: Results,
+    /// What a shadow run found of its plan.
+    audit: Option<Audit>,
 }
 
 /// Where a verdict goes, beyond the run root.
@@ -52,13 +58,31 @@ pub struct Delivery {
     pub defer_publication: bool,
     /// Where to publish the durations of a certified run.
     pub duration_store: Option<DurationStore>,
+    pub junit: Option<Utf8PathBuf>,
+    pub shadow_output: Option<Utf8PathBuf>,
     pub github_output: Option<Utf8PathBuf>,
 }
 
 impl Delivery {
-    pub fn deliver(&self, Finalized { run, receipt, summary }: &Finalized) -> Result<()> {
-        let events = Events::to_ci_log("affected-tests-finalize");
+    pub fn deliver(&self, Finalized { run, receipt, summary, results, audit }: &Finalized) -> Result<()> {
+        let events = Events::to_ci_log(SOURCE);
+        if let Some(audit) = audit {
+            events.note(report::audit::audit(audit));
+            output::write(self.shadow_output.as_deref(), audit)?;
+        } else if let Some(file) = &self.shadow_output {
+            events
+                .warn(format!("{file} is not written; that takes a run that was planned with --shadow and ran tests"));
+        }
+        if let Some(filter) = &receipt.run.filter
+            && receipt.status == RunStatus::Succeeded
+            && receipt.tests == TestCounts::default()
+        {
+            events.warn(format!("no selected test matches {filter}"));
+        }
         events.note(report::workflow::conclusion(receipt));
+        if let Some(file) = &self.junit {
+            outcomes::write_junit(file, run, results, receipt)?;
+        }
         if self.defer_publication {
             intent::write(&run.root, receipt)?;
         }
@@ -98,17 +122,20 @@ pub fn finalize(
     lease.hold(&run)?;
     run.reopen()?;
     let evidence = Evidence::read(&run, preparation)?;
+    evidence.tell_what_is_unused(&Events::to_ci_log(SOURCE));
     let mut receipt = evidence.receipt()?;
     let is_blamed = |step: &&str| !step.is_empty() && receipt.reason_codes.contains(&Uncertified::TestsNotStarted);
     receipt.upstream_failure = upstream_failure.map(str::trim).filter(is_blamed).map(str::to_owned);
-    let summary = report::workflow::run_summary(&receipt, &evidence.selection);
+    let audit = outcomes::audit(&run, &evidence.results)?;
+    let summary = report::workflow::run_summary(&receipt, &evidence.selection, audit.as_ref());
+    let results = evidence.results;
     let bytes = sys::encode_document(Encoding::Json, &receipt);
     sys::write_atomic(&run.path(layout::SUMMARY), summary.as_bytes())?;
     // The receipt comes last: whoever finds one may rely on all the rest.
     run.root.state.receipt_sha256 = Some(Digest::of(&bytes));
     run.save()?;
     sys::write_atomic(&run.path(layout::RECEIPT), &bytes)?;
-    Ok(Finalized { run, receipt, summary })
+    Ok(Finalized { run, receipt, summary, results, audit })
 }
 
 impl<'a> Evidence<'a> {
@@ -123,9 +150,17 @@ impl<'a> Evidence<'a> {
         let (results, history) = (results.transpose()?.unwrap_or_default(), root.read_optional(layout::HISTORY)?);
         let lacks_tests = !results.has_started && partitions.fragments().next().is_some();
         let reuse = preparation.filter(|_| lacks_tests).map(|file| native::reuse(root, file, Timestamp::now()));
-        let reuse = reuse.map(|reuse| reuse.inspect_err(|refusal| eprintln!("Nothing is reused: {refusal}")));
         let build = root.state.build.clone().unwrap_or_default();
         Ok(Self { run, build, selection, partitions, history, results, reuse })
+    }
+
+    fn tell_what_is_unused(&self, events: &Events) {
+        for folder in &self.results.of_other_builds {
+            events.warn(format!("the results in {folder} belong to another build, and do not count"));
+        }
+        if let Some(Err(refusal)) = &self.reuse {
+            events.note(format!("Nothing is reused: {refusal}"));
+        }
     }
 
     fn reused(&self) -> Option<&Reuse> {
@@ -139,7 +174,7 @@ impl<'a> Evidence<'a> {
         let run = RunIdentity { dirty: state.run.dirty || !changed_files.is_empty(), ..state.run.clone() };
         let reason_codes = self.reasons(&coverage, &run);
         let is_green = !reason_codes.iter().any(|reason| reason.fails_the_run());
-        let artifacts = self.artifacts(is_green && !run.local)?;
+        let artifacts = self.artifacts(is_green && !run.local && !run.is_limited())?;
         Ok(WorkflowReceipt {
             status: if is_green { RunStatus::Succeeded } else { RunStatus::Failed },
             certified: reason_codes.is_empty(),
@@ -176,6 +211,7 @@ impl<'a> Evidence<'a> {
             (Uncertified::Dirty, run.dirty),
             (Uncertified::Local, run.local),
             (Uncertified::LocalBaseline, run.local_baseline.is_some()),
+            (Uncertified::Limited, run.is_limited()),
         ];
         found.into_iter().filter_map(|(reason, holds)| holds.then_some(reason)).collect()
     }

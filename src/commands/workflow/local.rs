@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     formats::partition_settings::PartitionSettings,
+    report,
     run::lock_checkout,
     sys::{self, Error, Lock, Result},
 };
@@ -92,7 +93,7 @@ impl Lease {
         }
         let wait = || {
             let holder = sys::read_at_most(&root.join(HOLDER), 256).unwrap_or_default();
-            eprintln!("waiting for lease held by {}", sys::decode_text(&holder));
+            report::tell(format!("waiting for lease held by {}", sys::decode_text(&holder)));
             Lock::acquire(&root.join(LEASE), self.patience).map_err(|error| Error::refused(RootBusy(error)))
         };
         let lock = Lock::try_acquire(&root.join(LEASE))?.map_or_else(wait, Ok)?;

@@ -11,6 +11,7 @@ pub mod finalize;
 pub mod gc;
 pub mod local;
 mod modules;
+mod outcomes;
 mod placement;
 pub mod plan;
 mod prebuild;

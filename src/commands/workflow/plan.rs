@@ -16,16 +16,24 @@ use super::{
 };
 use crate::{
     build::carriers::Root,
-    commands::ci::plan::{Planned, SelectOptions},
+    commands::{
+        ci::plan::{Planned, SelectOptions},
+        test::keep_frameworks,
+    },
     formats::{
         Reason,
         build_outputs::CANDIDATES,
         durations::Durations,
         inputs::InputReason,
+        selection::SelectionManifest,
         workflow::{EffectivePlanInputs, Phase, PlanRecord, RunIdentity, WorkflowState, layout},
     },
     git::Repository,
-    pipeline::{self, Context, Events, Notes, durations, plan::Plan},
+    model::test_filter::TestFilter,
+    pipeline::{
+        self, Context, Events, Notes, durations,
+        plan::{Plan, suite},
+    },
     report::{self, github, summary},
     reuse::run_root::RunRoot,
     sys::{self, ArtifactTable, Digest, Error, Result},
@@ -41,6 +49,10 @@ pub struct PlanStageOptions {
     pub baseline: baseline::Options,
     pub duration_store: Option<DurationStore>,
     pub duration_max_age_days: u64,
+    pub filter: Option<TestFilter>,
+    pub frameworks: Vec<String>,
+    /// Whether to run the whole suite, and keep the plan only to judge it.
+    pub shadow: bool,
     pub github_output: Option<Utf8PathBuf>,
 }
 
@@ -50,6 +62,8 @@ pub struct Inputs {
     pub history: Option<Durations>,
     pub history_created: Option<Timestamp>,
     pub base_carriers: Option<Root>,
+    /// In a shadow run, the selection that the whole suite stands in for.
+    pub shadowed: Option<SelectionManifest>,
 }
 
 pub fn plan(options: &PlanStageOptions) -> Result<RunLocation> {
@@ -70,6 +84,7 @@ pub fn plan(options: &PlanStageOptions) -> Result<RunLocation> {
     require_unchanged(&plan, &uncommitted)?;
     inputs.base_carriers = baseline.bind(&plan.manifest, &plan.graph, &uncommitted)?;
     let mode = baseline.narrow(&options.baseline, &context, &mut plan)?;
+    inputs.shadowed = options.choose_tests(&mut plan.manifest)?;
     let planned = select.partition(&context, plan, mode, &inputs.history.clone().unwrap_or_default())?;
 
     let identity = RunIdentity {
@@ -148,7 +163,17 @@ impl PlanStageOptions {
         context.settings.values.lift_command_limits();
         let (stored, history_created) = self.stored_history(notes).unzip();
         let history = stored.or_else(|| durations::read(context, partitioning.history.as_deref()));
-        Ok(Inputs { history, history_created, base_carriers: None })
+        Ok(Inputs { history, history_created, ..Inputs::default() })
+    }
+
+    /// Applies `--framework` and `--shadow` to the plan. Returns the selection that a shadow run is to judge.
+    fn choose_tests(&self, selection: &mut SelectionManifest) -> Result<Option<SelectionManifest>> {
+        *selection = keep_frameworks(std::mem::take(selection), &self.frameworks)?;
+        if !self.shadow {
+            return Ok(None);
+        }
+        let whole = suite::whole(selection, InputReason::ForcedFull);
+        Ok(Some(std::mem::replace(selection, whole)))
     }
 
     fn stored_history(&self, notes: &mut Notes) -> Option<(Durations, Timestamp)> {
@@ -172,6 +197,8 @@ impl PlanStageOptions {
             graph_fingerprint: manifest.graph_fingerprint,
             build_properties_fingerprint: Digest::of_value(&self.select.context.properties),
             input_policy_sha256: manifest.inputs.input_policy.as_ref().map(|policy| policy.sha256),
+            filter: self.filter.clone(),
+            frameworks: self.frameworks.clone(),
             ..RunIdentity::default()
         })
     }
@@ -199,7 +226,11 @@ impl PlanStageOptions {
             ("durations", optional(captured.history.as_ref().map(Digest::of_value))),
             ("baseline", optional(captured.base_carriers.as_ref().map(|root| Digest::of_value(&root.index)))),
         ];
-        let inputs = BTreeMap::from_iter(inputs.map(|(name, value)| (name.to_owned(), value)));
+        let mut inputs = BTreeMap::from_iter(inputs.map(|(name, value)| (name.to_owned(), value)));
+        if run.is_limited() || self.shadow {
+            let choices = Digest::of_value(&(&run.filter, &run.frameworks, self.shadow));
+            inputs.insert("testChoices".to_owned(), choices.to_string());
+        }
         let cache_state = if plan.cache.is_on() { plan.profile.status.code() } else { "disabled" }.to_owned();
         let is_budget = |reason: &&Reason| {
             matches!(reason, Reason::Input(InputReason::SelectionBudget | InputReason::ProjectBudget))
@@ -248,6 +279,9 @@ fn publish(
     }
     if let Some(carriers) = &inputs.base_carriers {
         carriers.write_to(&root.join(BASE_CARRIERS))?;
+    }
+    if let Some(shadowed) = &inputs.shadowed {
+        sys::write_document(&root.join(PLANNED_SHADOWED_SELECTION), shadowed)?;
     }
     sys::write_document(&root.join(GRAPH), &planned.plan.graph)?;
     sys::write_document(&root.join(PLANNED_SELECTION), &planned.plan.manifest)?;

@@ -28,6 +28,8 @@ pub struct Results {
     pub executions: Vec<(RepoPath, ExecutionReceipt)>,
     /// Whether a test stage began, even if it left no record.
     pub has_started: bool,
+    /// The folders that were passed over.
+    pub of_other_builds: Vec<Utf8PathBuf>,
     pub changed_files: BTreeSet<RepoPath>,
     /// From the run root.
     pub artifacts: Vec<Artifact>,
@@ -51,7 +53,7 @@ impl Results {
         for file in records {
             let (record, folder): (TestRecord, _) = (read_checked(&file, TEST_AGAIN)?, file.with_file_name(""));
             if record.attempt_id != attempt_id {
-                eprintln!("warning: the results in {folder} belong to another build, and do not count");
+                results.of_other_builds.push(folder);
                 continue;
             }
             let receipt = read_receipt(&record, &folder)?;

@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Run, RunLocation, local::Lease, results, roots, share::Share, ties};
 use crate::{
-    build::{Assembly, Build},
+    build::Build,
     commands::ci,
     formats::{
         execution::Status,
@@ -21,16 +21,17 @@ use crate::{
     sys::{Error, Result},
 };
 
-pub fn test(location: &RunLocation, options: &Options, lease: &Lease) -> Result<Status> {
+/// `junit` gets the tests of this job alone.
+pub fn test(location: &RunLocation, options: &Options, junit: Option<&Utf8Path>, lease: &Lease) -> Result<Status> {
     let events = Events::to(CiLog::with_test_phases("affected-tests-test"));
     let run = Run::resume(location)?;
-    let Some(build) = open_build(&run)? else { return Ok(Status::Succeeded) };
+    let Some(build) = open_build(&run)? else { return pipeline::conclude(&[], None, junit) };
     lease.hold(&run)?;
     let (partitions, moved, record) =
         events.phase(Phase::StateValidation, |_| validate(&run, build, options.partition))?;
     if partitions.fragments_of(options.partition).next().is_none() {
         events.note("There is no test to run here.");
-        return Ok(Status::Succeeded);
+        return pipeline::conclude(&[], None, junit);
     }
 
     let context = run.context(&CacheOptions { off: true, ..CacheOptions::default() }, events)?;
@@ -38,22 +39,24 @@ pub fn test(location: &RunLocation, options: &Options, lease: &Lease) -> Result<
     let mut assemblies = moved.assemblies;
     if !record.rebuilt_projects.is_empty() {
         lease.hold_checkout(&run)?;
-        let Some(rebuilt) = rebuild(&context, &run, &record.rebuilt_projects, options, &folder)? else {
-            return Ok(Status::Failed);
-        };
-        assemblies.extend(rebuilt);
+        let rebuilt = rebuild(&context, &run, &record.rebuilt_projects, options, &folder)?;
+        if !rebuilt.succeeded() {
+            return pipeline::conclude(&rebuilt.errors(), None, junit);
+        }
+        assemblies.extend(rebuilt.assemblies.into_iter().filter(|it| record.rebuilt_projects.contains(&it.project)));
     }
+    let identity = &run.root.state.run;
     let job = Job {
         partitions: &partitions,
         run_root: &folder,
         module_root: Some(run.place(build).root),
         assemblies,
-        options: &Options { local: run.root.state.run.local, ..options.clone() },
+        options: &Options { local: identity.local, filter: identity.filter.clone(), ..options.clone() },
     };
-    let receipt = pipeline::execute(&context, job)?.receipt;
+    let execution = pipeline::execute(&context, job)?;
     ci::require_head(&run.repository, &run.root.state.run.head_commit)?;
-    results::record(&receipt, record)?;
-    Ok(receipt.status)
+    results::record(&execution.receipt, record)?;
+    pipeline::conclude(&[], Some(&execution), junit)
 }
 
 /// The build whose tests may run. None if the plan needs no build.
@@ -95,14 +98,8 @@ fn validate(run: &Run, build: &BuildRecord, partition: Option<u32>) -> Result<(P
     Ok((partitions, moved, record))
 }
 
-/// Builds projects in this checkout's own layout, and returns their assemblies. None if the build fails.
-fn rebuild(
-    context: &Context,
-    run: &Run,
-    projects: &[RepoPath],
-    options: &Options,
-    logs: &Utf8Path,
-) -> Result<Option<Vec<Assembly>>> {
+/// Builds projects in this checkout's own layout.
+fn rebuild(context: &Context, run: &Run, projects: &[RepoPath], options: &Options, logs: &Utf8Path) -> Result<Built> {
     context.events.note(
         "Some test modules name a folder of the build's machine, so they are built again here.\n\
          To spare that, give the checkout and the run root the same paths in every job.",
@@ -111,10 +108,7 @@ fn rebuild(
     let building = BuildOptions { isolated_outputs: None, max_node_count: options.build_max_node_count, binlog: true };
     let mut built = Built::nothing(building, logs, &graph.paths());
     pipeline::build(context, &graph, projects, Phase::SupplementalBuild, &mut built)?;
-    if !built.succeeded() {
-        return Ok(None);
-    }
-    Ok(Some(built.assemblies.into_iter().filter(|assembly| projects.contains(&assembly.project)).collect()))
+    Ok(built)
 }
 
 /// Running a partition again replaces the results that held it.

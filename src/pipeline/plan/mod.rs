@@ -166,6 +166,17 @@ impl Plan {
         Ok(listed.collect())
     }
 
+    /// Puts those into the manifest, whose projects and target frameworks stay as they are.
+    pub fn list_all_tests(&mut self) -> Result<()> {
+        for listed in self.all_tests()? {
+            if let Some(project) = self.manifest.test_projects.iter_mut().find(|project| project.path == listed.path) {
+                project.inventory_complete = listed.inventory_complete;
+                project.classes = listed.classes;
+            }
+        }
+        Ok(())
+    }
+
     fn test_projects(&self) -> impl Iterator<Item = ProjectId> {
         self.graph.ids().filter(|&id| self.graph[id].is_test())
     }

@@ -111,6 +111,11 @@ pub struct Usage {
 }
 
 impl ProcessTree {
+    /// That of the child.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn take_output(&mut self) -> (Option<ChildStdout>, Option<ChildStderr>) {
         (self.child.stdout().take(), self.child.stderr().take())
     }

@@ -18,7 +18,7 @@ use crate::{
         workflow::Checked,
         workflow_receipt::WorkflowReceipt,
     },
-    report::markdown::inert,
+    pipeline::Events,
     reuse::{intent::Bound, run_root::RunRoot, stamp::read_checked},
     sys::{self, ArtifactTable, Digest, Error, Lock, Result},
 };
@@ -66,12 +66,13 @@ pub fn publish(options: &Options) -> Result<PublicationReceipt> {
     let _lock = Lock::try_acquire(&folder.join(layout::LOCK))?.ok_or_else(busy)?;
     let bound = Bound::read(folder)?;
     let (mut log, run) = (read_log(folder, bound.sha256)?, bound.open(folder));
+    let events = Events::to_ci_log("affected-tests-publish");
     for &item in Item::ALL.iter().filter(|item| options.items.is_empty() || options.items.contains(item)) {
         let outcome = match &run {
             Ok((root, receipt)) => Publisher { options, root, receipt, log: &log }.attempt(item),
             Err(error) => Outcome::new(ItemStatus::Failed, error).because(ItemReason::ReceiptMismatch),
         };
-        eprintln!("{}", inert(&format!("{item}: {}: {}", outcome.status, outcome.message)));
+        events.note(format!("{item}: {}: {}", outcome.status, outcome.message));
         log.attempts.push(outcome.of(item));
         sys::write_document(&folder.join(layout::RECEIPT), &Checked::new(&log))?;
     }

@@ -1,0 +1,199 @@
+//! Restates `--filter`, `--coverage` and the arguments after `--` as what a project could have asked for itself: run
+//! settings, and arguments of the testing platform. The dialects then need not know where those came from.
+
+use camino::Utf8PathBuf;
+
+use super::{
+    Executor,
+    coverage::{self, Collector},
+    delivery::Delivery,
+    dialect::{Host, Launch},
+    mtp_arguments::{self, FILTER},
+    runner_arguments::{RunnerArguments, Setting},
+    runsettings::RunSettings,
+};
+use crate::{
+    formats::partitions::Fragment,
+    model::{
+        project::{TestFramework, TestPlatform},
+        test_filter::TestFilter,
+    },
+    report::run_events::RunEvent,
+    sys::{self, Result},
+};
+
+/// A fragment with the user's controls worked in.
+pub struct Controlled<'a> {
+    pub fragment: Fragment,
+    pub run_settings: Option<Utf8PathBuf>,
+    /// The filter, if the runner cannot read it. etp then picks from the runner's list of tests.
+    pub unread_filter: Option<&'a TestFilter>,
+    /// None if nothing asks the runner for files of the user's own.
+    pub delivery: Option<Delivery>,
+}
+
+struct Draft<'a> {
+    original: &'a Launch<'a>,
+    fragment: Fragment,
+    /// The project's own file, until the settings are edited.
+    file: Option<Utf8PathBuf>,
+    settings: RunSettings,
+    /// Set by switches after `--`.
+    delivery: Option<Delivery>,
+}
+
+pub fn apply<'a>(executor: &Executor<'a>, launch: &Launch) -> Result<Controlled<'a>> {
+    let options = executor.options;
+    let warn = |text: &str| (executor.events)(&RunEvent::Warning { text });
+    let settings = launch.run_settings.map(RunSettings::read).transpose()?.unwrap_or_default();
+    let file = launch.run_settings.map(ToOwned::to_owned);
+    let mut draft = Draft { original: launch, fragment: launch.fragment.clone(), file, settings, delivery: None };
+
+    draft.add_arguments(&options.runner_arguments);
+    if options.coverage {
+        draft.add_coverage(executor)?;
+    }
+    if let Some(unread) = draft.unread_arguments(&options.runner_arguments) {
+        warn(&format!("the runner of {} takes no {unread}, so it gets nothing from after --", launch.fragment.id));
+    }
+    let mut unread_filter = None;
+    if let Some(filter) = &options.filter
+        && !draft.add_filter(filter)
+    {
+        unread_filter = Some(filter);
+    }
+    if draft.launch().host() == Host::VsTest && !coverage::collectors_in(&draft.settings).is_empty() {
+        match coverage::packages(executor, launch) {
+            Ok(folders) => coverage::add_search_folders(draft.edit(), folders.into_values()),
+            // VSTest too runs the tests without a collector that it cannot find.
+            Err(error) => warn(&format!("{} runs without the collectors of its packages: {error}", launch.fragment.id)),
+        }
+    }
+
+    let delivery = draft.take_delivery();
+    if let Some(file) = draft.file.as_deref().filter(|&file| Some(file) != launch.run_settings) {
+        sys::write_atomic(file, draft.settings.to_xml().as_bytes())?;
+    }
+    Ok(Controlled { fragment: draft.fragment, run_settings: draft.file, unread_filter, delivery })
+}
+
+impl Draft<'_> {
+    fn launch(&self) -> Launch<'_> {
+        Launch { fragment: &self.fragment, run_settings: self.file.as_deref(), ..*self.original }
+    }
+
+    fn edit(&mut self) -> &mut RunSettings {
+        self.file = Some(self.original.folder.join("controls.runsettings"));
+        &mut self.settings
+    }
+
+    fn add_arguments(&mut self, arguments: &RunnerArguments) {
+        match arguments {
+            RunnerArguments::None => {}
+            RunnerArguments::Switches(words) => self.add_switches(words),
+            RunnerArguments::Settings(settings) => {
+                for setting in settings {
+                    add_setting(self.edit(), setting);
+                }
+            }
+        }
+    }
+
+    /// etp passes its own folder and its own name for the TRX report, so the user's serve for copies.
+    fn add_switches(&mut self, words: &[String]) {
+        let (folder, mut words) = mtp_arguments::split_off(words, "--results-directory");
+        let mut trx = None;
+        for switch in ["--report-trx", "--report-xunit-trx"] {
+            if words.iter().any(|word| word == switch) {
+                let (name, others) = mtp_arguments::split_off(&words, &format!("{switch}-filename"));
+                words = others.into_iter().filter(|word| word != switch).collect();
+                trx = Some(name.unwrap_or_else(|| format!("{}.trx", self.fragment.id)));
+            }
+        }
+        self.fragment.report_trx |= trx.is_some();
+        self.fragment.mtp_arguments.extend(words);
+        let folder = folder.map_or_else(|| self.usual_results_folder(), Utf8PathBuf::from);
+        self.delivery = Some(Delivery { folder, trx });
+    }
+
+    /// The kind of arguments, if they mean nothing to this runner. One repository may have runners of both kinds.
+    fn unread_arguments(&self, arguments: &RunnerArguments) -> Option<&'static str> {
+        let is_on_vstest = self.launch().host() == Host::VsTest;
+        let has_adapter = matches!(self.fragment.runner.framework, TestFramework::MsTest | TestFramework::NUnit);
+        match arguments {
+            RunnerArguments::Switches(_) if is_on_vstest => Some("switches of the testing platform"),
+            RunnerArguments::Settings(_) if !is_on_vstest && !has_adapter => Some("run settings"),
+            _ => None,
+        }
+    }
+
+    fn add_coverage(&mut self, executor: &Executor) -> Result<()> {
+        let is_on_vstest = self.launch().host() == Host::VsTest;
+        if is_on_vstest && coverage::collectors_in(&self.settings).iter().any(|name| coverage::measures(name)) {
+            return Ok(());
+        }
+        match coverage::choose(executor, &self.launch())? {
+            Collector::Extension { switch } => {
+                if !self.fragment.mtp_arguments.iter().any(|argument| argument == switch) {
+                    self.fragment.mtp_arguments.push(switch.to_owned());
+                }
+            }
+            Collector::OfVsTest { name } => {
+                self.fragment.runner.platform = TestPlatform::VsTest;
+                coverage::turn_on(self.edit(), name);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns false if the runner does not know the language of filters.
+    fn add_filter(&mut self, filter: &TestFilter) -> bool {
+        match (self.launch().host(), self.fragment.runner.framework) {
+            (Host::VsTest, _) => self.edit().narrow_test_cases(&filter.to_string()),
+            (_, TestFramework::XunitV3 | TestFramework::TUnit) => return false,
+            _ => {
+                let (own, mut others) = mtp_arguments::split_off(&self.fragment.mtp_arguments, FILTER);
+                let both = own.map_or_else(|| filter.to_string(), |own| format!("({own})&({filter})"));
+                others.extend([FILTER.to_owned(), both]);
+                self.fragment.mtp_arguments = others;
+            }
+        }
+        true
+    }
+
+    fn take_delivery(&mut self) -> Option<Delivery> {
+        let collects = match self.launch().host() {
+            Host::VsTest => !coverage::collectors_in(&self.settings).is_empty(),
+            _ => self.fragment.mtp_arguments.iter().any(|argument| coverage::is_switch(argument)),
+        };
+        self.delivery.take().or_else(|| collects.then(|| Delivery { folder: self.usual_results_folder(), trx: None }))
+    }
+
+    /// Where `dotnet test` puts results, unless a switch says otherwise.
+    fn usual_results_folder(&self) -> Utf8PathBuf {
+        let Launch { workspace, run_settings, .. } = *self.original;
+        if self.launch().host() != Host::VsTest {
+            return "TestResults".into();
+        }
+        let project = self.fragment.project_path.under(workspace);
+        match self.settings.find(&["RunConfiguration", "ResultsDirectory"]).map(|named| named.text.trim()) {
+            None | Some("") => project.with_file_name("TestResults"),
+            Some(named) => run_settings.unwrap_or(&project).with_file_name("").join(named.replace('\\', "/")),
+        }
+    }
+}
+
+fn add_setting(settings: &mut RunSettings, setting: &Setting) {
+    match setting {
+        Setting::Element { path, value } => {
+            let path = Vec::from_iter(path.iter().map(String::as_str));
+            settings.element(&path).text.clone_from(value);
+        }
+        Setting::Parameter { name, value } => {
+            let parameters = &mut settings.element(&["TestRunParameters"]).children;
+            parameters.retain(|parameter| parameter.attribute("name") != Some(name));
+            let attributes = vec![("name".to_owned(), name.clone()), ("value".to_owned(), value.clone())];
+            parameters.push(sys::Element { name: "Parameter".to_owned(), attributes, ..sys::Element::default() });
+        }
+    }
+}

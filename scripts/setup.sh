@@ -22,6 +22,22 @@ install_sdk() {
     fi
 }
 
+# One test runs on the .NET 8 SDK, which stays off PATH.
+provide_sdk_8() {
+    export DOTNET_8_ROOT=${DOTNET_8_ROOT:-$tools/sdk8/lib/dotnet}
+    if [[ $(uname) != Linux || -d $DOTNET_8_ROOT/sdk ]]; then
+        return
+    fi
+    echo "Installing the .NET 8 SDK in $tools" >&2
+    mkdir -p "$tools"
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$tools/sdk8" --channel conda-forge dotnet-sdk=8.0.408
+    else
+        curl --fail --silent --show-error --location --output "$tools/dotnet-install.sh" https://dot.net/v1/dotnet-install.sh
+        bash "$tools/dotnet-install.sh" --channel 8.0 --install-dir "$DOTNET_8_ROOT"
+    fi
+}
+
 for program in git cargo; do
     if ! command -v "$program" >/dev/null; then
         echo "error: $program is not on PATH; install git, and Rust from https://rustup.rs" >&2

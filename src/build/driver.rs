@@ -1,6 +1,7 @@
 //! One restore and one MSBuild graph for a set of projects.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     iter,
     process::Command,
@@ -10,13 +11,22 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Shutdown, diagnostics, script};
+use super::{
+    Shutdown, diagnostics,
+    script::{self, Root},
+};
 use crate::{
     formats::durations::{BuildTiming, BuildTimings},
     model::RepoPath,
-    msbuild::{Dotnet, Properties},
+    msbuild::{self, Dotnet, Properties, Solution},
     sys::{self, Error, IoContext, ProcessScope, Result},
 };
+
+/// The first that has the property through which etp hooks into every project.
+const OLDEST_SDK: [u32; 3] = [7, 0, 400];
+
+/// The frameworks to build, for each root that is not to be built for all of its own.
+pub type Frameworks = BTreeMap<RepoPath, Vec<String>>;
 
 /// How to call MSBuild.
 pub struct Builder<'a> {
@@ -30,6 +40,31 @@ pub struct Builder<'a> {
     /// If unset, one for each processor.
     pub max_node_count: Option<u32>,
     pub binlog: bool,
+    pub restore: bool,
+    pub frameworks: &'a Frameworks,
+}
+
+/// A project that must be compiled, though MSBuild may take it to be up to date.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Recompile {
+    pub project: RepoPath,
+    /// All of them, if none.
+    pub framework: Option<String>,
+    pub remedy: Remedy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Remedy {
+    /// Run the compiler.
+    Compile,
+    /// Delete all outputs first, so that every step runs.
+    Clean,
+}
+
+impl Recompile {
+    pub fn clean(project: &RepoPath) -> Self {
+        Self { project: project.clone(), framework: None, remedy: Remedy::Clean }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -54,24 +89,107 @@ pub struct Assembly {
     pub path: Utf8PathBuf,
 }
 
+/// One call of MSBuild.
+struct Request<'a> {
+    /// The text of the project that it is started on.
+    project: String,
+    /// The solution or project that `dotnet build` would be started on.
+    entry: &'a RepoPath,
+    solution: Option<&'a Solution>,
+    recompile: &'a [Recompile],
+    restore: bool,
+}
+
 impl Builder<'_> {
     /// Restores and builds `roots`, compiling afresh those of `recompile` that the graph holds.
     ///
     /// The generated project and the logs go to `folder`. A failed build is a value, and not an error.
-    pub fn build(&self, roots: &[RepoPath], recompile: &[RepoPath], folder: &Utf8Path) -> Result<Build> {
-        if roots.is_empty() {
-            return Ok(Build::default());
+    pub fn build(&self, roots: &[RepoPath], recompile: &[Recompile], folder: &Utf8Path) -> Result<Build> {
+        let Some(first) = roots.first() else { return Ok(Build::default()) };
+        let solution = self.solution_of(roots);
+        let mut items = Vec::new();
+        for root in roots {
+            match self.frameworks.get(root) {
+                Some(frameworks) => {
+                    for framework in frameworks {
+                        items.push(self.root(solution.as_ref(), root, Some(framework))?);
+                    }
+                }
+                None => items.push(self.root(solution.as_ref(), root, None)?),
+            }
         }
-        let files = roots.iter().map(|root| self.project_file(root)).collect::<Result<Vec<_>>>()?;
-        let recompile: Vec<_> = recompile.iter().map(|project| project.under(self.workspace)).collect();
-        let build = self.run(&script::build(&files), &recompile, &["-restore"], folder)?;
-        Ok(Build { roots: roots.to_vec(), ..build })
+        let request = Request {
+            project: script::build(&items),
+            entry: solution.as_ref().map_or(first, |solution| &solution.path),
+            solution: solution.as_ref(),
+            recompile,
+            restore: self.restore,
+        };
+        Ok(Build { roots: roots.to_vec(), ..self.run(&request, folder)? })
     }
 
     /// Asks where a build puts the assembly of each project and framework. Builds nothing.
     pub fn locate(&self, targets: &[(&RepoPath, &str)], folder: &Utf8Path) -> Result<Build> {
-        let targets = targets.iter().map(|&(project, framework)| Ok((self.project_file(project)?, framework)));
-        self.run(&script::locate(&targets.collect::<Result<Vec<_>>>()?), &[], &[], folder)
+        let Some(&(first, _)) = targets.first() else { return Ok(Build::default()) };
+        let solution = self.solution_of(targets.iter().map(|&(project, _)| project));
+        let items = targets.iter().map(|&(project, framework)| self.root(solution.as_ref(), project, Some(framework)));
+        let request = Request {
+            project: script::locate(&items.collect::<Result<Vec<_>>>()?),
+            entry: solution.as_ref().map_or(first, |solution| &solution.path),
+            solution: solution.as_ref(),
+            recompile: &[],
+            restore: false,
+        };
+        self.run(&request, folder)
+    }
+
+    /// The user's properties, with the configuration among them.
+    pub fn global_properties(&self) -> Properties {
+        let mut properties = self.properties.clone();
+        if let Some(configuration) = self.configuration {
+            msbuild::set_property(&mut properties, "Configuration", configuration);
+        }
+        properties
+    }
+
+    /// The solution that applies, if it lists any of the projects.
+    pub fn solution_of<'p>(&self, projects: impl IntoIterator<Item = &'p RepoPath>) -> Option<Solution> {
+        let solution = Solution::find(self.workspace, &self.global_properties())?;
+        let lists_any = projects.into_iter().any(|project| solution.member(project).is_some());
+        lists_any.then_some(solution)
+    }
+
+    /// What another `dotnet` command needs to see a project as it was built.
+    pub fn property_switches(&self, project: &RepoPath) -> Vec<String> {
+        let solution = self.solution_of([project]);
+        let mut properties = self.shared_properties(solution.as_ref());
+        for (name, value) in solution.iter().flat_map(|solution| solution.mapped_properties(project)) {
+            msbuild::set_property(&mut properties, name, value);
+        }
+        properties.iter().map(|(name, value)| property_switch(name, value)).collect()
+    }
+
+    /// Those that every project of a build gets. The user's overrule the solution's.
+    fn shared_properties(&self, solution: Option<&Solution>) -> Properties {
+        let mut properties = Properties::new();
+        for (name, value) in solution.into_iter().flat_map(Solution::properties) {
+            msbuild::set_property(&mut properties, name, &value);
+        }
+        for (name, value) in self.global_properties() {
+            msbuild::set_property(&mut properties, &name, &value);
+        }
+        properties
+    }
+
+    fn root<'r>(
+        &self,
+        solution: Option<&'r Solution>,
+        project: &RepoPath,
+        framework: Option<&'r str>,
+    ) -> Result<Root<'r>> {
+        let mut properties = solution.map(|solution| solution.mapped_properties(project)).unwrap_or_default();
+        properties.extend(framework.map(|framework| ("TargetFramework", framework)));
+        Ok(Root { file: self.project_file(project)?, properties })
     }
 
     fn project_file(&self, project: &RepoPath) -> Result<Utf8PathBuf> {
@@ -85,25 +203,27 @@ impl Builder<'_> {
         Ok(file)
     }
 
-    fn run(&self, project: &str, recompile: &[Utf8PathBuf], switches: &[&str], folder: &Utf8Path) -> Result<Build> {
+    fn run(&self, request: &Request, folder: &Utf8Path) -> Result<Build> {
         let folder = &sys::absolute(folder)?;
         let (project_file, log) = (folder.join("build.proj"), folder.join("build.log"));
         let binlog = self.binlog.then(|| folder.join("build.binlog"));
-        sys::write_atomic(&project_file, project.as_bytes())?;
+        sys::write_atomic(&project_file, request.project.as_bytes())?;
+        // MSBuild looks for this file beside the project that it is given, and then reads the real one in its own way.
+        let real = msbuild::response_file(&RepoPath::new(request.entry.folder()).under(self.workspace));
+        let line = real.map(|file| format!("@\"{file}\"\n")).unwrap_or_default();
+        sys::write_atomic(&folder.join(msbuild::RESPONSE_FILE), line.as_bytes())?;
         let records = tempfile::Builder::new().prefix("records-").tempdir_in(folder).doing("write in", folder)?;
         let records_path = Utf8Path::from_path(records.path()).expect("an ASCII name in a UTF-8 folder");
 
         // No other build can be using a compiler server of this name, so it is ours to stop.
         let scope = ProcessScope::new()?;
         let server = format!("etp-compiler-{}", scope.id());
-        let mut command = self.msbuild(&server, records_path)?;
-        command.arg(&project_file).args(switches).args(binlog.iter().map(|file| format!("-binaryLogger:\"{file}\"")));
-        import(
-            &mut command,
-            "CustomAfterDirectoryBuildTargets",
-            &folder.join("etp.targets"),
-            &script::hooks(recompile),
-        )?;
+        let mut command = self.msbuild(request.solution, &server, records_path)?;
+        command
+            .arg(&project_file)
+            .args(request.restore.then_some("-restore"))
+            .args(binlog.iter().map(|file| format!("-binaryLogger:\"{file}\"")));
+        import(&mut command, "CustomAfterDirectoryBuildTargets", &folder.join("etp.targets"), &self.hooks(request))?;
         if self.isolated_outputs.is_some() {
             let names = script::output_names(self.workspace);
             import(&mut command, "CustomAfterDirectoryBuildProps", &folder.join("etp.props"), &names)?;
@@ -115,7 +235,11 @@ impl Builder<'_> {
         let status = scope.finish("dotnet msbuild", command, &log)?;
         let elapsed = start.elapsed();
         let sdk = fs::read_to_string(records_path.join(script::RESTORED)).ok();
+        let too_old = sdk.as_deref().and_then(|folder| refuse_old_sdk(folder.trim().into()).err());
         let shutdown = sdk.map(|sdk| Arc::new(Shutdown::begin(self.dotnet, scope, sdk.trim().into(), &server)));
+        if let Some(error) = too_old {
+            return Err(error);
+        }
         let restored_at = records_path.join(script::RESTORED).metadata().and_then(|mark| mark.modified()).ok();
         let restore_time =
             restored_at.and_then(|at| at.duration_since(started_at).ok()).unwrap_or(elapsed).min(elapsed);
@@ -132,24 +256,29 @@ impl Builder<'_> {
         })
     }
 
-    fn msbuild(&self, server: &str, records: &Utf8Path) -> Result<Command> {
+    fn hooks(&self, request: &Request) -> String {
+        let Some(solution) = request.solution else { return script::hooks(self.workspace, request.recompile, "") };
+        let given = msbuild::Given::of(self.workspace, None, request.entry, &self.global_properties());
+        let is_chosen = given.is_configuration_fixed || msbuild::property(&given.properties, "Platform").is_some();
+        let properties = script::solution_properties(self.workspace, solution, is_chosen);
+        script::hooks(self.workspace, request.recompile, &properties)
+    }
+
+    fn msbuild(&self, solution: Option<&Solution>, server: &str, records: &Utf8Path) -> Result<Command> {
         let mut command = self.dotnet.command();
         command.current_dir(self.workspace).env("DOTNET_CLI_USE_MSBUILD_SERVER", "0").arg("msbuild");
-        // MSBuild looks for this file above the project that it is given, which here is not in the workspace.
-        let response_file = self.workspace.ancestors().map(|up| up.join("Directory.Build.rsp")).find(|it| it.is_file());
-        command.args(response_file.map(|file| format!("@{file}")));
         command.args(["-target:Build", "-nologo", "-verbosity:minimal", "-nodeReuse:false"]);
         command
             .arg(self.max_node_count.map_or("-maxCpuCount".into(), |count| format!("-maxCpuCount:{}", count.max(1))));
 
         let outputs = self.isolated_outputs.map(sys::absolute).transpose()?;
+        let shared = self.shared_properties(solution);
         let properties = [("SharedCompilationId", server), ("UseRazorBuildServer", "false")]
             .into_iter()
-            .chain(self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str())))
-            .chain(self.configuration.map(|configuration| ("Configuration", configuration)))
+            .chain(shared.iter().map(|(name, value)| (name.as_str(), value.as_str())))
             .chain(outputs.as_ref().map(|outputs| ("ArtifactsPath", outputs.as_str())))
             .chain([(script::RECORDS, records.as_str())]);
-        command.args(properties.map(|(name, value)| format!("-property:{name}={}", script::argument(value))));
+        command.args(properties.map(|(name, value)| property_switch(name, value)));
         Ok(command)
     }
 
@@ -171,6 +300,22 @@ impl Builder<'_> {
         assemblies.dedup();
         Ok(assemblies)
     }
+}
+
+fn property_switch(name: &str, value: &str) -> String {
+    format!("-property:{name}={}", script::argument(value))
+}
+
+/// An older SDK builds, but tells etp of no assembly.
+fn refuse_old_sdk(folder: &Utf8Path) -> Result<()> {
+    let version = folder.file_name().unwrap_or_default();
+    let numbers: Vec<u32> = version.split(['.', '-']).map_while(|number| number.parse().ok()).collect();
+    if numbers.len() == OLDEST_SDK.len() && numbers[..] < OLDEST_SDK[..] {
+        return Err(Error::usage(format!(
+            "etp cannot build with SDK {version}; install 7.0.400 or later, and let global.json roll forward to it"
+        )));
+    }
+    Ok(())
 }
 
 /// Has every project import `text`, through a property that lists files.

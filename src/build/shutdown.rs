@@ -1,6 +1,7 @@
 //! Stops a build's private compiler server, while the caller goes on with what was built.
 
 use std::{
+    env,
     process::Stdio,
     thread::{self, JoinHandle},
     time::{Duration, Instant},
@@ -19,7 +20,10 @@ pub struct Shutdown(Option<JoinHandle<()>>);
 impl Shutdown {
     /// The scope would end the server anyway, but one that is asked to stop removes its socket.
     pub(super) fn begin(dotnet: &Dotnet, scope: ProcessScope, sdk: &Utf8Path, server: &str) -> Self {
-        let (mut command, start) = (dotnet.command(), Instant::now());
+        // With `sdk.paths` in global.json, only the SDK's own installation may have the runtime for its compiler.
+        let host = sdk.ancestors().nth(2).map(|root| root.join("dotnet").with_extension(env::consts::EXE_EXTENSION));
+        let own = host.filter(|host| host.is_file()).map(Dotnet::at);
+        let (mut command, start) = (own.as_ref().unwrap_or(dotnet).command(), Instant::now());
         command.arg(sdk.join("Roslyn/bincore/VBCSCompiler.dll")).args(["-shutdown", &format!("-pipename:{server}")]);
         command.stdout(Stdio::null()).stderr(Stdio::null());
         Self(Some(thread::spawn(move || {

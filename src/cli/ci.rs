@@ -170,6 +170,9 @@ struct CheckoutArgs {
     /// The folder that the projects' paths start from [default: the top of the repository]
     #[arg(long, value_name = "FOLDER")]
     workspace: Option<Utf8PathBuf>,
+    /// Evaluate and build through this .sln, .slnx or .slnf file [default: the one that `dotnet test` would pick]
+    #[arg(long, value_name = "FILE")]
+    solution: Option<Utf8PathBuf>,
     /// A global property of the build, such as Configuration=Release; repeat for more
     #[arg(long = "msbuild-property", short = 'p', value_name = "NAME=VALUE", value_parser = property)]
     properties: Vec<(String, String)>,
@@ -274,7 +277,12 @@ impl PartitioningArgs {
 impl CheckoutArgs {
     fn options(&self) -> ContextOptions {
         let properties = properties(&self.properties);
-        ContextOptions { workspace: self.workspace.clone(), properties, ..ContextOptions::default() }
+        ContextOptions {
+            workspace: self.workspace.clone(),
+            solution: self.solution.clone(),
+            properties,
+            ..ContextOptions::default()
+        }
     }
 }
 
@@ -319,6 +327,8 @@ impl BuildCommand {
             settings: self.checkout.settings.lookup(),
             roots,
             building: BuildOptions {
+                no_restore: false,
+                frameworks: Default::default(),
                 isolated_outputs: self.build_output_root,
                 max_node_count: self.build_max_node_count.map(NonZero::get),
                 binlog: true,

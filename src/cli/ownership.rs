@@ -50,9 +50,6 @@ pub struct ListArgs {
     /// Also list all that the affected projects reference
     #[arg(long, requires = "format", help_heading = "Project list")]
     include_dependencies: bool,
-    /// The solution that a filter is made for [default: the one nearest the top]
-    #[arg(long, value_name = "FILE", requires = "format", help_heading = "Project list")]
-    solution: Option<Utf8PathBuf>,
 }
 
 impl PolicyArgs {
@@ -62,11 +59,11 @@ impl PolicyArgs {
 }
 
 impl ListArgs {
-    pub fn options(&self) -> ListingOptions {
+    pub fn options(&self, workspace: &WorkspaceArgs) -> ListingOptions {
         ListingOptions {
             format: self.format,
             with_dependencies: self.include_dependencies,
-            solution: self.solution.clone(),
+            solution: workspace.solution.clone(),
         }
     }
 }

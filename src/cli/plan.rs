@@ -10,7 +10,7 @@ use crate::{
     commands::{listing, plan},
     formats::selection::AnalysisDepth,
     git::{ChangeScope, Range},
-    msbuild::Properties,
+    msbuild::{Properties, set_property},
     pipeline::{CacheOptions, ContextOptions, plan::PlanOptions},
     sys::Result,
 };
@@ -32,6 +32,9 @@ pub struct WorkspaceArgs {
     /// The folder whose projects count [default: the whole repository]
     #[arg(long, value_name = "FOLDER")]
     pub workspace: Option<Utf8PathBuf>,
+    /// Evaluate and build through this .sln, .slnx or .slnf file [default: the one that `dotnet test` would pick]
+    #[arg(long, value_name = "FILE")]
+    pub solution: Option<Utf8PathBuf>,
     /// A global property of the build, such as Configuration=Release; repeat for more
     #[arg(long = "msbuild-property", short = 'p', value_name = "NAME=VALUE", value_parser = property)]
     pub properties: Vec<(String, String)>,
@@ -151,8 +154,7 @@ pub fn property(text: &str) -> Result<(String, String), &'static str> {
 pub fn properties(pairs: &[(String, String)]) -> Properties {
     let mut properties = Properties::new();
     for (name, value) in pairs {
-        properties.retain(|earlier, _| !earlier.eq_ignore_ascii_case(name));
-        properties.insert(name.clone(), value.clone());
+        set_property(&mut properties, name, value);
     }
     properties
 }
@@ -165,7 +167,13 @@ impl WorkspaceArgs {
             off: self.no_cache,
             required: self.cache_required,
         };
-        ContextOptions { workspace: self.workspace.clone(), properties: properties(&self.properties), cache }
+        ContextOptions {
+            workspace: self.workspace.clone(),
+            solution: self.solution.clone(),
+            paths: Vec::new(),
+            properties: properties(&self.properties),
+            cache,
+        }
     }
 }
 
@@ -205,7 +213,7 @@ impl PlanCommand {
         options.inputs.budgets = self.budgets.budgets();
         let profile = self.profile.reference_index_profile.as_deref();
         let plan = plan::plan(&self.plan.workspace.options(), &options, profile)?;
-        listing::deliver(&plan, &self.list.options(), self.output.as_deref())
+        listing::deliver(&plan, &self.list.options(&self.plan.workspace), self.output.as_deref())
     }
 }
 

@@ -16,6 +16,7 @@ use crate::{
     },
     formats::{execution::Status, partition_settings::TestEnvironment},
     model::test_filter::TestFilter,
+    pipeline::{ContextOptions, Scope, build::BuildSteps},
     run::{Options, RunnerArguments, settings::Lookup},
     sys::{self, Error, Result},
 };
@@ -76,9 +77,9 @@ pub struct SettingsArgs {
 
 #[derive(Args)]
 pub struct TestCommand {
-    /// Run these tests, whatever changed: each is a test's full name, or any part of some names
-    #[arg(value_name = "TEST", conflicts_with_all = ["failed", "shadow"])]
-    names: Vec<String>,
+    /// Run these tests, whatever changed: each is a test's full name, or any part of some names. A project, solution or folder limits the run to its tests
+    #[arg(value_name = "TEST_OR_PATH")]
+    words: Vec<String>,
     /// Run every test, whatever changed; this needs no base to compare with
     #[arg(long)]
     all: bool,
@@ -94,9 +95,18 @@ pub struct TestCommand {
     /// Write every test that ran to this file, as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<Utf8PathBuf>,
-    /// Run the tests of this target framework only; repeat for more
+    /// Build and run for this target framework only; repeat for more
     #[arg(long, short, value_name = "TFM")]
     framework: Vec<String>,
+    /// Build and run in this configuration, such as Release
+    #[arg(long, short, value_name = "NAME")]
+    configuration: Option<String>,
+    /// Run the assemblies of an earlier build; it is an error if their sources have changed since
+    #[arg(long)]
+    no_build: bool,
+    /// Build without restoring packages first
+    #[arg(long)]
+    no_restore: bool,
     /// Run the whole plan, and do not narrow it from the compiled assemblies
     #[arg(long)]
     no_refine: bool,
@@ -193,9 +203,20 @@ impl ExecutionArgs {
 
 impl TestCommand {
     fn run(self) -> Result<Status> {
-        let wanted = self.wanted();
+        let (paths, names): (Vec<_>, Vec<_>) = self.words.iter().cloned().partition(|word| Scope::is_path(word));
+        let wanted = self.wanted(names)?;
+        let build_steps = match (self.no_build, self.no_restore) {
+            (true, _) => BuildSteps::Neither,
+            (false, true) => BuildSteps::BuildOnly,
+            (false, false) => BuildSteps::RestoreAndBuild,
+        };
         test::test(&TestOptions {
-            context: self.plan.workspace.options(),
+            context: ContextOptions {
+                paths: paths.into_iter().map(Into::into).collect(),
+                ..self.plan.workspace.options()
+            },
+            configuration: self.configuration,
+            build_steps,
             planning: self.plan.options(),
             running: Options {
                 filter: self.filter,
@@ -213,9 +234,13 @@ impl TestCommand {
         })
     }
 
-    fn wanted(&self) -> Wanted {
-        if !self.names.is_empty() {
-            Wanted::Named(self.names.clone())
+    fn wanted(&self, names: Vec<String>) -> Result<Wanted> {
+        if let Some(name) = names.first().filter(|_| self.failed || self.shadow) {
+            let flag = if self.failed { "--failed" } else { "--shadow" };
+            return Err(Error::usage(format!("the test name '{name}' cannot be used with '{flag}'; leave out one")));
+        }
+        Ok(if !names.is_empty() {
+            Wanted::Named(names)
         } else if self.failed {
             Wanted::Failed
         } else if self.all && !self.shadow {
@@ -223,7 +248,7 @@ impl TestCommand {
         } else {
             // A shadow run has every test anyway, and is there to judge the plan of the changes.
             Wanted::Affected
-        }
+        })
     }
 }
 

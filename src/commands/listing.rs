@@ -11,7 +11,7 @@ use crate::{
         inputs::listing::{self, ListOptions},
     },
     report::{self, summary},
-    sys::{self, Encoding, Error, Result},
+    sys::{self, Encoding, Result},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -25,9 +25,6 @@ pub struct ListingOptions {
 
 /// `file` gets the list if one was asked for, unless its extension is that of a manifest. Otherwise it gets the manifest.
 pub fn deliver(plan: &Plan, options: &ListingOptions, file: Option<&Utf8Path>) -> Result<()> {
-    if options.solution.is_some() && options.format != Some(ListFormat::Slnf) {
-        return Err(Error::usage("--solution is for a solution filter; add --format slnf, or leave it out"));
-    }
     let Some(format) = options.format else {
         output::write(file, &plan.manifest)?;
         return report::print(summary::render(&plan.manifest));

@@ -11,11 +11,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 use self::request::Request;
 use super::audit;
 use crate::{
-    formats::{execution::Status, overrides::SettingsOverrides, selection::SelectionManifest, workflow::Phase},
+    formats::{execution::Status, overrides::SettingsOverrides, selection::SelectionManifest},
+    msbuild::set_property,
     partition::MOST_PARTITIONS,
     pipeline::{
         self, Context, ContextOptions, Events, Job,
-        build::{BuildOptions, Built, roots},
+        build::{BuildOptions, BuildSteps, Built, build_selection, roots},
         durations,
         narrow::{Carriers, Narrowing},
         plan::{Plan, PlanOptions},
@@ -33,6 +34,9 @@ pub struct TestOptions {
     pub planning: PlanOptions,
     pub running: run::Options,
     pub frameworks: Vec<String>,
+    /// It overrules the one of the partition settings.
+    pub configuration: Option<String>,
+    pub build_steps: BuildSteps,
     pub junit: Option<Utf8PathBuf>,
     pub refine: bool,
     /// Whether to run the whole suite, and report each failure that the plan would have left out.
@@ -53,7 +57,12 @@ pub enum Wanted {
 }
 
 pub fn test(options: &TestOptions) -> Result<Status> {
-    let context = open(&options.context, &options.running, Events::to_terminal())?;
+    let mut context_options = options.context.clone();
+    if let Some(configuration) = &options.configuration {
+        set_property(&mut context_options.properties, "Configuration", configuration);
+    }
+    let mut context = open(&context_options, &options.running, Events::to_terminal())?;
+    context.settings.values.configuration.take_if(|_| options.configuration.is_some());
     let (mut plan, request) = choose(&context, options)?;
     let filter = request.narrow(options.running.filter.clone());
     if options.list {
@@ -74,6 +83,7 @@ pub fn test(options: &TestOptions) -> Result<Status> {
         plan: &plan,
         options: &run::Options { local: true, filter, ..options.running.clone() },
         frameworks: &options.frameworks,
+        build_steps: options.build_steps,
         junit: options.junit.as_deref(),
         refine: options.refine && is_planned,
         broad: None,
@@ -187,6 +197,7 @@ pub struct TestRun<'a> {
     pub options: &'a run::Options,
     /// If any are named, the tests of other target frameworks do not run.
     pub frameworks: &'a [String],
+    pub build_steps: BuildSteps,
     pub junit: Option<&'a Utf8Path>,
     /// Whether the compiled assemblies may narrow the plan.
     pub refine: bool,
@@ -214,10 +225,9 @@ impl TestRun<'_> {
             ));
         }
         let mut selection = keep_frameworks(plan.manifest.clone(), self.frameworks)?;
-        let broad = self.broad.map(|broad| keep_frameworks(broad.clone(), self.frameworks)).transpose()?;
-        let to_build = broad.as_ref().unwrap_or(&selection);
-        let roots = roots(to_build);
-        if roots.is_empty() {
+        let mut broad = self.broad.map(|broad| keep_frameworks(broad.clone(), self.frameworks)).transpose()?;
+        let to_build = broad.as_mut().unwrap_or(&mut selection);
+        if roots(to_build).is_empty() {
             return self.conclude(selection, Vec::new(), None);
         }
 
@@ -227,7 +237,7 @@ impl TestRun<'_> {
         };
         let options = BuildOptions { max_node_count: self.options.build_max_node_count, ..BuildOptions::default() };
         let mut built = Built::nothing(options, &folder.path.join("build"), &to_build.recompile_projects);
-        pipeline::build(context, &plan.graph, &roots, Phase::SelectedBuild, &mut built)?;
+        build_selection(context, &plan.graph, to_build, self.frameworks, self.build_steps, &mut built)?;
         if !built.succeeded() {
             return self.conclude(selection, built.errors(), None);
         }

@@ -199,6 +199,12 @@ codes! {
         Ignored = "input-policy-ignored",
         IgnoredUnevaluated = "UnevaluatedInputIgnoreRiskAccepted",
 
+        /// The project hooks something onto `dotnet test`.
+        TestHook = "dotnet-test-hook",
+        /// A file was saved after the plan was made.
+        ChangedDuringBuild = "changed-during-build",
+        /// The base is the head itself, so no commit is known to be good.
+        NoBase = "no-base-to-compare",
         /// Every test was asked for, whatever changed.
         ForcedFull = "forced-full",
         /// Selecting saves less than the user asked for.

@@ -12,7 +12,10 @@ use super::{
     selection::SelectionKind,
 };
 use crate::{
-    model::{CommitId, RepoPath, codes, project::Runner},
+    model::{
+        CommitId, RepoPath, codes,
+        project::{Runner, TestHook},
+    },
     sys::Digest,
 };
 
@@ -66,6 +69,9 @@ pub struct Fragment {
     /// The built assembly: from the module root, or absolute. If unset, the executor asks MSBuild.
     pub test_module: Option<Utf8PathBuf>,
     pub run_settings: Option<RepoPath>,
+    /// If set, the project runs through `dotnet test`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hook: Option<TestHook>,
     /// What must show in the runner's report. Unless the kind is `project`, this is the filter too.
     pub classes: Vec<ClassScope>,
     /// Whether the inventory shows that this process may find no test.

@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Reason, inputs::InputReport, schema};
 use crate::{
-    model::{CommitId, FileChange, RepoPath, TestId, codes, project::Target},
+    model::{
+        CommitId, FileChange, RepoPath, TestId, codes,
+        project::{Target, TestHook},
+    },
     sys::Digest,
 };
 
@@ -95,6 +98,8 @@ pub struct TestProject {
     /// Whether `classes` holds every test.
     pub inventory_complete: bool,
     pub classes: Vec<TestClass>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hook: Option<TestHook>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -89,6 +89,7 @@ codes! {
         PartitionDuplicated = "affected-tests-partition-duplicated",
         ReuseRejected = "affected-tests-reuse-rejected",
         Dirty = "affected-tests-workspace-dirty",
+        SelfComparison = "affected-tests-base-is-head",
         Local = "local-incremental-not-certifiable",
         LocalBaseline = "local-baseline-not-certifiable",
         /// A filter or a choice of frameworks left tests out.
@@ -99,7 +100,7 @@ codes! {
 impl Uncertified {
     /// The others leave a run green, but worth nothing as evidence.
     pub fn fails_the_run(self) -> bool {
-        !matches!(self, Self::Dirty | Self::Local | Self::LocalBaseline | Self::Limited)
+        !matches!(self, Self::Dirty | Self::SelfComparison | Self::Local | Self::LocalBaseline | Self::Limited)
     }
 }
 

@@ -6,6 +6,7 @@
 mod diff;
 mod export;
 mod program;
+mod push;
 mod refs;
 mod repository;
 mod tree;

@@ -133,6 +133,7 @@ impl Repository {
         let mut unrecorded: BTreeSet<_> =
             entries.filter(|(state, _)| !state.ends_with("  ")).map(|(_, path)| self.workspace_path(path)).collect();
         unrecorded.extend(hidden_edits);
+        unrecorded.extend(self.respelled_on_disk(&unrecorded));
         let dirty = !status.is_empty() || !unrecorded.is_empty();
         files.retain(|file| file.kind == FileKind::Submodule || !unrecorded.contains(&file.path));
         files.extend(unrecorded.into_iter().filter_map(|path| {
@@ -144,6 +145,38 @@ impl Repository {
         }));
         let tree = Tree { files, dirty, submodules: Vec::new() };
         tree.finish(self, |submodule, _| submodule.work_tree().map(Some))
+    }
+
+    /// The files that lie on disk under one of these missing paths in another letter case. With `core.ignorecase` on a
+    /// disk that tells the cases apart, git calls the path deleted and never lists the file, though a build takes it in.
+    fn respelled_on_disk(&self, paths: &BTreeSet<RepoPath>) -> Vec<RepoPath> {
+        let mut listings: BTreeMap<RepoPath, BTreeMap<String, String>> = BTreeMap::new();
+        let mut respell = |path: &RepoPath| {
+            let mut found = RepoPath::default();
+            for step in path.split('/') {
+                let mut next = RepoPath::new(&format!("{found}/{step}"));
+                if !next.under(self.workspace()).exists() {
+                    let names = listings.entry(found.clone()).or_insert_with(|| {
+                        let entries = found.under(self.workspace()).read_dir_utf8().into_iter().flatten().flatten();
+                        entries.map(|it| (it.file_name().to_lowercase(), it.file_name().to_owned())).collect()
+                    });
+                    next = RepoPath::new(&format!("{found}/{}", names.get(&step.to_lowercase())?));
+                }
+                found = next;
+            }
+            Some(found)
+        };
+        paths.iter().filter(|path| !path.under(self.workspace()).exists()).filter_map(&mut respell).collect()
+    }
+
+    /// Those of the paths that git ignores.
+    pub fn ignored<'a>(&self, paths: impl Iterator<Item = &'a RepoPath>) -> BTreeSet<RepoPath> {
+        let from_root = paths.map(|path| RepoPath::between(self.root(), &self.workspace().join(path.as_str())));
+        let input: String = from_root.filter(|path| !path.starts_with("../")).map(|path| format!("{path}\0")).collect();
+        let mut command = program::command(self.root(), &["check-ignore", "-z", "--stdin"]);
+        // Git fails if it ignores none of them.
+        let output = program::run_with_input(&mut command, &input).unwrap_or_default();
+        String::from_utf8_lossy(&output).split_terminator('\0').map(|path| self.workspace_path(path)).collect()
     }
 
     /// Whether anything is staged, modified or untracked.

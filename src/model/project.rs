@@ -61,6 +61,18 @@ pub struct Project {
     pub mentions: Vec<Mention>,
     /// The properties that the evaluator reports and that are set, for the first framework.
     pub properties: BTreeMap<String, String>,
+    #[serde(default)]
+    pub test_hook: Option<TestHook>,
+}
+
+/// What a test project hooks onto `dotnet test` that can decide the verdict, such as a target or a coverage threshold.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct TestHook {
+    /// In words, for the plan's summary.
+    pub name: String,
+    /// Whether MSBuild hands the tests to Microsoft Testing Platform, and not to VSTest.
+    pub on_platform: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -198,7 +210,12 @@ impl Project {
         let identity = (&self.path, &self.failure, &self.assembly_name, &self.targets, &self.properties);
         let uses = (&self.references, &self.packages, &self.pinned_packages, &self.usings, &self.symbol_sets);
         let reads = (&self.imports, &self.items, &self.globs, &self.mentions);
-        Digest::of(postcard::to_stdvec(&(identity, uses, reads)).expect("projects are plain data"))
+        let mut bytes = postcard::to_stdvec(&(identity, uses, reads)).expect("projects are plain data");
+        // Without a hook nothing is added, so that the fingerprints in stored snapshots still match.
+        if let Some(hook) = &self.test_hook {
+            bytes.extend(hook.name.bytes());
+        }
+        Digest::of(bytes)
     }
 
     /// Whether the property is `true`.

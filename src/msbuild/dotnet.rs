@@ -7,6 +7,7 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::GlobalJson;
 use crate::sys::{self, Error, Result};
 
 const QUIET: [&str; 4] = [
@@ -19,6 +20,8 @@ const QUIET: [&str; 4] = [
 #[derive(Clone, Debug)]
 pub struct Dotnet {
     program: Utf8PathBuf,
+    /// The host of the installation, where `program` is known to be only a launcher of it.
+    host: Option<Utf8PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +29,8 @@ pub struct Sdk {
     pub version: String,
     /// The folder of MSBuild.dll.
     pub directory: Utf8PathBuf,
+    /// Whether `sdk.paths` in global.json chose it, so that `dotnet`'s own installation may lack its runtime.
+    pub is_from_sdk_paths: bool,
 }
 
 impl Dotnet {
@@ -37,7 +42,7 @@ impl Dotnet {
             .chain(env::var_os("DOTNET_ROOT").map(Into::into))
             .filter_map(|folder| Utf8PathBuf::try_from(folder.join(format!("dotnet{}", env::consts::EXE_SUFFIX))).ok())
             .find(|program| program.is_file())
-            .map(|program| Self { program })
+            .map(Self::at)
             .ok_or_else(|| {
                 Error::usage(
                     "dotnet is not on PATH or in DOTNET_ROOT; install a .NET SDK from https://dot.net/download",
@@ -47,12 +52,28 @@ impl Dotnet {
 
     /// The program at that path, as a flag may give it.
     pub fn at(program: Utf8PathBuf) -> Self {
-        Self { program }
+        Self { program, host: None }
+    }
+
+    /// The same, knowing the installation that holds a folder's SDK. `dotnet` is asked only where that can be another
+    /// than its own: under `sdk.paths`, or if it is a launcher such as a script or a snap.
+    pub fn installed_for(&self, folder: &Utf8Path) -> Result<Self> {
+        if !GlobalJson::nearest(folder)?.has_sdk_paths && self.real_path().with_file_name("shared").is_dir() {
+            return Ok(self.clone());
+        }
+        let sdk = self.sdk(folder)?;
+        Ok(Self { host: Some(sdk.host()), ..self.hosting(&sdk) })
+    }
+
+    /// What can run the programs of an SDK.
+    pub fn hosting(&self, sdk: &Sdk) -> Self {
+        if sdk.is_from_sdk_paths && sdk.host().is_file() { Self::at(sdk.host()) } else { self.clone() }
     }
 
     /// Tells one installation from another.
     pub fn real_path(&self) -> Utf8PathBuf {
-        sys::real_path(&self.program).unwrap_or_else(|_| self.program.clone())
+        let host = self.host.as_ref().unwrap_or(&self.program);
+        sys::real_path(host).unwrap_or_else(|_| host.clone())
     }
 
     /// `dotnet`, with telemetry and banners off.
@@ -64,23 +85,24 @@ impl Dotnet {
 
     /// Asks `dotnet`, so that global.json counts exactly as it does for a build.
     pub fn sdk(&self, folder: &Utf8Path) -> Result<Sdk> {
+        let pin = GlobalJson::nearest(folder)?;
         let output = sys::output(self.command().arg("--info").current_dir(folder).env("DOTNET_CLI_UI_LANGUAGE", "en"))
             .map_err(|error| Error::program("dotnet", format!("cannot start {} ({error})", self.program)))?;
         let text = String::from_utf8_lossy(&output.stdout);
         let Some(directory) = text.lines().find_map(|line| line.trim().strip_prefix("Base Path:")) else {
-            return Err(self.no_sdk(folder, &text));
+            return Err(self.no_sdk(pin.file, &text));
         };
         let directory = sys::real_path(directory.trim().as_ref())?;
-        Ok(Sdk { version: directory.file_name().unwrap_or_default().to_owned(), directory })
+        Ok(Sdk {
+            version: directory.file_name().unwrap_or_default().to_owned(),
+            directory,
+            is_from_sdk_paths: pin.has_sdk_paths,
+        })
     }
 
-    fn no_sdk(&self, folder: &Utf8Path, info: &str) -> Error {
+    fn no_sdk(&self, pin: Option<Utf8PathBuf>, info: &str) -> Error {
         let listed = info.lines().skip_while(|line| !line.contains("SDKs installed")).skip(1);
         let versions: Vec<_> = listed.map_while(|line| Some(line.trim().split_once(" [")?.0)).collect();
-        let pin = folder.ancestors().map(|folder| folder.join("global.json")).find(|file| file.is_file());
-        if let Some(Err(malformed)) = pin.as_deref().map(sys::read_settings::<serde_json::Value>) {
-            return malformed;
-        }
         match pin {
             Some(file) if !versions.is_empty() => Error::file(
                 file,
@@ -96,6 +118,11 @@ impl Dotnet {
 }
 
 impl Sdk {
+    /// The `dotnet` of its own installation.
+    pub fn host(&self) -> Utf8PathBuf {
+        self.dotnet_root().join(format!("dotnet{}", env::consts::EXE_SUFFIX))
+    }
+
     /// The folder of the installation, which holds `sdk` and `shared`.
     pub fn dotnet_root(&self) -> &Utf8Path {
         self.directory.ancestors().nth(2).unwrap_or(&self.directory)

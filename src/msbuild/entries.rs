@@ -35,6 +35,8 @@ struct Entry {
     made: SystemTime,
     failed: bool,
     environment: u128,
+    /// The hash of the global properties that the project was given.
+    given: u128,
     answers: Vec<(Probe, u64)>,
     /// An `Evaluated`, which is decoded only if it is used.
     result: Box<[u8]>,
@@ -51,13 +53,21 @@ impl Entries {
         self.by_project.keys().cloned().collect()
     }
 
-    /// The result for each project, where one still holds.
-    pub fn look_up(&self, location: &WorkspaceLocation, projects: &[RepoPath]) -> Vec<Option<Evaluated>> {
+    /// The result for each project, where one still holds. `given` hashes a project's global properties.
+    pub fn look_up(
+        &self,
+        location: &WorkspaceLocation,
+        projects: &[RepoPath],
+        given: impl Fn(&RepoPath) -> u128 + Sync,
+    ) -> Vec<Option<Evaluated>> {
         let environment = self.environment();
+        let given: FxHashMap<_, _> = projects.par_iter().map(|path| (path, given(path))).collect();
         let candidates = |path: &RepoPath| {
             let entries = self.by_project.get(path).into_iter().flatten();
+            let given = given[path];
             entries.filter(move |entry| {
-                entry.environment == environment && !(entry.failed && entry.is_older_than(FAILURE_LIFE))
+                (entry.environment, entry.given) == (environment, given)
+                    && !(entry.failed && entry.is_older_than(FAILURE_LIFE))
             })
         };
         let answers = answer_all(
@@ -74,6 +84,7 @@ impl Entries {
         start: SystemTime,
         variables: &BTreeSet<String>,
         results: &[(&Evaluated, Vec<Probe>)],
+        given: impl Fn(&RepoPath) -> u128,
     ) {
         self.variables.extend(variables.iter().map(|name| name.to_ascii_uppercase()));
         let environment = self.environment();
@@ -86,6 +97,7 @@ impl Entries {
                 made: start,
                 failed: result.project.failure.is_some(),
                 environment,
+                given: given(&result.project.path),
                 answers: probes.iter().map(|probe| (probe.clone(), answers[probe])).collect(),
                 result: postcard::to_stdvec(result).expect("projects are plain data").into(),
             };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Properties, probe::WorkspaceLocation, runners::TestSigns, symbols};
 use crate::model::{
     Pattern, RepoPath,
-    project::{Item, ItemGlob, Mention, Package, Project, ProjectReference, Target, Using},
+    project::{Item, ItemGlob, Mention, Package, Project, ProjectReference, Target, TestHook, Using},
 };
 
 #[derive(Debug, Deserialize)]
@@ -44,6 +44,7 @@ pub struct Evaluation {
     written_words: Vec<String>,
     passed_properties: Vec<(RepoPath, Properties)>,
     shaping_properties: Vec<String>,
+    test_hook: Option<TestHook>,
 }
 
 /// All that evaluation alone decides. Sources and runners depend on the disk and on other projects.
@@ -121,6 +122,7 @@ impl Report {
             markup: Vec::new(),
             symbol_sets: sorted(all.iter().flat_map(|evaluation| symbols::sets(evaluation, derive_configuration))),
             targets: defaults().map(Evaluation::target).collect(),
+            test_hook: all.iter().find_map(|evaluation| evaluation.test_hook.clone()),
             imports,
             probes,
             reads_unnamed_files: !self.is_cacheable(),

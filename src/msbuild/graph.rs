@@ -8,18 +8,19 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 
 use super::{
-    Dotnet, Properties, Sdk,
+    Dotnet, Given, GlobalJson, Properties, RESPONSE_FILE, Sdk, Solution,
     entries::Entries,
+    entry_file,
     evaluation::{Evaluated, Report, sorted},
     host, listing,
     probe::{Probe, WorkspaceLocation},
-    runners,
+    property, runners, set_property,
 };
 use crate::{
     git::{Diff, Repository, Tree},
     model::{
         Pattern, RepoPath,
-        project::{Project, ProjectGraph},
+        project::{Project, ProjectGraph, TestPlatform},
     },
     report::progress::Progress,
     sys::{self, Cache, Result},
@@ -44,6 +45,8 @@ pub fn is_project_file(path: &RepoPath) -> bool {
 pub struct Evaluator {
     dotnet: Dotnet,
     pub(super) properties: Properties,
+    /// Those of the user, without any that references pass on.
+    requested: Properties,
     cache: Cache,
     unscoped_cache: Cache,
 }
@@ -66,19 +69,42 @@ struct Batch {
 impl Evaluator {
     pub fn new(dotnet: Dotnet, properties: Properties, cache: &Cache) -> Self {
         let scoped = cache.scoped(&("graph", host::SOURCES, FORMAT, dotnet.real_path(), &properties));
-        Self { dotnet, properties, cache: scoped, unscoped_cache: cache.clone() }
+        Self { dotnet, requested: properties.clone(), properties, cache: scoped, unscoped_cache: cache.clone() }
     }
 
     pub(super) fn with_properties(&self, properties: Properties) -> Self {
-        Self::new(self.dotnet.clone(), properties, &self.unscoped_cache)
+        Self { requested: self.requested.clone(), ..Self::new(self.dotnet.clone(), properties, &self.unscoped_cache) }
+    }
+
+    fn location<'a>(&self, workspace: &'a Utf8Path, root: &'a Utf8Path) -> WorkspaceLocation<'a> {
+        let mut location = WorkspaceLocation::new(workspace, root);
+        location.solution = Solution::find(workspace, &self.requested);
+        location
+    }
+
+    fn given(&self, location: &WorkspaceLocation, project: &RepoPath) -> Given {
+        let mut given = Given::of(location.workspace, location.solution.as_ref(), project, &self.requested);
+        // What a reference passes on overrules the solution.
+        for (name, value) in &self.properties {
+            if property(&self.requested, name) != Some(value.as_str()) {
+                set_property(&mut given.properties, name, value);
+                given.is_configuration_fixed |= name.eq_ignore_ascii_case("Configuration");
+            }
+        }
+        given
+    }
+
+    fn given_hash(&self, location: &WorkspaceLocation, project: &RepoPath) -> u128 {
+        self.given(location, project).portable_hash(location.root)
     }
 
     /// Needs no list of files, so it can run while git makes one.
     pub fn recall(&self, repository: &Repository) -> Recalled {
         let _span = tracing::debug_span!("cached_projects").entered();
-        let location = WorkspaceLocation::new(repository.workspace(), repository.root());
+        let location = self.location(repository.workspace(), repository.root());
         let entries: Entries = self.cache.get(&cache_key(&location)).unwrap_or_default();
-        let cached = entries.look_up(&location, &entries.projects()).into_iter().flatten().collect();
+        let cached = entries.look_up(&location, &entries.projects(), |path| self.given_hash(&location, path));
+        let cached = cached.into_iter().flatten().collect();
         Recalled(
             with_code_files(cached, &location).into_iter().map(|found| (found.project.path.clone(), found)).collect(),
         )
@@ -87,12 +113,13 @@ impl Evaluator {
     /// Every project of the workspace, and all that they reference.
     pub fn head(&self, diff: &Diff, recalled: Recalled) -> Result<ProjectGraph> {
         let _span = tracing::debug_span!("project_graph").entered();
-        let location = WorkspaceLocation::new(diff.workspace(), diff.root());
+        let location = self.location(diff.workspace(), diff.root());
         let listed = diff.head.files.iter().map(|file| &file.path).filter(|path| is_project_file(path));
         let wanted = listed.filter(|path| !path.starts_with("../")).cloned().collect();
         let recalled = if diff.head_is_checked_out() { recalled } else { Recalled::default() };
         let mut found = self.closure(&location, &diff.head, wanted, recalled)?;
         self.add_variants(&location, &diff.head, &mut found)?;
+        self.add_builds_without_solution(&location, &diff.head, &mut found)?;
         let (projects, signs): (_, Vec<_>) = found.into_values().map(|found| (found.project, found.test_signs)).unzip();
         let mut graph = ProjectGraph { projects };
         graph.projects.par_iter_mut().for_each(|project| {
@@ -101,6 +128,7 @@ impl Evaluator {
             }
         });
         runners::assign(&mut graph, &signs);
+        graph.projects.iter_mut().for_each(settle_test_hook);
         Ok(graph)
     }
 
@@ -135,7 +163,7 @@ impl Evaluator {
             return Ok(Vec::new());
         }
         let export = diff.repository.export(&diff.base_commit)?;
-        let evaluated = self.evaluate(&WorkspaceLocation::new(export.workspace(), export.root()), projects.to_vec())?;
+        let evaluated = self.evaluate(&self.location(export.workspace(), export.root()), projects.to_vec())?;
         Ok(evaluated.into_iter().map(|evaluated| evaluated.project).collect())
     }
 
@@ -147,7 +175,7 @@ impl Evaluator {
         }
         let key = cache_key(location);
         let mut entries: Entries = self.cache.get(&key).unwrap_or_default();
-        let cached = entries.look_up(location, &projects);
+        let cached = entries.look_up(location, &projects, |path| self.given_hash(location, path));
         let stale: Vec<_> =
             iter::zip(projects, &cached).filter_map(|(path, found)| found.is_none().then_some(path)).collect();
         let mut results: Vec<_> = cached.into_iter().flatten().collect();
@@ -202,22 +230,33 @@ impl Evaluator {
             workspace: location.workspace,
             root: location.root,
             dotnet_root: sdk.dotnet_root(),
-            properties: &self.properties,
             projects: &batch.projects,
+            given: batch.projects.iter().map(|path| self.given(location, path)).collect(),
         };
         let start = SystemTime::now();
         let answer = host::evaluate(&self.dotnet, sdk, &request, progress)?;
-        let configuration_is_fixed = self.properties.keys().any(|name| name.eq_ignore_ascii_case("Configuration"));
         let finish = |mut report: Report| {
             report.failure = batch.failures.get(&report.path).cloned().or(report.failure);
-            report.probes.extend(sdk_pins(&report.path, location));
+            report.probes.extend(searches_above(&report.path, "global.json", location));
+            let entry = entry_file(location.solution.as_ref(), &report.path);
+            report.probes.extend(searches_above(entry, RESPONSE_FILE, location));
             let probes = report.is_cacheable().then(|| probes(&report, location, sdk));
-            (report.merge(location, configuration_is_fixed), probes)
+            let given = self.given(location, &report.path);
+            let folder = RepoPath::new(report.path.folder()).under(location.workspace);
+            let mut evaluated = report.merge(location, given.is_configuration_fixed);
+            // In this mode `dotnet test` runs none of the targets that hooks hang on.
+            evaluated
+                .project
+                .test_hook
+                .take_if(|_| GlobalJson::nearest(&folder).is_ok_and(|settings| settings.selects_testing_platform));
+            (evaluated, probes)
         };
         let (results, probes): (Vec<_>, Vec<_>) = answer.reports.into_par_iter().map(finish).unzip();
         if self.cache.is_on() {
             let cacheable = iter::zip(&results, probes).filter_map(|(result, probes)| Some((result, probes?)));
-            entries.add(location, start, &answer.variables, &cacheable.collect::<Vec<_>>());
+            entries.add(location, start, &answer.variables, &cacheable.collect::<Vec<_>>(), |path| {
+                self.given_hash(location, path)
+            });
         }
         Ok(results)
     }
@@ -234,11 +273,24 @@ fn with_code_files(mut evaluated: Vec<Evaluated>, location: &WorkspaceLocation) 
     evaluated
 }
 
-/// Each place that `dotnet` looks in for the project's global.json.
-fn sdk_pins(project: &RepoPath, location: &WorkspaceLocation) -> Vec<Pattern> {
-    let (mut pins, mut folder) = (Vec::new(), project.folder().to_owned());
+/// Keeps a hook only where `dotnet test` runs the project's tests, which takes VSTest's host or the platform's own task.
+fn settle_test_hook(project: &mut Project) {
+    let platform = project.targets.iter().find_map(|target| target.runner).map(|runner| runner.platform);
+    let brings_host = |id: &str| ["Microsoft.NET.Test.Sdk", "MSTest"].iter().any(|own| own.eq_ignore_ascii_case(id));
+    let has_host = project.packages.iter().any(|package| brings_host(&package.id));
+    let Some(hook) = &mut project.test_hook else { return };
+    hook.on_platform &= platform == Some(TestPlatform::Mtp);
+    let runs_tests = platform.is_some_and(|platform| hook.on_platform || has_host || platform == TestPlatform::VsTest);
+    if !runs_tests {
+        project.test_hook = None;
+    }
+}
+
+/// Each place that `dotnet` looks in for the nearest file of a name, from the folder of `start` upwards.
+fn searches_above(start: &RepoPath, name: &str, location: &WorkspaceLocation) -> Vec<Pattern> {
+    let (mut pins, mut folder) = (Vec::new(), start.folder().to_owned());
     loop {
-        let pin = RepoPath::new(&format!("{folder}/global.json"));
+        let pin = RepoPath::new(&format!("{folder}/{name}"));
         pins.push(Pattern::new(&pin));
         if !location.holds(&pin) || pin.under(location.workspace).is_file() {
             return pins;
@@ -255,7 +307,15 @@ fn probes(report: &Report, location: &WorkspaceLocation, sdk: &Sdk) -> Vec<Probe
 
 /// Git's own name for a file that a project names through a linked folder, or in another letter case.
 pub(super) fn tracked_path(path: &RepoPath, tree: &Tree, workspace: &Utf8Path) -> RepoPath {
-    let real = || Some(RepoPath::between(workspace, &sys::real_path(&path.under(workspace)).ok()?));
-    let found = tree.get(path).or_else(|| tree.get(&real()?));
-    found.map_or(path, |file| &file.path).clone()
+    if tree.get(path).is_some() {
+        return path.clone();
+    }
+    let real = |path: &RepoPath| Some(RepoPath::between(workspace, &sys::real_path(&path.under(workspace)).ok()?));
+    let Some(on_disk) = real(path) else { return path.clone() };
+    // Where the disk ignores letter case, git keeps the spelling that it first saw, which the disk may no longer have.
+    let respelled = || {
+        let mut alike = tree.files.iter().filter(|file| file.path.eq_ignore_ascii_case(path));
+        alike.find(|file| real(&file.path).as_ref() == Some(&on_disk))
+    };
+    tree.get(&on_disk).or_else(respelled).map_or(path, |file| &file.path).clone()
 }

@@ -10,19 +10,20 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::{Dotnet, Properties, Sdk, evaluation::Report};
+use super::{Dotnet, Given, Sdk, evaluation::Report};
 use crate::{
     model::RepoPath,
     report::progress::Progress,
     sys::{self, Cache, Error, IoContext, Result, TemporaryFolder},
 };
 
-pub const SOURCES: [(&str, &str); 13] = [
+pub const SOURCES: [(&str, &str); 14] = [
     ("BuildFile.cs", include_str!("evaluator/BuildFile.cs")),
     ("BuildFile.Targets.cs", include_str!("evaluator/BuildFile.Targets.cs")),
     ("Evaluator.cs", include_str!("evaluator/Evaluator.cs")),
     ("Facts.cs", include_str!("evaluator/Facts.cs")),
     ("Facts.Files.cs", include_str!("evaluator/Facts.Files.cs")),
+    ("Facts.Hooks.cs", include_str!("evaluator/Facts.Hooks.cs")),
     ("Facts.Mentions.cs", include_str!("evaluator/Facts.Mentions.cs")),
     ("Facts.Targets.cs", include_str!("evaluator/Facts.Targets.cs")),
     ("Facts.Written.cs", include_str!("evaluator/Facts.Written.cs")),
@@ -57,8 +58,9 @@ pub struct HostInput<'a> {
     pub workspace: &'a Utf8Path,
     pub root: &'a Utf8Path,
     pub dotnet_root: &'a Utf8Path,
-    pub properties: &'a Properties,
     pub projects: &'a [RepoPath],
+    /// One for each project.
+    pub given: Vec<Given>,
 }
 
 #[derive(Default)]
@@ -108,6 +110,7 @@ pub fn evaluate(dotnet: &Dotnet, sdk: &Sdk, request: &HostInput, progress: &Prog
 
 /// Has the program do `job`. It and its request are put in `folder`.
 pub fn command(dotnet: &Dotnet, sdk: &Sdk, job: &str, request: &HostInput, folder: &Utf8Path) -> Result<Command> {
+    let dotnet = &dotnet.hosting(sdk);
     let [program, request_file] = ["evaluator.dll", "request.json"].map(|name| folder.join(name));
     provide_program(dotnet, sdk, folder, &program)?;
     fs::write(&request_file, sys::canonical_json(request)).doing("write", &request_file)?;
@@ -118,7 +121,7 @@ pub fn command(dotnet: &Dotnet, sdk: &Sdk, job: &str, request: &HostInput, folde
     command
         .env("MSBUILD_EXE_PATH", sdk.directory.join("MSBuild.dll"))
         .env("MSBuildSDKsPath", sdk.directory.join("Sdks"));
-    command.env("MSBuildExtensionsPath", sdk.directory.join("")).env("DOTNET_HOST_PATH", dotnet.real_path());
+    command.env("MSBuildExtensionsPath", sdk.directory.join("")).env("DOTNET_HOST_PATH", sdk.host());
     Ok(command)
 }
 
@@ -150,7 +153,7 @@ fn compile(dotnet: &Dotnet, sdk: &Sdk, folder: &Utf8Path, program: &Utf8Path) ->
     let output = sys::output(&mut command).doing("start the compiler of", &sdk.directory)?;
     if !output.status.success() {
         let errors = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        let problem = format!("SDK {} cannot compile etp's evaluator; use SDK 6.0 or later\n{errors}", sdk.version);
+        let problem = format!("SDK {} cannot compile etp's evaluator; use SDK 7.0.400 or later\n{errors}", sdk.version);
         return Err(Error::program("dotnet", problem));
     }
     Ok(())

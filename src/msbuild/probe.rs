@@ -5,7 +5,7 @@ use std::{fs, time::SystemTime};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::{evaluation::sorted, listing};
+use super::{Solution, evaluation::sorted, listing};
 use crate::{
     model::{Pattern, RepoPath},
     sys::quick_hash,
@@ -15,6 +15,8 @@ use crate::{
 pub struct WorkspaceLocation<'a> {
     pub workspace: &'a Utf8Path,
     pub root: &'a Utf8Path,
+    /// The solution that its projects are built through.
+    pub solution: Option<Solution>,
     /// How many folders the root lies above the workspace.
     depth: usize,
 }
@@ -41,7 +43,7 @@ fn steps_up(path: &str) -> usize {
 
 impl<'a> WorkspaceLocation<'a> {
     pub fn new(workspace: &'a Utf8Path, root: &'a Utf8Path) -> Self {
-        Self { workspace, root, depth: steps_up(&RepoPath::between(workspace, root)) }
+        Self { workspace, root, solution: None, depth: steps_up(&RepoPath::between(workspace, root)) }
     }
 
     /// Whether a path from the workspace lies in the repository.

@@ -3,7 +3,7 @@
 use camino::Utf8Path;
 use serde::Deserialize;
 
-use super::{Dotnet, Properties, host};
+use super::{Dotnet, Given, Properties, Solution, host};
 use crate::{
     model::RepoPath,
     sys::{self, ProcessScope, Result, TemporaryFolder},
@@ -32,8 +32,10 @@ pub fn shared_outputs(
     log: &Utf8Path,
 ) -> Result<Option<Vec<SharedOutput>>> {
     let (sdk, folder) = (dotnet.sdk(workspace)?, TemporaryFolder::new()?);
+    let solution = Solution::find(workspace, properties);
+    let given = roots.iter().map(|root| Given::of(workspace, solution.as_ref(), root, properties)).collect();
     let request =
-        host::HostInput { workspace, root: workspace, dotnet_root: sdk.dotnet_root(), properties, projects: roots };
+        host::HostInput { workspace, root: workspace, dotnet_root: sdk.dotnet_root(), projects: roots, given };
     let command = host::command(dotnet, &sdk, "shared-outputs", &request, folder.path())?;
     ProcessScope::new()?.finish("MSBuild", command, log)?;
     let answer = sys::decode_text(&sys::read(log)?).lines().find_map(|line| serde_json::from_str(line).ok());

@@ -7,6 +7,7 @@ use super::{
     evaluation::sorted,
     graph::{Found, tracked_path},
     probe::WorkspaceLocation,
+    set_property,
 };
 use crate::{
     git::Tree,
@@ -45,6 +46,31 @@ impl Evaluator {
         }
         Ok(())
     }
+
+    /// A test project outside the solution is built without it, and so are the members that it references. That
+    /// matters where the solution gives one of those another configuration or platform.
+    pub(super) fn add_builds_without_solution(
+        &self,
+        location: &WorkspaceLocation,
+        tree: &Tree,
+        found: &mut Found,
+    ) -> Result<()> {
+        let Some(solution) = &location.solution else { return Ok(()) };
+        if solution.members().all(|member| member.has_plain_configuration) {
+            return Ok(());
+        }
+        let is_outside = |path: &&RepoPath| solution.member(path).is_none();
+        let may_hold_tests = |path: &&RepoPath| !found[*path].project.packages.is_empty();
+        let outside = found.keys().filter(is_outside).filter(may_hold_tests).cloned().collect();
+        let plain = WorkspaceLocation::new(location.workspace, location.root);
+        for (path, variant) in self.closure(&plain, tree, outside, Recalled::default())? {
+            let is_mapped = solution.member(&path).is_some_and(|member| !member.has_plain_configuration);
+            if let Some(own) = found.get_mut(&path).filter(|_| is_mapped) {
+                absorb(&mut own.project, variant.project);
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Each set of properties that these projects, evaluated under `outer`, pass on, and to whom. A property that gives
@@ -67,8 +93,7 @@ fn passed_on(found: &Found, outer: &Properties, all: &Found) -> BTreeMap<Propert
             shaping.contains(name) && !(name == "TARGETFRAMEWORK" && is_own_framework(value))
         };
         for (name, value) in properties.iter().filter(matters) {
-            merged.retain(|earlier, _| !earlier.eq_ignore_ascii_case(name));
-            merged.insert(name.clone(), value.clone());
+            set_property(&mut merged, name, value);
         }
         if merged != *outer {
             variants.entry(merged).or_default().insert(project.clone());

@@ -25,6 +25,7 @@ mod scripts;
 mod settings;
 mod solution;
 mod solution_edit;
+mod solution_mapping;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -35,6 +36,8 @@ pub use links::Link;
 pub use listing::{ListFormat, Listing};
 pub use records::{Review, Verdicts, declare_readers};
 pub use settings::Settings;
+pub use solution::Solution;
+pub use solution_mapping::{ANY_CPU, Configuration};
 pub use tools::{consumers as tool_consumers, may_hold_template, target_reads, tools_of_targets};
 
 use std::{cell::LazyCell, collections::BTreeSet};
@@ -46,7 +49,6 @@ use self::{
     named::{NamedFiles, Scope},
     run_time::GivenPaths,
     scripts::Scripts,
-    solution::Solution,
     tools::Consumers,
 };
 use crate::{

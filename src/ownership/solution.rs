@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::solution_mapping::{self, Configuration, Rule};
 use crate::{
     model::RepoPath,
     sys::{Element, decode_settings, decode_text},
@@ -13,6 +14,10 @@ pub struct Solution {
     pub members: BTreeMap<RepoPath, Member>,
     /// Configurations, platforms, properties and solution items.
     pub settings: BTreeSet<String>,
+    /// In the order of the file.
+    pub configurations: Vec<Configuration>,
+    /// For a filter, the solution that it picks from.
+    pub filtered: Option<RepoPath>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,6 +25,7 @@ pub struct Member {
     /// Its type, and how the solution's configurations map to its own.
     pub settings: BTreeSet<String>,
     pub build_dependencies: BTreeSet<RepoPath>,
+    pub rules: Vec<Rule>,
 }
 
 /// Why a file is not understood.
@@ -80,21 +86,23 @@ fn from_xml(path: &RepoPath, root: &Element) -> Parsed<Solution> {
             return Err(format!("<{}> holds text", element.name));
         }
     }
-    let mut solution = Solution::default();
+    let mut solution = Solution { configurations: solution_mapping::xml_configurations(root), ..Solution::default() };
     solution.settings.extend(root.attributes.iter().map(|attribute| format!("{attribute:?}")));
     let mut pending: Vec<&Element> = root.children.iter().collect();
     while let Some(element) = pending.pop() {
         match element.name.as_str() {
             "Folder" => pending.extend(&element.children),
-            "Project" => solution.add(member_path(path, element.attribute("Path"))?, xml_member(path, element)?)?,
+            "Project" => {
+                solution.add(member_path(path, element.attribute("Path"))?, xml_member(path, root, element)?)?
+            }
             _ => drop(solution.settings.insert(setting(element))),
         }
     }
     Ok(solution)
 }
 
-fn xml_member(solution: &RepoPath, project: &Element) -> Parsed<Member> {
-    let mut member = Member::default();
+fn xml_member(solution: &RepoPath, root: &Element, project: &Element) -> Parsed<Member> {
+    let mut member = Member { rules: solution_mapping::xml_rules(root, project), ..Member::default() };
     let counts = |name: &str| !["Path", "Id", "DisplayName", "DefaultStartup"].contains(&name);
     let attributes = project.attributes.iter().filter(|(name, _)| counts(name));
     member.settings.extend(attributes.map(|attribute| format!("{attribute:?}")));
@@ -128,7 +136,11 @@ fn from_filter(path: &RepoPath, bytes: &[u8]) -> Parsed<Solution> {
     let Filter { solution: filtered } =
         decode_settings(path.file_name().into(), bytes).map_err(|error| error.to_string())?;
     let whole = member_path(path, Some(&filtered.path))?;
-    let mut solution = Solution { settings: BTreeSet::from([whole.to_string()]), ..Solution::default() };
+    let mut solution = Solution {
+        settings: BTreeSet::from([whole.to_string()]),
+        filtered: Some(whole.clone()),
+        ..Solution::default()
+    };
     for project in &filtered.projects {
         solution.members.insert(member_path(&whole, Some(project))?, Member::default());
     }
@@ -191,11 +203,17 @@ fn place_classic_line(solution: &mut Solution, paths: &BTreeMap<String, RepoPath
         _ => (line.entry.clone(), key),
     };
     let setting = format!("{section} {key}={value}");
+    if section == "SolutionConfigurationPlatforms" {
+        solution.configurations.push(Configuration::parse(key));
+    }
     match (id.and_then(|id| solution.members.get_mut(paths.get(&id)?)), section) {
         (Some(member), "ProjectDependencies") => {
             member.build_dependencies.extend(paths.get(&key.to_uppercase()).cloned())
         }
-        (Some(member), _) => drop(member.settings.insert(setting)),
+        (Some(member), _) => {
+            solution_mapping::add_classic_rule(&mut member.rules, key, value);
+            member.settings.insert(setting);
+        }
         // What a removed entry leaves behind maps nothing, and the imports of shared projects are the projects' own.
         (None, "ProjectConfigurationPlatforms" | "SharedMSBuildProjectFiles") => {}
         (None, _) if LAYOUT_SECTIONS.contains(&section) => {}

@@ -174,6 +174,7 @@ fn fragment(job: &Job, parts: &[&Part], is_whole: bool, context: Context) -> Fra
             .filter(|path| settings.configuration.is_none() && !path.is_empty() && !path.starts_with("../"))
             .map(Into::into),
         run_settings: job.target.run_settings.clone(),
+        hook: inventory.project.hook.clone(),
         may_be_empty: match is_whole {
             true => {
                 inventory.project.inventory_complete && inventory.classes.keys().all(|it| inventory.may_be_empty(it))

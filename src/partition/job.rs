@@ -228,7 +228,7 @@ impl<'a> Cutter<'a> {
             && self.scope.classes.keys().all(|class| inventory.runnable(class).next().is_some())
             && inventory.targets().all(|(_, runner)| filter::can_filter(runner));
         let obstacles = [
-            (!inventory.is_isolated_safe, PartitionReason::ShardingNotSafe),
+            (!inventory.is_isolated_safe || inventory.project.hook.is_some(), PartitionReason::ShardingNotSafe),
             (!is_listed, PartitionReason::ShardingIncompleteInventory),
             (
                 inventory.classes.values().any(|class| class.shares_collection),

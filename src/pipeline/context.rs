@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{CacheOptions, Events};
+use super::{CacheOptions, Events, Scope};
 use crate::{
     build::carriers::Checkout,
     formats::{
@@ -24,6 +24,10 @@ use crate::{
 pub struct ContextOptions {
     /// The repository around the current directory, if none.
     pub workspace: Option<Utf8PathBuf>,
+    /// The one that `dotnet test` would pick, if none.
+    pub solution: Option<Utf8PathBuf>,
+    /// The projects, solutions and folders that a run is limited to. All of the workspace, if there are none.
+    pub paths: Vec<Utf8PathBuf>,
     pub properties: Properties,
     pub cache: CacheOptions,
 }
@@ -33,6 +37,7 @@ pub struct Context {
     pub workspace: Utf8PathBuf,
     /// The global properties of every evaluation and build.
     pub properties: Properties,
+    pub scope: Scope,
     /// The defaults, until [`Context::load_settings`] is called. A plan alone reads no settings.
     pub settings: Settings,
     pub cache: Cache,
@@ -53,8 +58,17 @@ pub struct Settings {
 
 impl Context {
     pub fn open(options: &ContextOptions, events: Events) -> Result<Self> {
-        let repository = Repository::open(options.workspace.as_deref())?;
-        Self::in_repository(repository, options.properties.clone(), &options.cache, events)
+        Self::open_in(Repository::open(options.workspace.as_deref())?, options, events)
+    }
+
+    /// For a caller that has opened the repository of the options already.
+    pub fn open_in(repository: Repository, options: &ContextOptions, events: Events) -> Result<Self> {
+        let mut properties = options.properties.clone();
+        let scope =
+            Scope::resolve(repository.workspace(), options.solution.as_deref(), &options.paths, &mut properties)?;
+        let mut context = Self::in_repository(repository, properties, &options.cache, events)?;
+        context.scope = scope;
+        Ok(context)
     }
 
     pub fn in_repository(
@@ -67,6 +81,7 @@ impl Context {
         Ok(Self {
             workspace: repository.workspace().to_owned(),
             properties,
+            scope: Scope::default(),
             settings: Settings::default(),
             repository: repository.with_cache(&cache).into(),
             cache,
@@ -80,6 +95,7 @@ impl Context {
         Ok(Self {
             workspace: sys::real_path(folder)?,
             properties,
+            scope: Scope::default(),
             settings: Settings::default(),
             cache: Cache::default(),
             events,

@@ -34,8 +34,9 @@ pub fn execute(context: &Context, job: Job) -> Result<Execution> {
         explicit_tests: job.partitions.explicit_selections.len(),
     });
     let prerequisites = BuildOptions::default();
+    let dotnet = context.dotnet()?.installed_for(&context.workspace)?;
     let executor = Executor {
-        dotnet: context.dotnet()?,
+        dotnet: &dotnet,
         workspace: &context.workspace,
         run_root: job.run_root,
         module_root: job.module_root,

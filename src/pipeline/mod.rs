@@ -22,6 +22,7 @@ mod execute;
 pub mod narrow;
 pub mod partition;
 pub mod plan;
+mod scope;
 
 pub use build::build;
 pub use caching::CacheOptions;
@@ -32,3 +33,4 @@ pub use execute::{Job, execute};
 pub use narrow::narrow;
 pub use partition::partition;
 pub use plan::plan;
+pub use scope::Scope;

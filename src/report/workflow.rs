@@ -142,6 +142,9 @@ fn diagnosis(receipt: &WorkflowReceipt) -> Vec<String> {
             None => "the checkout had uncommitted files. Commit or ignore them to certify a run.".into(),
         },
         Uncertified::Limited => "it left tests out. Plan without --filter and --framework to certify a run.".into(),
+        Uncertified::SelfComparison => {
+            "the commit was compared with itself. Name an earlier --base-ref, or pass --force-full.".into()
+        }
         Uncertified::LocalBaseline => "it started from an imported baseline.".into(),
         Uncertified::Local => "this was a local run. Leave out --local to certify one.".into(),
     };

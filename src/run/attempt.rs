@@ -14,19 +14,25 @@ use super::{
     clock::Stopwatch,
     controls,
     dialect::{Host, Launch, vstest_console},
-    listing, picking,
+    dotnet_test, listing, picking,
     prepare::{Module, Unrunnable},
     trace,
     verdict::{Exit, compare},
     watch::{Ended, Watch},
 };
 use crate::{
+    build::Builder,
     formats::{
         execution::{Attempt, Outcome, Resources},
         partition_settings::{TestEnvironment, WatchdogPolicy},
         partitions::Fragment,
     },
-    model::{RepoPath, project::TestFramework, test_filter::TestFilter, test_result::TestResult},
+    model::{
+        RepoPath,
+        project::{TestFramework, TestHook},
+        test_filter::TestFilter,
+        test_result::TestResult,
+    },
     report::run_events::RunEvent,
     sys::{self, Error, IoContext, ProcessScope, Result},
 };
@@ -37,6 +43,7 @@ const WATCHDOG_EXIT: i32 = 124;
 /// What the attempts of one execution share.
 pub struct Bench<'a> {
     pub executor: &'a Executor<'a>,
+    pub builder: &'a Builder<'a>,
     pub scope: &'a ProcessScope,
     pub results_directory: &'a Utf8Path,
     pub watchdog: WatchdogPolicy,
@@ -107,9 +114,15 @@ impl Bench<'_> {
         let controlled = controls::apply(self.executor, launch)?;
         let run_settings = controlled.run_settings.as_deref();
         let launch = Launch { fragment: &controlled.fragment, run_settings, ..*launch };
-        let verdict = match controlled.unread_filter {
-            Some(filter) => self.launch_matching(task, &launch, filter, watch, tried)?,
-            None => self.launch(task, &launch, watch, tried)?,
+        let verdict = match (&task.fragment.hook, controlled.unread_filter) {
+            (Some(hook), Some(_)) if hook.on_platform => {
+                let detail = "this runner takes no --filter through `dotnet test`; give its own filter after --, or pass \
+                              -p EtpIgnoreTestHooks=true";
+                Err((Outcome::LaunchFailed, detail.to_owned()))
+            }
+            (Some(hook), _) => self.launch_hooked(task, hook, &launch, watch, tried)?,
+            (None, Some(filter)) => self.launch_matching(task, &launch, filter, watch, tried)?,
+            (None, None) => self.launch(task, &launch, watch, tried)?,
         };
         if let Some(delivery) = &controlled.delivery {
             for file in delivery.copy_from(launch.folder)? {
@@ -171,12 +184,31 @@ impl Bench<'_> {
         }
         let mut command = self.command(launch)?;
         command.args(&invocation.arguments);
-        let words = iter::once(command.get_program()).chain(command.get_args());
-        tried.attempt.command = words.map(|word| word.to_string_lossy().into_owned()).collect();
+        tried.attempt.command = words(&command);
         let ended = watch.run(command, &launch.folder.join("stdout.log"), &launch.folder.join("stderr.log"))?;
         Ok(record(&ended, &mut tried.attempt).and_then(|status| {
             let report = invocation.report.unwrap_or_else(|| trace::find(launch.folder));
             let exit = Exit { status, host: launch.host(), ended: &ended, report: &report };
+            exit.judge(&comparison, self.results_directory, tried)
+        }))
+    }
+
+    fn launch_hooked(
+        &self,
+        task: &Task,
+        hook: &TestHook,
+        launch: &Launch,
+        watch: &Watch,
+        tried: &mut Tried,
+    ) -> Result<Result<(), Unrunnable>> {
+        let (command, report) = dotnet_test::command(self.builder, launch, hook, self.executor.options.filter.as_ref());
+        let comparison = self.comparison(task, launch, false);
+        tried.attempt.command = words(&command);
+        let ended = watch.run(command, &launch.folder.join("stdout.log"), &launch.folder.join("stderr.log"))?;
+        Ok(record(&ended, &mut tried.attempt).and_then(|status| {
+            let report = report.unwrap_or_else(|| trace::find(launch.folder));
+            // Like VSTest's console, `dotnet test` outlives the tests and gives the same exit code for every failure.
+            let exit = Exit { status, host: Host::VsTest, ended: &ended, report: &report };
             exit.judge(&comparison, self.results_directory, tried)
         }))
     }
@@ -220,6 +252,11 @@ impl Bench<'_> {
         command.env(TestEnvironment::WORKSPACE, workspace).current_dir(launch.working_directory());
         Ok(command)
     }
+}
+
+fn words(command: &Command) -> Vec<String> {
+    let words = iter::once(command.get_program()).chain(command.get_args());
+    words.map(|word| word.to_string_lossy().into_owned()).collect()
 }
 
 /// Notes how the process ended. Err if etp ended it.

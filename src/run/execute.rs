@@ -134,6 +134,7 @@ impl Executor<'_> {
         let watchdog = applied.watchdog;
         let bench = Bench {
             executor: self,
+            builder: &builder,
             scope: &scope,
             results_directory: &results_directory,
             watchdog,

@@ -14,6 +14,7 @@ mod crash;
 mod declared;
 mod delivery;
 mod dialect;
+mod dotnet_test;
 pub mod durations;
 mod execute;
 mod listing;

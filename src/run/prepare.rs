@@ -103,11 +103,7 @@ fn build_prerequisites(builder: &Builder, fragments: &[&Fragment], folder: &Utf8
 
 /// Refuses a graph in which two builds of one project would write the same files at once.
 fn build_in_parallel(builder: &Builder, roots: &[RepoPath], folder: &Utf8Path) -> Result<Build> {
-    let (stopwatch, mut properties) = (Stopwatch::start(), builder.properties.clone());
-    if let Some(configuration) = builder.configuration {
-        properties.retain(|name, _| !name.eq_ignore_ascii_case("Configuration"));
-        properties.insert("Configuration".to_owned(), configuration.to_owned());
-    }
+    let (stopwatch, properties) = (Stopwatch::start(), builder.global_properties());
     fs::create_dir_all(folder).doing("create", folder)?;
     let (log, record) = (folder.join("output-validation.log"), folder.join("output-validation.txt"));
     let shared = shared_outputs(builder.dotnet, builder.workspace, &properties, roots, &log)?;

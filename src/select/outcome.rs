@@ -102,6 +102,7 @@ impl<'a> Outcome<'a> {
             targets: graph[id].targets.clone(),
             inventory_complete: analysis.lists_all_tests(id),
             classes: analysis.classes(id),
+            hook: graph[id].test_hook.clone(),
         });
         manifest.test_projects = listed.collect();
     }

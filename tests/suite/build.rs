@@ -3,7 +3,7 @@
 use std::fs;
 
 use etp::{
-    build::{Build, Builder},
+    build::{Build, Builder, Frameworks, Recompile},
     formats::execution::ExecutionReceipt,
     model::RepoPath,
     msbuild::Properties,
@@ -20,7 +20,7 @@ fn test_with_junit(repo: &Repo, flags: &[&str]) -> (Outcome, String) {
 #[test]
 fn etp_test_builds_nothing_when_nothing_changed() {
     let repo = Repo::evaluated_sample();
-    let (outcome, report) = test_with_junit(&repo, &[]);
+    let (outcome, report) = test_with_junit(&repo, &["--base-ref", "main"]);
     outcome.succeeds();
     assert!(!report.contains("<testcase"), "{report}");
     assert!(!repo.path().join("src/Lib/obj").exists());
@@ -116,8 +116,10 @@ fn builds_are_isolated_incremental_and_leave_no_process() {
         isolated_outputs: Some(&outputs),
         max_node_count: Some(2),
         binlog: true,
+        restore: true,
+        frameworks: &Frameworks::new(),
     };
-    let build = |recompile: &[RepoPath]| {
+    let build = |recompile: &[Recompile]| {
         let build = Build { shutdown: None, ..builder.build(&roots, recompile, &logs).unwrap() };
         assert!(build.succeeded() && build.binlog.as_ref().unwrap().exists(), "{build:#?}");
         let server = build.command.iter().find_map(|word| word.strip_prefix("-property:SharedCompilationId=")).unwrap();
@@ -128,7 +130,7 @@ fn builds_are_isolated_incremental_and_leave_no_process() {
         assert!(assemblies[0] != assemblies[1] && assemblies.iter().all(|path| path.starts_with(&outputs)));
         assemblies.map(|path| path.metadata().unwrap().modified().unwrap())
     };
-    let (first, second) = (build(&[]), build(&roots[..1]));
+    let (first, second) = (build(&[]), build(&[Recompile::clean(&roots[0])]));
     assert!(first[0] < second[0] && first[1] == second[1]);
     assert_eq!(repo.git(&["ls-files", "--others"]).lines().count(), 2);
 }

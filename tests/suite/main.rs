@@ -10,6 +10,7 @@ mod doctor;
 mod durations;
 mod git;
 mod layers;
+mod like_dotnet;
 mod logging;
 mod msbuild;
 mod ownership;

@@ -113,6 +113,10 @@ impl<'a> Lab<'a> {
         let range = Range { base_ref: Some("HEAD".to_owned()), ..Range::default() };
         let planning = PlanOptions { range, ..request.planning.clone() };
         let mut options = request.context.clone();
+        // The path of a solution leads into the user's checkout, but the property that stands for it holds in the copy.
+        if options.solution.take().is_some() {
+            options.properties = Context::open(request.context, Events::silent())?.properties.clone();
+        }
         options.workspace = Some(sandbox.repository.workspace().to_owned());
         options.cache.directory.get_or_insert_with(|| sandbox.scratch("cache"));
         let context = Context::open(&options, Events::silent())?;
@@ -183,6 +187,7 @@ impl<'a> Lab<'a> {
         let logs = self.sandbox.scratch("logs");
         let _ = fs::remove_dir_all(&logs);
         let finished = tests(TestRun {
+            build_steps: Default::default(),
             context: &self.build_context,
             plan,
             options,

@@ -10,7 +10,7 @@ use crate::{
         overrides::SettingsOverrides,
         workflow::{BuildStatus, Phase},
     },
-    model::{RepoPath, project::ProjectGraph},
+    model::RepoPath,
     pipeline::{
         self, Context, ContextOptions, Events,
         build::{BuildOptions, Built},
@@ -49,9 +49,7 @@ pub fn build(options: CiBuildOptions) -> Result<BuildStatus> {
             (pipeline::build::roots(&selection), selection.recompile_projects)
         }
     };
-    // Only the rules for bootstrap projects look at the graph, and evaluating it takes seconds.
-    let needs_graph = context.settings.values.build_requirements.iter().any(|rule| !rule.bootstrap_projects.is_empty());
-    let graph = if needs_graph { Survey::of_head(&context)?.graph } else { ProjectGraph::default() };
+    let graph = Survey::of_head(&context)?.graph;
     let logs = match options.logs {
         Some(folder) => folder,
         None => work_root(None, &context.workspace)?.join("ci-build"),

@@ -105,8 +105,12 @@ pub fn build(location: &RunLocation, options: &BuildStageOptions, lease: &Lease)
     // The repository's own output folders may hold files from anywhere, and a run that certifies cannot trust them.
     let is_untrusted = keeps_layout && !run.root.state.run.local;
     let recompile = if is_untrusted { planned.graph.paths() } else { planned.selection.recompile_projects.clone() };
-    let building =
-        BuildOptions { isolated_outputs: outputs.clone(), max_node_count: options.max_node_count, binlog: true };
+    let building = BuildOptions {
+        isolated_outputs: outputs.clone(),
+        max_node_count: options.max_node_count,
+        binlog: true,
+        ..BuildOptions::default()
+    };
     let mut attempt = Attempt {
         context: &context,
         run: &run,
@@ -204,7 +208,9 @@ fn check_flags(options: &BuildStageOptions, mode: BuildMode, properties: &Proper
 impl Attempt<'_> {
     fn work(&mut self, planned: &SelectionManifest) -> Result<BuildStatus> {
         let Some(selection) = self.prebuild(planned)? else { return Ok(BuildStatus::Failed) };
-        self.build(Phase::SelectedBuild, &pipeline::build::roots(&selection))?;
+        let mut roots = pipeline::build::roots(&selection);
+        self.built.limit_frameworks(self.checkout.graph, &mut roots, &self.run.root.state.run.frameworks);
+        self.build(Phase::SelectedBuild, &roots)?;
         if self.built.succeeded() && self.options.complete_snapshot {
             self.build(Phase::SnapshotCompletion, &self.missing_from_snapshot())?;
         }

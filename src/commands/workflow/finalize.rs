@@ -26,7 +26,7 @@ use crate::{
         workflow::{BuildRecord, BuildStep, RunIdentity, layout},
         workflow_receipt::{Coverage, ExecutionMetrics, RunStatus, Uncertified, WorkflowReceipt},
     },
-    pipeline::Events,
+    pipeline::{Events, plan::suite},
     report,
     report::github,
     reuse::{
@@ -201,6 +201,7 @@ impl<'a> Evidence<'a> {
     fn reasons(&self, coverage: &Coverage, run: &RunIdentity) -> BTreeSet<Uncertified> {
         let is_built = self.run.finished_build().is_some() || self.run.needs_no_build();
         let (has_gaps, never_started) = (!coverage.missing.is_empty(), is_built && !self.results.has_started);
+        let has_no_base = run.base_commit == run.head_commit && !run.dirty && !suite::is_whole(&self.selection);
         let found = [
             (Uncertified::BuildIncomplete, !is_built),
             (Uncertified::TestsNotStarted, has_gaps && never_started),
@@ -209,6 +210,7 @@ impl<'a> Evidence<'a> {
             (Uncertified::PartitionDuplicated, !coverage.duplicated.is_empty()),
             (Uncertified::ReuseRejected, matches!(self.reuse, Some(Err(_)))),
             (Uncertified::Dirty, run.dirty),
+            (Uncertified::SelfComparison, has_no_base),
             (Uncertified::Local, run.local),
             (Uncertified::LocalBaseline, run.local_baseline.is_some()),
             (Uncertified::Limited, run.is_limited()),

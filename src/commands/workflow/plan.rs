@@ -75,8 +75,7 @@ pub fn plan(options: &PlanStageOptions) -> Result<RunLocation> {
     let run_id = new_id()?;
     let (repository, path, uncommitted) = events.phase(Phase::RefResolution, |_| options.resolve(&run_id))?;
     let mut select = options.select.clone();
-    let properties = select.context.properties.clone();
-    let mut context = Context::in_repository(repository.clone(), properties, &select.context.cache, events.clone())?;
+    let mut context = Context::open_in(repository.clone(), &select.context, events.clone())?;
     let mut inputs = events.phase(Phase::InputCapture, |notes| options.capture(&mut context, notes))?;
     let mut baseline = Baseline::find(options, &mut context, &mut select.planning, &mut inputs)?;
 
@@ -91,6 +90,7 @@ pub fn plan(options: &PlanStageOptions) -> Result<RunLocation> {
         run_id,
         started_at_utc,
         local_baseline: baseline.imported_zip(),
+        build_properties_fingerprint: Digest::of_value(&context.properties),
         ..options.identity(&planned.plan)?
     };
     let effective_plan_inputs = options.effective_inputs(&identity, &planned, &inputs, &uncommitted);
@@ -195,7 +195,6 @@ impl PlanStageOptions {
             local: self.local,
             analysis_depth: manifest.analysis_depth,
             graph_fingerprint: manifest.graph_fingerprint,
-            build_properties_fingerprint: Digest::of_value(&self.select.context.properties),
             input_policy_sha256: manifest.inputs.input_policy.as_ref().map(|policy| policy.sha256),
             filter: self.filter.clone(),
             frameworks: self.frameworks.clone(),

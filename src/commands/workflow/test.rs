@@ -88,10 +88,16 @@ fn validate(run: &Run, build: &BuildRecord, partition: Option<u32>) -> Result<(P
     let gone = build.built_in.iter().map(Utf8PathBuf::as_path);
     let gone = Vec::from_iter(gone.filter(|&folder| folder != place.root && folder != run.repository.root()));
     let graph = run.root.read(layout::GRAPH)?;
+    let mut rebuilt_projects = ties::tied_projects(&share, &graph, &gone, run.root.state.plan.tests_may_leave_output)?;
+    // `dotnet test` looks for a restore and a build in the checkout's own layout.
+    let hooked = partitions.fragments_of(partition).filter(|fragment| fragment.hook.is_some());
+    rebuilt_projects.extend(hooked.map(|fragment| fragment.project_path.clone()));
+    rebuilt_projects.sort();
+    rebuilt_projects.dedup();
     let record = TestRecord {
         attempt_id: build.attempt_id.clone(),
         changed_files: run.changed_files(&graph)?,
-        rebuilt_projects: ties::tied_projects(&share, &graph, &gone, run.root.state.plan.tests_may_leave_output)?,
+        rebuilt_projects,
         ..TestRecord::default()
     };
     let moved = share.put_back(&build.attempt_id, &record.changed_files)?;
@@ -101,11 +107,16 @@ fn validate(run: &Run, build: &BuildRecord, partition: Option<u32>) -> Result<(P
 /// Builds projects in this checkout's own layout.
 fn rebuild(context: &Context, run: &Run, projects: &[RepoPath], options: &Options, logs: &Utf8Path) -> Result<Built> {
     context.events.note(
-        "Some test modules name a folder of the build's machine, so they are built again here.\n\
-         To spare that, give the checkout and the run root the same paths in every job.",
+        "Some test modules name a folder of the build's machine or run through `dotnet test`, so they are built again \
+         here.\nTo spare the former, give the checkout and the run root the same paths in every job.",
     );
     let graph: ProjectGraph = run.root.read(layout::GRAPH)?;
-    let building = BuildOptions { isolated_outputs: None, max_node_count: options.build_max_node_count, binlog: true };
+    let building = BuildOptions {
+        isolated_outputs: None,
+        max_node_count: options.build_max_node_count,
+        binlog: true,
+        ..BuildOptions::default()
+    };
     let mut built = Built::nothing(building, logs, &graph.paths());
     pipeline::build(context, &graph, projects, Phase::SupplementalBuild, &mut built)?;
     Ok(built)

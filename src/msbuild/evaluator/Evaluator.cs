@@ -24,38 +24,31 @@ internal sealed class Evaluator
         | ProjectLoadSettings.IgnoreInvalidImports | ProjectLoadSettings.IgnoreEmptyImports;
 
     private static readonly Regex QuotedPath = new(@"""((?:[A-Za-z]:)?[\\/][^""]+)""");
-    private static readonly Regex PropertySwitch = new(@"(?i)(?<!\S)(?:/|--?)p(?:roperty)?:((?:""[^""]*""|[^\s""])+)");
 
     /// <summary>Stands in for a test package's own .props, at the same point of the evaluation.</summary>
     private static readonly string TestProps = Path.Combine(AppContext.BaseDirectory, "Test.props");
 
     private readonly Workspace workspace;
-    private readonly Properties requested;
     private readonly ProjectCollection collection = new();
     private readonly EvaluationContext context =
         EvaluationContext.Create(EvaluationContext.SharingPolicy.Shared, new RecordingFileSystem());
     private readonly ConcurrentDictionary<string, Lazy<BuildFile>> files = new();
 
-    private Evaluator(Workspace workspace, Properties requested) =>
-        (this.workspace, this.requested) = (workspace, requested);
+    private Evaluator(Workspace workspace) => this.workspace = workspace;
 
     public static void Run(string requestFile, Stream output)
     {
         using var document = JsonDocument.Parse(File.ReadAllBytes(requestFile));
         var request = document.RootElement;
         string Text(string name) => request.GetProperty(name).ToString();
-        var properties = request.GetProperty("Properties").EnumerateObject();
-        var evaluator = new Evaluator(
-            new Workspace(Text("Workspace"), Text("Root"), Text("DotnetRoot")),
-            properties.ToDictionary(found => found.Name, found => found.Value.ToString()));
+        var evaluator = new Evaluator(new Workspace(Text("Workspace"), Text("Root"), Text("DotnetRoot")));
         File.WriteAllText(
             TestProps, "<Project><PropertyGroup><IsTestProject>true</IsTestProject></PropertyGroup></Project>");
-        var projects = request.GetProperty("Projects").EnumerateArray().Select(path => path.ToString()).ToList();
         var options = new ParallelOptions { MaxDegreeOfParallelism = Environment.ProcessorCount };
-        var queue = Partitioner.Create(projects, loadBalance: true);
-        Parallel.ForEach(queue, options, path => Print(output, "Project", evaluator.Describe(path)));
+        var queue = Partitioner.Create(Requested.All(request), loadBalance: true);
+        Parallel.ForEach(queue, options, project => Print(output, "Project", evaluator.Describe(project)));
         var variables = evaluator.files.Values.SelectMany(file => file.Value.Variables).Concat(Facts.PropertyNames);
-        Print(output, "Variables", Facts.Strings(variables));
+        Print(output, "Variables", Facts.Strings(variables.Concat(Facts.HookPropertyNames)));
     }
 
     public static void Print(Stream output, string kind, JsonNode value)
@@ -67,9 +60,9 @@ internal sealed class Evaluator
         }
     }
 
-    private JsonObject Describe(string relativePath)
+    private JsonObject Describe(Requested requested)
     {
-        var job = new Job(Workspace.Resolve(workspace.Folder, relativePath));
+        var job = new Job(Workspace.Resolve(workspace.Folder, requested.Path), requested);
         var failure = Attempt(job);
         if (failure != null)
         {
@@ -82,7 +75,7 @@ internal sealed class Evaluator
             .Where(path => !workspace.InSdk(path) && Path.GetFileName(path) != "project.assets.json");
         return new JsonObject
         {
-            ["Path"] = relativePath,
+            ["Path"] = requested.Path,
             ["Failure"] = failure,
             ["Evaluations"] = job.Evaluations,
             ["Imports"] = Facts.Strings(imports.Select(workspace.Relative)),
@@ -125,7 +118,7 @@ internal sealed class Evaluator
         }
     }
 
-    private Properties GlobalProperties(Job job)
+    private static Properties GlobalProperties(Job job)
     {
         var properties = new Properties(StringComparer.OrdinalIgnoreCase)
         {
@@ -136,33 +129,11 @@ internal sealed class Evaluator
             ["DiscoverEditorConfigFiles"] = "false",
             ["DiscoverGlobalAnalyzerConfigFiles"] = "false",
         };
-        foreach (var (name, value) in ResponseFileProperties(job.Folder, job.Probes).Concat(requested))
+        foreach (var (name, value) in job.Requested.Properties)
         {
             properties[name] = value;
         }
         return properties;
-    }
-
-    /// <summary>The command line applies Directory.Build.rsp; the object model does not.</summary>
-    public static IEnumerable<KeyValuePair<string, string>> ResponseFileProperties(string start, ISet<string> probes)
-    {
-        for (var folder = start; folder != null; folder = Path.GetDirectoryName(folder))
-        {
-            var path = Path.Combine(folder, "Directory.Build.rsp");
-            probes.Add(path);
-            if (File.Exists(path))
-            {
-                return File.ReadLines(path)
-                    .Where(line => !line.TrimStart().StartsWith('#'))
-                    .SelectMany(line => PropertySwitch.Matches(line))
-                    .SelectMany(match => Regex.Split(match.Groups[1].Value.Replace("\"", ""), @"[;,](?=[\w-]+=)"))
-                    .Select(pair => Regex.Replace(pair, "(?i)%MSBuildThisFileDirectory%", _ => folder + "/"))
-                    .Select(pair => pair.Split('=', 2))
-                    .Where(pair => pair.Length == 2)
-                    .Select(pair => KeyValuePair.Create(pair[0], pair[1]));
-            }
-        }
-        return new Properties();
     }
 
     private void EvaluateConfigurations(Job job, Properties properties, bool isDefault)
@@ -191,7 +162,7 @@ internal sealed class Evaluator
                 job.Evaluations.Add(facts.Describe(isDefault && facts == restored, job.Sdk ?? ""));
                 job.Probes.UnionWith(facts.Probes());
                 job.AssumedSolutionFolder ??= facts.AssumedSolutionFolder();
-                configurations.UnionWith(facts.OtherConfigurations());
+                configurations.UnionWith(facts.OtherConfigurations().Where(_ => !job.Requested.IsConfigurationFixed));
             }
         }
         return configurations;
@@ -249,7 +220,7 @@ internal sealed class Evaluator
     private static Properties With(Properties properties, string name, string value) =>
         new(properties, StringComparer.OrdinalIgnoreCase) { [name] = value };
 
-    private sealed record Job(string Path)
+    private sealed record Job(string Path, Requested Requested)
     {
         public string Folder => System.IO.Path.GetDirectoryName(Path)!;
         public ProjectLoadSettings Settings { get; set; }
@@ -259,4 +230,16 @@ internal sealed class Evaluator
         public HashSet<string> Imports { get; } = new();
         public HashSet<string> Probes { get; } = new();
     }
+}
+
+/// <summary>A project of the request, with the global properties that a build gives it.</summary>
+internal sealed record Requested(string Path, Properties Properties, bool IsConfigurationFixed)
+{
+    public static List<Requested> All(JsonElement request) =>
+        request.GetProperty("Projects").EnumerateArray().Zip(request.GetProperty("Given").EnumerateArray(), Read).ToList();
+
+    private static Requested Read(JsonElement path, JsonElement given) => new(
+        path.ToString(),
+        given.GetProperty("Properties").EnumerateObject().ToDictionary(pair => pair.Name, pair => pair.Value.ToString()),
+        given.GetProperty("IsConfigurationFixed").GetBoolean());
 }

@@ -69,8 +69,7 @@ internal sealed partial class Facts
         var current = Property("Configuration");
         bool Matters(string name) =>
             ShapingProperty.IsMatch(name) || OwnFiles.Any(file => file.ShapingProperties.Contains(name));
-        var isFixed = project.GlobalProperties.ContainsKey("Configuration");
-        if (isFixed || !OwnFiles.Any(file => file.VariesFrom(current, Matters)))
+        if (!OwnFiles.Any(file => file.VariesFrom(current, Matters)))
         {
             return Array.Empty<string>();
         }
@@ -105,6 +104,7 @@ internal sealed partial class Facts
         ["ReadsUnnamedFiles"] = OwnFiles.Any(file => file.ReadsUnnamedFiles),
         ["DocumentationFiles"] = Strings(Split(Property("DocumentationFile")).Select(path => path.Split('/', '\\')[^1])),
         ["WrittenWords"] = Strings(WrittenWords()),
+        ["TestHook"] = TestHook(),
         ["PassedProperties"] = List(PassedProperties().Select(passed => new JsonArray(passed.Path, passed.Values))),
         ["ShapingProperties"] = Strings(OwnFiles.SelectMany(file => file.ShapingProperties)
             .Concat(PassedProperties().SelectMany(passed => passed.Values).Select(pair => pair.Key).Where(IsShaping))

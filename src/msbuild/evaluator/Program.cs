@@ -6,7 +6,7 @@ namespace Etp;
 
 /// <summary>
 /// Evaluates projects with the MSBuild of one SDK. Takes the SDK's folder, a request file and a job, and prints lines
-/// of JSON. It keeps to C# 10, so that every SDK since .NET 6 can compile it.
+/// of JSON. It keeps to C# 10, which every SDK that etp works with can compile.
 /// </summary>
 internal static class Program
 {

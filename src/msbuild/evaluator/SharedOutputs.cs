@@ -2,6 +2,7 @@ using System;
 using System.Collections.Generic;
 using System.IO;
 using System.Linq;
+using System.Text.Json;
 using System.Text.Json.Nodes;
 using Microsoft.Build.Execution;
 using Microsoft.Build.Graph;
@@ -15,18 +16,10 @@ internal static class SharedOutputs
 
     public static void Run(string requestFile, Stream output)
     {
-        var request = JsonNode.Parse(File.ReadAllText(requestFile))!;
-        var workspace = request["Workspace"]!.ToString();
-        var requested = request["Properties"]!.AsObject()
-            .Select(pair => KeyValuePair.Create(pair.Key, pair.Value!.ToString()));
-        var byDefault = Evaluator.ResponseFileProperties(workspace, new HashSet<string>());
-        var properties = new Dictionary<string, string>(StringComparer.OrdinalIgnoreCase);
-        foreach (var (name, value) in byDefault.Concat(requested))
-        {
-            properties[name] = value;
-        }
-        var roots = request["Projects"]!.AsArray().Select(path => Workspace.Resolve(workspace, path!.ToString()));
-        var graph = new ProjectGraph(roots.Select(root => new ProjectGraphEntryPoint(root, properties)));
+        using var document = JsonDocument.Parse(File.ReadAllBytes(requestFile));
+        var workspace = document.RootElement.GetProperty("Workspace").ToString();
+        var graph = new ProjectGraph(Requested.All(document.RootElement)
+            .Select(root => new ProjectGraphEntryPoint(Workspace.Resolve(workspace, root.Path), root.Properties)));
         var shared = graph.ProjectNodes.Select(node => node.ProjectInstance)
             .Where(build => build.GetPropertyValue("IsCrossTargetingBuild") != "true")
             .SelectMany(build => Folders(build).Select(folder => (Key: (build.FullPath, Folder: folder), Build: build)))

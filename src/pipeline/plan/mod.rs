@@ -1,6 +1,7 @@
 //! The plan stage: two commits to a selection. It does the I/O, so that `ownership` and `select` can be pure.
 
 mod doctor;
+mod hooks;
 pub mod inputs;
 mod last;
 mod prepare;
@@ -32,7 +33,11 @@ use crate::{
         workflow::Phase,
     },
     git::{Diff, Range},
-    model::project::{ProjectGraph, ProjectId},
+    model::{
+        RepoPath,
+        project::{ProjectGraph, ProjectId},
+    },
+    msbuild::GlobalJson,
     ownership::{self, Ownership},
     select::{self, Analysis},
     sys::{Cache, Result},
@@ -73,9 +78,18 @@ pub fn plan(context: &Context, options: &PlanOptions) -> Result<Plan> {
         if options.refresh {
             index(context, options)?;
         }
-        let mut plan = select_from(survey_for(context, options)?, options)?;
-        if options.force_full {
-            plan.manifest = suite::whole(&plan.manifest, InputReason::ForcedFull);
+        let survey = survey_for(context, options)?;
+        let whole = match options.force_full {
+            true => Some(InputReason::ForcedFull),
+            false => has_nothing_to_compare(&survey, options).then_some(InputReason::NoBase),
+        };
+        let always_built = if whole.is_some() { built_by_dotnet_test(&survey)? } else { Vec::new() };
+        let mut plan = select_from(survey, options)?;
+        if let Some(reason) = whole {
+            plan.manifest = suite::whole(&plan.manifest, reason);
+            plan.manifest.build_projects.extend(always_built);
+            plan.manifest.build_projects.sort();
+            plan.manifest.build_projects.dedup();
         }
         notes.add("changedFiles", plan.manifest.changed_files.len());
         notes.add("projects", plan.graph.projects.len());
@@ -95,7 +109,34 @@ fn survey_for(context: &Context, options: &PlanOptions) -> Result<Survey> {
     if options.force_full && options.range.base_ref.is_none() {
         return Survey::take(context, &without_base(&options.range));
     }
-    Survey::take(context, &options.range)
+    let survey = Survey::take(context, &options.range)?;
+    let Diff { repository, base_commit, head_commit, .. } = &survey.diff;
+    if options.range.base_ref.is_none()
+        && base_commit == head_commit
+        && let Some(before) = repository.commit_before_push(head_commit)?
+    {
+        return Survey::take(context, &Range { base_ref: Some(before.to_string()), ..options.range.clone() });
+    }
+    Ok(survey)
+}
+
+/// Whether the base that etp chose is the head itself, as on the default branch. An empty plan would then pass off as
+/// tested what nobody has tested. A user who names that base vouches for it.
+fn has_nothing_to_compare(Survey { diff, .. }: &Survey, options: &PlanOptions) -> bool {
+    options.range.base_ref.is_none()
+        && options.inputs.assumed.is_empty()
+        && diff.base_commit == diff.head_commit
+        && diff.changes.is_empty()
+}
+
+/// The projects that `dotnet test` builds though no test needs them. With VSTest it builds none.
+fn built_by_dotnet_test(Survey { diff, graph, solution, buildable, .. }: &Survey) -> Result<Vec<RepoPath>> {
+    if solution.is_none() || !GlobalJson::nearest(diff.workspace())?.selects_testing_platform {
+        return Ok(Vec::new());
+    }
+    let needed = graph.closure(graph.ids().filter(|&id| graph[id].is_test()));
+    let unneeded = buildable.iter().filter(|id| needed.binary_search(id).is_err());
+    Ok(unneeded.map(|&id| graph[id].path.clone()).collect())
 }
 
 /// The second half of [`plan`]: gives each change its owners, and finds the tests that reach it.
@@ -126,6 +167,10 @@ pub fn select_from(survey: Survey, options: &PlanOptions) -> Result<Plan> {
         )
     });
     ownership::apply_budgets(&options.inputs.budgets, graph, &mut manifest);
+    hooks::select_hooked(graph, &mut manifest);
+    let is_buildable = |path: &RepoPath| graph.find(path).is_some_and(|id| survey.buildable.binary_search(&id).is_ok());
+    manifest.build_projects.retain(is_buildable);
+    manifest.inputs.input_notes.extend(survey.notes.iter().cloned());
     let profile = summaries.profile(options.depth);
     let Survey { diff, graph, cache, .. } = survey;
     // Freeing a large code graph takes as long as loading it.
@@ -162,6 +207,7 @@ impl Plan {
             targets: graph[id].targets.clone(),
             inventory_complete: analysis.lists_all_tests(id),
             classes: analysis.classes(id),
+            hook: graph[id].test_hook.clone(),
         });
         Ok(listed.collect())
     }

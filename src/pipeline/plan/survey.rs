@@ -2,8 +2,8 @@
 
 use crate::{
     git::{Diff, Range},
-    model::project::ProjectGraph,
-    msbuild::{Evaluator, Recalled},
+    model::project::{ProjectGraph, ProjectId},
+    msbuild::{Evaluator, Recalled, Solution},
     pipeline::Context,
     report::summary,
     sys::{Cache, Result},
@@ -14,6 +14,11 @@ pub struct Survey {
     pub graph: ProjectGraph,
     pub evaluator: Evaluator,
     pub cache: Cache,
+    pub solution: Option<Solution>,
+    /// The projects that a run may build, sorted. The solution and the user's paths leave out the others.
+    pub buildable: Vec<ProjectId>,
+    /// What the user should know of the solution.
+    pub notes: Vec<String>,
 }
 
 impl Survey {
@@ -25,9 +30,21 @@ impl Survey {
             scope.spawn(|_| recalled = evaluator.recall(repository));
             repository.diff(range)
         })?;
-        let graph = evaluator.head(&diff, recalled)?;
+        let mut graph = evaluator.head(&diff, recalled)?;
         warn_of_failures(context, &graph);
-        Ok(Self { diff, graph, evaluator, cache: context.cache.clone() })
+
+        let mut notes = Vec::new();
+        let chosen = Solution::choose(diff.workspace(), &context.properties);
+        let opened = chosen.map(|path| Solution::open(diff.workspace(), &path, &context.properties)).transpose();
+        let solution = opened.unwrap_or_else(|error| {
+            notes.push(format!("projects are built without a solution: {error}"));
+            None
+        });
+        for project in context.scope.drop_tests(&mut graph, solution.as_ref())? {
+            notes.push(format!("the solution does not build {project}, so its tests are left out"));
+        }
+        let buildable = context.scope.buildable(&graph, solution.as_ref());
+        Ok(Self { diff, graph, evaluator, cache: context.cache.clone(), solution, buildable, notes })
     }
 
     /// Of the checkout as it is, for commands that compare nothing and so must work where there is no base.

@@ -53,7 +53,13 @@ pub fn project(name: &str, framework: TestFramework, platform: TestPlatform) -> 
     };
     let saved_cart = TestClass { name: "SavedCart".into(), methods: vec!["Counts".into()], ..TestClass::default() };
     let path = format!("{name}/{name}.csproj").as_str().into();
-    TestProject { path, targets: vec![target], inventory_complete: false, classes: vec![cart, saved_cart] }
+    TestProject {
+        path,
+        targets: vec![target],
+        inventory_complete: false,
+        classes: vec![cart, saved_cart],
+        ..TestProject::default()
+    }
 }
 
 pub fn xunit() -> TestProject {

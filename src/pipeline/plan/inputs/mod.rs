@@ -71,13 +71,13 @@ pub fn assumed_changes(survey: &Survey, words: &[String]) -> Result<Vec<FileChan
     ownership::assumed_changes(&words, &in_workspace(".".into(), workspace)?, &survey.files(), &survey.graph)
 }
 
-pub(super) fn locate(file: &Utf8Path, workspace: &Utf8Path) -> Utf8PathBuf {
+pub(in crate::pipeline) fn locate(file: &Utf8Path, workspace: &Utf8Path) -> Utf8PathBuf {
     let from_workspace = RepoPath::new(file.as_str()).under(workspace);
     if file.is_relative() && !file.exists() && from_workspace.exists() { from_workspace } else { file.to_owned() }
 }
 
 /// The workspace's path for one that the user typed, which may lead through links and need not exist yet.
-pub(super) fn in_workspace(path: &Utf8Path, workspace: &Utf8Path) -> Result<RepoPath> {
+pub(in crate::pipeline) fn in_workspace(path: &Utf8Path, workspace: &Utf8Path) -> Result<RepoPath> {
     let path = sys::absolute(path)?;
     let folder = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(&path);
     let real = sys::real_path(folder)?.join(path.strip_prefix(folder).unwrap_or(&path));

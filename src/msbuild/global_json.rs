@@ -1,0 +1,31 @@
+//! What global.json says beyond the SDK's version, which `dotnet` is asked for.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::Value;
+
+use crate::sys::{self, Result};
+
+#[derive(Default)]
+pub struct GlobalJson {
+    pub file: Option<Utf8PathBuf>,
+    /// Whether `sdk.paths` lets the SDK come from another installation than that of `dotnet`.
+    pub has_sdk_paths: bool,
+    /// Whether `dotnet test` starts test programs by itself, and not through MSBuild's `VSTest` target.
+    pub selects_testing_platform: bool,
+}
+
+impl GlobalJson {
+    /// The one that applies in a folder. Malformed JSON is an error, since `dotnet test` does not work with it.
+    pub fn nearest(folder: &Utf8Path) -> Result<Self> {
+        let Some(file) = folder.ancestors().map(|up| up.join("global.json")).find(|file| file.is_file()) else {
+            return Ok(Self::default());
+        };
+        let json: Value = sys::read_settings(&file)?;
+        let runner = json["test"]["runner"].as_str().unwrap_or_default();
+        Ok(Self {
+            has_sdk_paths: json["sdk"]["paths"].is_array(),
+            selects_testing_platform: runner.eq_ignore_ascii_case("Microsoft.Testing.Platform"),
+            file: Some(file),
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! Builds until the assemblies are those of the bytes in the checkout.
+
+use std::collections::BTreeSet;
+
+use camino::Utf8Path;
+use rayon::prelude::*;
+
+use crate::{
+    build::{
+        Assembly, Build, Builder, Recompile,
+        freshness::{Compiled, Inputs, Ledger},
+    },
+    model::{
+        RepoPath,
+        project::{MentionPlace, Project, ProjectGraph},
+    },
+    msbuild::Given,
+    pipeline::Context,
+    sys::{Cache, Result},
+};
+
+const MOST_BUILDS: usize = 3;
+
+pub(super) struct Job<'a> {
+    pub context: &'a Context,
+    pub graph: &'a ProjectGraph,
+    pub builder: &'a Builder<'a>,
+    pub roots: &'a [RepoPath],
+    /// The projects to build from clean, whatever is known of them.
+    pub asked_to_clean: &'a [RepoPath],
+    /// Those of them that an earlier step has built.
+    pub cleaned: &'a BTreeSet<RepoPath>,
+}
+
+impl Job<'_> {
+    /// Adds to `saved_meanwhile` the files that changed during a build. One whose files never settle has failed.
+    pub fn build(&self, folder: &Utf8Path, saved_meanwhile: &mut BTreeSet<RepoPath>) -> Result<Build> {
+        let ledgers = self.ledgers();
+        let mut before = self.read_inputs();
+        let mut round = 1;
+        loop {
+            let prepare =
+                |(inputs, ledger): (&Inputs, &Ledger)| ledger.prepare(inputs, self.must_clean(&inputs.project.path));
+            let mut recompile: Vec<_> = before.par_iter().zip(&ledgers).flat_map_iter(prepare).collect();
+            recompile
+                .extend(self.asked_to_clean.iter().filter(|project| self.must_clean(project)).map(Recompile::clean));
+            let mut build = self.builder.build(self.roots, &recompile, folder)?;
+
+            let after = self.read_inputs();
+            let changes = self.changes(&before, &after, round)?;
+            let mut unsettled = BTreeSet::new();
+            for ((inputs, ledger), changed) in after.iter().zip(&ledgers).zip(changes) {
+                let assemblies = Vec::from_iter(build.assemblies.iter().filter(|it| it.project == inputs.project.path));
+                let missed = self.missed(&changed, &assemblies);
+                ledger.note_built(&assemblies, missed.is_empty().then_some(inputs));
+                unsettled.extend(missed);
+                saved_meanwhile.extend(changed);
+            }
+            let Some(file) = unsettled.first().filter(|_| build.succeeded()) else { return Ok(build) };
+            if round == MOST_BUILDS {
+                build.errors.push(format!(
+                    "{file} keeps changing: it did during each of {MOST_BUILDS} builds, so no assembly is known to \
+                     match the checkout; stop what writes it, or have git ignore it if the build does"
+                ));
+                return Ok(build);
+            }
+            self.context.events.warn(format!("{file} changed during the build, so etp builds again"));
+            before = after;
+            round += 1;
+        }
+    }
+
+    fn must_clean(&self, project: &RepoPath) -> bool {
+        self.asked_to_clean.contains(project) && !self.cleaned.contains(project)
+    }
+
+    fn projects(&self) -> Vec<&Project> {
+        let closure = self.graph.closure(self.roots.iter().filter_map(|root| self.graph.find(root)));
+        closure.into_iter().map(|id| &self.graph[id]).collect()
+    }
+
+    fn read_inputs(&self) -> Vec<Inputs<'_>> {
+        let _span = tracing::debug_span!("read_build_inputs").entered();
+        self.projects().into_par_iter().map(|project| Inputs::read(project, self.builder.workspace)).collect()
+    }
+
+    /// One for each project. They are in the user's own cache, since they tell of this machine's output folders.
+    fn ledgers(&self) -> Vec<Ledger<'_>> {
+        let Builder { workspace, isolated_outputs, configuration, .. } = *self.builder;
+        let properties = self.builder.global_properties();
+        let solution = self.builder.solution_of(self.roots);
+        let planned_solution = self.builder.solution_of(&self.graph.paths());
+        let cache = Cache::of_user();
+        let mut ledgers = Vec::new();
+        for project in self.projects() {
+            let given = Given::of(workspace, solution.as_ref(), &project.path, &properties);
+            let planned = planned_solution.as_ref().and_then(|solution| solution.member(&project.path));
+            let is_mapped_as_planned = solution.is_some() || planned.is_none_or(|it| it.has_plain_configuration);
+            ledgers.push(Ledger {
+                workspace,
+                cache: cache.scoped(&("built from", workspace, isolated_outputs, given)),
+                outputs_as_planned: isolated_outputs.is_none() && configuration.is_none() && is_mapped_as_planned,
+                is_asked_to_clean: self.asked_to_clean.contains(&project.path),
+            });
+        }
+        ledgers
+    }
+
+    /// For each project, the files that changed during the build, but for those that the build itself writes. These are
+    /// the files that git ignores, and files other than sources that a target names and that have changed a second time.
+    fn changes(&self, before: &[Inputs], after: &[Inputs], round: usize) -> Result<Vec<BTreeSet<RepoPath>>> {
+        let mut changes = Vec::from_iter(after.iter().zip(before).map(|(after, before)| after.changed_since(before)));
+        if changes.iter().all(BTreeSet::is_empty) {
+            return Ok(changes);
+        }
+        let ignored = self.context.repository()?.ignored(changes.iter().flatten());
+        let is_named_by_target = |file: &RepoPath| {
+            let mut mentions = after.iter().flat_map(|inputs| &inputs.project.mentions);
+            mentions.any(|mention| mention.place == MentionPlace::Target && mention.pattern.matches(file))
+        };
+        for (changed, inputs) in changes.iter_mut().zip(after) {
+            let is_rewritten = |file: &RepoPath| round > 1 && !inputs.is_source(file) && is_named_by_target(file);
+            changed.retain(|file| !ignored.contains(file) && !is_rewritten(file));
+        }
+        Ok(changes)
+    }
+
+    /// Those of the changed files that the assemblies are not shown to hold as they are now.
+    fn missed(&self, changed: &BTreeSet<RepoPath>, assemblies: &[&Assembly]) -> Vec<RepoPath> {
+        if changed.is_empty() {
+            return Vec::new();
+        }
+        let compiled = Vec::from_iter(assemblies.iter().map(|assembly| Compiled::read(&assembly.path)));
+        let is_held = |file: &RepoPath| {
+            compiled.iter().all(|sources| sources.as_ref().is_some_and(|it| it.holds(file, self.builder.workspace)))
+        };
+        changed.iter().filter(|file| !is_held(file)).cloned().collect()
+    }
+}

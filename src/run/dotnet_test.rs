@@ -1,0 +1,68 @@
+//! Runs a project through `dotnet test` itself, so that what the project hooks onto that command runs too.
+
+use std::process::Command;
+
+use camino::Utf8PathBuf;
+
+use super::{dialect::Launch, trace};
+use crate::{
+    build::Builder,
+    formats::partition_settings::TestEnvironment,
+    model::{
+        project::{TestFramework, TestHook},
+        test_filter::TestFilter,
+    },
+    partition::filter,
+};
+
+const TRX: &str = "report.trx";
+
+/// The command that runs a fragment, and the report that it leaves in the launch's folder. Without one, the
+/// results are in its `trace`. The project must have been built in the repository's own layout.
+pub fn command(
+    builder: &Builder,
+    launch: &Launch,
+    hook: &TestHook,
+    user_filter: Option<&TestFilter>,
+) -> (Command, Option<Utf8PathBuf>) {
+    let Launch { fragment, module, folder, .. } = *launch;
+    let project = fragment.project_path.under(builder.workspace);
+    let mut command = builder.dotnet.command();
+    // The hook was found under the global.json of the project's folder, so that one must apply here too.
+    command.current_dir(project.parent().unwrap_or(builder.workspace));
+    command.arg("test").arg(&project).args(["--no-build", "--framework", &fragment.target_framework]);
+    command.args(builder.property_switches(&fragment.project_path));
+    command.envs([("MSBUILDDISABLENODEREUSE", "1"), ("DOTNET_CLI_USE_MSBUILD_SERVER", "0")]);
+    for (name, value) in fragment.environment.iter() {
+        command.env(name, value.replace("{workspace}", builder.workspace.as_str()));
+    }
+    command.env(TestEnvironment::WORKSPACE, builder.workspace);
+
+    let report = Some(folder.join(TRX));
+    // A plan selects such a project whole, so a fragment has a filter only where the user named tests.
+    let named = fragment.filtered();
+    if !hook.on_platform {
+        let own = (!named.is_empty()).then(|| filter::test_case_filter(fragment.runner.framework, named));
+        let parts = Vec::from_iter(user_filter.map(ToString::to_string).into_iter().chain(own));
+        if !parts.is_empty() {
+            command.arg("--filter").arg(format!("({})", parts.join(")&(")));
+        }
+        if let Some(file) = launch.run_settings {
+            command.arg("--settings").arg(file);
+        }
+        command.args(["--logger", &format!("trx;LogFileName={TRX}"), "--results-directory", folder.as_str()]);
+        return (command, report);
+    }
+    command.env("TUNIT_DISABLE_HTML_REPORTER", "true");
+    command.arg("--").args(filter::dotnet_test_arguments(fragment.runner, named, &fragment.mtp_arguments));
+    command.args(["--results-directory", folder.as_str()]);
+    if fragment.runner.framework == TestFramework::XunitV3 {
+        command.args(["--report-xunit-trx", "--report-xunit-trx-filename", TRX]);
+    } else if module.with_file_name("Microsoft.Testing.Extensions.TrxReport.dll").is_file() {
+        command.args(["--report-trx", "--report-trx-filename", TRX]);
+    } else {
+        command.args(trace::arguments(folder));
+        return (command, None);
+    }
+    (command, report)
+}

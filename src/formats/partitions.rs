@@ -15,6 +15,7 @@ use crate::{
     model::{
         CommitId, RepoPath, codes,
         project::{Runner, TestHook},
+        test_start::TestStart,
     },
     sys::Digest,
 };
@@ -72,6 +73,8 @@ pub struct Fragment {
     /// If set, the project runs through `dotnet test`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hook: Option<TestHook>,
+    #[serde(default)]
+    pub start: TestStart,
     /// What must show in the runner's report. Unless the kind is `project`, this is the filter too.
     pub classes: Vec<ClassScope>,
     /// Whether the inventory shows that this process may find no test.

@@ -10,6 +10,7 @@ pub mod project;
 pub mod test_filter;
 mod test_id;
 pub mod test_result;
+pub mod test_start;
 
 pub use changes::{ChangeKind, FileChange};
 pub(crate) use codes::codes;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Pattern, RepoPath, codes};
+use super::{Pattern, RepoPath, codes, test_start::TestStart};
 use crate::sys::Digest;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -165,8 +165,11 @@ pub struct Target {
     pub runner: Option<Runner>,
     /// `TargetPath`, in the default configuration unless a build property chose another.
     pub assembly: RepoPath,
-    /// `RunSettingsFilePath`, else `VSTestSetting`.
+    /// `VSTestSetting`, else `RunSettingsFilePath`.
     pub run_settings: Option<RepoPath>,
+    /// Empty unless this is a test project.
+    #[serde(default)]
+    pub start: TestStart,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -207,13 +210,18 @@ impl Project {
 
     /// Of what evaluation gave. Adding or deleting a file that a glob matches leaves it the same.
     pub fn fingerprint(&self) -> Digest {
-        let identity = (&self.path, &self.failure, &self.assembly_name, &self.targets, &self.properties);
+        let targets = self.targets.iter().map(|it| (&it.framework, it.runner, &it.assembly, &it.run_settings));
+        let identity = (&self.path, &self.failure, &self.assembly_name, Vec::from_iter(targets), &self.properties);
         let uses = (&self.references, &self.packages, &self.pinned_packages, &self.usings, &self.symbol_sets);
         let reads = (&self.imports, &self.items, &self.globs, &self.mentions);
         let mut bytes = postcard::to_stdvec(&(identity, uses, reads)).expect("projects are plain data");
         // Without a hook nothing is added, so that the fingerprints in stored snapshots still match.
         if let Some(hook) = &self.test_hook {
             bytes.extend(hook.name.bytes());
+        }
+        // The same holds for a project that sets nothing of its start.
+        for target in self.targets.iter().filter(|target| !target.start.settings.is_default()) {
+            bytes.extend(Digest::of_value(&(&target.framework, &target.start.settings)).0);
         }
         Digest::of(bytes)
     }

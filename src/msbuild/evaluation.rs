@@ -4,7 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Properties, probe::WorkspaceLocation, runners::TestSigns, symbols};
+use super::{
+    Properties,
+    probe::WorkspaceLocation,
+    runners::{StartFacts, TestSigns},
+    symbols,
+};
 use crate::model::{
     Pattern, RepoPath,
     project::{Item, ItemGlob, Mention, Package, Project, ProjectReference, Target, TestHook, Using},
@@ -30,6 +35,7 @@ pub struct Evaluation {
     pub sdks: Vec<String>,
     assembly: RepoPath,
     run_settings: Option<RepoPath>,
+    pub start: StartFacts,
     pub platform_versions: Vec<String>,
     references: Vec<ProjectReference>,
     pub packages: Vec<Package>,
@@ -83,7 +89,13 @@ impl Evaluation {
 
     fn target(&self) -> Target {
         let framework = self.property("TargetFramework").to_owned();
-        Target { framework, runner: None, assembly: self.assembly.clone(), run_settings: self.run_settings.clone() }
+        Target {
+            framework,
+            runner: None,
+            assembly: self.assembly.clone(),
+            run_settings: self.run_settings.clone(),
+            start: self.start.of(self),
+        }
     }
 }
 

@@ -27,8 +27,9 @@ use crate::{
 };
 
 /// The code that decides what a cached result holds and means. Results outlive every other change to etp.
-const FORMAT: [&str; 7] = [
+const FORMAT: [&str; 8] = [
     include_str!("../model/project.rs"),
+    include_str!("../model/test_start.rs"),
     include_str!("entries.rs"),
     include_str!("evaluation.rs"),
     include_str!("graph.rs"),

@@ -17,7 +17,7 @@ use crate::{
     sys::{self, Cache, Error, IoContext, Result, TemporaryFolder},
 };
 
-pub const SOURCES: [(&str, &str); 14] = [
+pub const SOURCES: [(&str, &str); 15] = [
     ("BuildFile.cs", include_str!("evaluator/BuildFile.cs")),
     ("BuildFile.Targets.cs", include_str!("evaluator/BuildFile.Targets.cs")),
     ("Evaluator.cs", include_str!("evaluator/Evaluator.cs")),
@@ -25,6 +25,7 @@ pub const SOURCES: [(&str, &str); 14] = [
     ("Facts.Files.cs", include_str!("evaluator/Facts.Files.cs")),
     ("Facts.Hooks.cs", include_str!("evaluator/Facts.Hooks.cs")),
     ("Facts.Mentions.cs", include_str!("evaluator/Facts.Mentions.cs")),
+    ("Facts.Start.cs", include_str!("evaluator/Facts.Start.cs")),
     ("Facts.Targets.cs", include_str!("evaluator/Facts.Targets.cs")),
     ("Facts.Written.cs", include_str!("evaluator/Facts.Written.cs")),
     ("Program.cs", include_str!("evaluator/Program.cs")),

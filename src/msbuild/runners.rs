@@ -3,7 +3,26 @@
 use serde::{Deserialize, Serialize};
 
 use super::evaluation::Evaluation;
-use crate::model::project::{Package, ProjectGraph, ProjectId, Runner, TestFramework, TestPlatform};
+use crate::model::{
+    project::{Package, ProjectGraph, ProjectId, Runner, TestFramework, TestPlatform},
+    test_start::{StartSettings, TestMode, TestStart},
+};
+
+/// From this version, TUnit reads alternatives in a segment of a tree filter.
+const TUNIT_READS_ALTERNATIVES: (u32, u32) = (1, 46);
+
+/// What the evaluator reports of how `dotnet test` starts one target.
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct StartFacts {
+    /// Whether the nearest global.json names Microsoft Testing Platform as the test runner.
+    selects_platform: bool,
+    /// `TestingPlatformDotnetTestSupport`, if it is set before a restore.
+    dotnet_test_support: Option<bool>,
+    /// Whether MSTest.Sdk's `IsTestApplication` is off.
+    is_library: bool,
+    settings: StartSettings,
+}
 
 /// What one target says about being a test project.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,6 +77,34 @@ fn framework_of(packages: &[Package]) -> Option<TestFramework> {
     FRAMEWORKS.iter().find(|(_, ids)| uses(ids)).map(|(framework, _)| *framework)
 }
 
+impl StartFacts {
+    pub fn of(&self, evaluation: &Evaluation) -> TestStart {
+        let tunit = evaluation.packages.iter().find(|package| is_among(package, &["tunit", "tunit.engine"]));
+        // Without VSTest, xUnit v3 is started as `dotnet run` would start it.
+        let runs_on_platform = evaluation.enables("UseMicrosoftTestingPlatformRunner")
+            && !evaluation.packages.iter().any(|package| is_among(package, VSTEST_HOSTS));
+        let mode = if self.selects_platform {
+            TestMode::Platform
+        } else if self.dotnet_test_support.unwrap_or(tunit.is_some()) || runs_on_platform {
+            TestMode::Bridge
+        } else {
+            TestMode::VsTest
+        };
+        let version = tunit.and_then(|package| lowest_version(&package.version));
+        TestStart {
+            mode: Some(mode),
+            needs_plain_filter: version.is_none_or(|version| version < TUNIT_READS_ALTERNATIVES),
+            settings: self.settings.clone(),
+        }
+    }
+}
+
+/// The major and minor number of a version, or of the start of a range.
+fn lowest_version(version: &str) -> Option<(u32, u32)> {
+    let mut numbers = version.trim_start_matches(['[', '(']).split(['.', ',', ']']);
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+}
+
 impl TestSigns {
     pub fn of(evaluation: &Evaluation) -> Self {
         let uses = |ids| evaluation.packages.iter().any(|package| is_among(package, ids));
@@ -71,7 +118,8 @@ impl TestSigns {
                 .any(|name| evaluation.enables(name));
         let is_off =
             denies("IsTestProject") && !(hosts_itself && is_program && !denies("IsTestingPlatformApplication"));
-        let runnable = if is_off || evaluation.property("TargetFrameworkIdentifier") == ".NETStandard" {
+        let is_library = mstest_sdk && evaluation.start.is_library;
+        let runnable = if is_off || is_library || evaluation.property("TargetFrameworkIdentifier") == ".NETStandard" {
             Runnable::No
         } else if denies("IsTestProject") {
             Runnable::UnlessReferenced
@@ -108,6 +156,9 @@ pub fn assign(graph: &mut ProjectGraph, signs: &[Vec<TestSigns>]) {
             if is_test {
                 let framework = own.framework.or_else(inherited).unwrap_or(TestFramework::Other);
                 graph.projects[id.index()].targets[index].runner = Some(Runner { framework, platform: own.platform });
+                graph.projects[id.index()].targets[index].start.needs_plain_filter &= framework == TestFramework::TUnit;
+            } else {
+                graph.projects[id.index()].targets[index].start = TestStart::default();
             }
         }
     }

@@ -175,13 +175,19 @@ fn fragment(job: &Job, parts: &[&Part], is_whole: bool, context: Context) -> Fra
             .map(Into::into),
         run_settings: job.target.run_settings.clone(),
         hook: inventory.project.hook.clone(),
+        start: job.target.start.clone(),
         may_be_empty: match is_whole {
             true => {
                 inventory.project.inventory_complete && inventory.classes.keys().all(|it| inventory.may_be_empty(it))
             }
             false => classes.iter().all(ClassScope::has_only_conditional_tests),
         },
-        arguments_after_double_dash: filter::dotnet_test_arguments(job.runner, filtered, &settings.mtp_arguments),
+        arguments_after_double_dash: filter::dotnet_test_arguments(
+            job.runner,
+            &job.target.start,
+            filtered,
+            &settings.mtp_arguments,
+        ),
         classes,
         mtp_arguments: settings.mtp_arguments.clone(),
         report_trx: settings.report_trx,

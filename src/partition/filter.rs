@@ -6,7 +6,8 @@ use crate::{
     formats::partitions::ClassScope,
     model::{
         TestId,
-        project::{Runner, Target, TestFramework, TestPlatform},
+        project::{Runner, Target, TestFramework},
+        test_start::{TestMode, TestStart},
     },
 };
 
@@ -19,10 +20,10 @@ pub fn can_filter(runner: Runner) -> bool {
     runner.framework != TestFramework::Other
 }
 
-/// xUnit does on VSTest, where a .runsettings file may send xUnit v3.
+/// xUnit does on VSTest, which xUnit v3 may run on too.
 pub(super) fn may_name_classes_by_substring(target: &Target, runner: Runner) -> bool {
     matches!(runner.framework, TestFramework::XunitV2 | TestFramework::XunitV3)
-        && (runner.platform == TestPlatform::VsTest || target.run_settings.is_some())
+        && target.start.mode(runner) == TestMode::VsTest
 }
 
 /// xUnit v3's patterns. Classes are method patterns too, since filters of two kinds must both match.
@@ -67,11 +68,19 @@ pub fn nunit_where(classes: &[ClassScope]) -> String {
 }
 
 /// TUnit's one tree filter. It runs every named method of every named class, which may be more than was selected.
-pub fn tunit_tree(classes: &[ClassScope]) -> String {
-    let any_of = |names: BTreeSet<String>| format!("({})", Vec::from_iter(names).join("|"));
-    // Its name for a generic class has no arity.
+/// A `plain` filter has no alternatives, so a segment with several names matches all.
+pub fn tunit_tree(classes: &[ClassScope], plain: bool) -> String {
+    let any_of = |names: BTreeSet<String>| match &Vec::from_iter(names)[..] {
+        [only] => only.clone(),
+        _ if plain => "*".to_owned(),
+        several => format!("({})", several.join("|")),
+    };
+    // Its name for a generic class has no arity, and older versions name a nested class without the class around it.
     let short = |class: &ClassScope| {
         let name = class.name.rsplit('.').next().unwrap_or_default();
+        if plain && name.contains('+') {
+            return "*".to_owned();
+        }
         name.split_once('`').map_or(name.to_owned(), |(before, _)| format!("{before}*"))
     };
     let methods = match classes.iter().any(|class| class.whole) {
@@ -82,29 +91,45 @@ pub fn tunit_tree(classes: &[ClassScope]) -> String {
 }
 
 /// What to put after `dotnet test PROJECT --`. It never runs less than `classes`; none stands for all.
-pub fn dotnet_test_arguments(runner: Runner, classes: &[ClassScope], mtp_arguments: &[String]) -> Vec<String> {
+pub fn dotnet_test_arguments(
+    runner: Runner,
+    start: &TestStart,
+    classes: &[ClassScope],
+    mtp_arguments: &[String],
+) -> Vec<String> {
     use TestFramework::*;
-    use TestPlatform::*;
-    let mut arguments = match (runner.framework, runner.platform) {
-        _ if classes.is_empty() => Vec::new(),
-        // On its new platform NUnit takes a sound filter only from a file.
-        (Other, _) | (NUnit, Mtp) => Vec::new(),
-        (TUnit, _) => vec!["--treenode-filter".to_owned(), tunit_tree(classes)],
-        (NUnit, VsTest) => {
-            vec![format!("NUnit.Where={}", nunit_where(classes)), format!("NUnit.AssemblySelectLimit={NUNIT_NO_LIMIT}")]
-        }
-        (XunitV3, Mtp) => {
-            xunit_methods(classes).into_iter().flat_map(|it| ["--filter-method".to_owned(), it]).collect()
-        }
-        (framework, Mtp) => vec!["--filter".to_owned(), test_case_filter(framework, classes)],
-        (framework, VsTest) => {
-            vec![format!("RunConfiguration.TestCaseFilter={}", test_case_filter(framework, classes))]
-        }
-    };
-    if runner.platform == Mtp {
-        arguments.extend_from_slice(mtp_arguments);
+    if start.mode(runner) == TestMode::VsTest {
+        return match runner.framework {
+            _ if classes.is_empty() => Vec::new(),
+            Other | TUnit => Vec::new(),
+            NUnit => {
+                vec![
+                    format!("NUnit.Where={}", nunit_where(classes)),
+                    format!("NUnit.AssemblySelectLimit={NUNIT_NO_LIMIT}"),
+                ]
+            }
+            framework => vec![format!("RunConfiguration.TestCaseFilter={}", test_case_filter(framework, classes))],
+        };
     }
+    let mut arguments = match runner.framework {
+        _ if classes.is_empty() || takes_no_second_filter(start) => Vec::new(),
+        // On its new platform NUnit takes a sound filter only from a file.
+        Other | NUnit => Vec::new(),
+        TUnit => vec!["--treenode-filter".to_owned(), tunit_tree(classes, start.needs_plain_filter)],
+        XunitV3 => xunit_methods(classes).into_iter().flat_map(|it| ["--filter-method".to_owned(), it]).collect(),
+        framework => vec!["--filter".to_owned(), test_case_filter(framework, classes)],
+    };
+    arguments.extend_from_slice(mtp_arguments);
     arguments
+}
+
+/// Whether the project passes an argument that the runner refuses beside a filter, or that only a whole run meets.
+fn takes_no_second_filter(start: &TestStart) -> bool {
+    const SWITCHES: [&str; 5] =
+        ["--filter", "--filter-query", "--filter-uid", "--treenode-filter", "--minimum-expected-tests"];
+    let lines = start.settings.platform_arguments.iter().chain(&start.settings.run_arguments);
+    let mut words = lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || "=:".contains(c)));
+    words.any(|word| SWITCHES.contains(&word))
 }
 
 fn terms(
@@ -187,6 +212,27 @@ mod tests {
         let classes = [ClassScope { name: "N.C".into(), methods: vec!["it's (a|b)".into()], ..ClassScope::default() }];
         assert_eq!(test_case_filter(TestFramework::MsTest, &classes), r"FullyQualifiedName=N.C.it's \(a\|b\)");
         assert_eq!(nunit_where(&classes), r"((class=='N.C' and (method=='it\'s (a|b)'))) and cat!='!'");
+    }
+
+    #[test]
+    fn an_old_tunit_gets_no_alternatives() {
+        let class =
+            |name: &str| ClassScope { name: name.into(), methods: vec!["Adds".into()], ..ClassScope::default() };
+        let classes = [class("N.Cart"), class("N.Sums")];
+        assert_eq!(tunit_tree(&classes, false), "/*/*/(Cart|Sums)/Adds");
+        assert_eq!(tunit_tree(&classes, true), "/*/*/*/Adds");
+        assert_eq!(tunit_tree(&classes[..1], true), "/*/*/Cart/Adds");
+    }
+
+    #[test]
+    fn arguments_for_dotnet_test_follow_its_mode() {
+        let runner = Runner { framework: TestFramework::XunitV3, platform: crate::model::project::TestPlatform::Mtp };
+        let classes = [ClassScope { name: "C".into(), methods: vec!["M".into()], ..ClassScope::default() }];
+        let arguments = |mode| {
+            dotnet_test_arguments(runner, &TestStart { mode: Some(mode), ..TestStart::default() }, &classes, &[])
+        };
+        assert_eq!(arguments(TestMode::Bridge), ["--filter-method", "C.M"]);
+        assert_eq!(arguments(TestMode::VsTest), ["RunConfiguration.TestCaseFilter=FullyQualifiedName=C.M"]);
     }
 
     #[test]

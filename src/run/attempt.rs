@@ -2,7 +2,7 @@
 
 use std::{
     fs, iter,
-    process::{Command, ExitStatus},
+    process::{Command, ExitStatus, Stdio},
     sync::OnceLock,
 };
 
@@ -16,7 +16,7 @@ use super::{
     dialect::{Host, Launch, vstest_console},
     dotnet_test, listing, picking,
     prepare::{Module, Unrunnable},
-    trace,
+    start, trace,
     verdict::{Exit, compare},
     watch::{Ended, Watch},
 };
@@ -27,12 +27,7 @@ use crate::{
         partition_settings::{TestEnvironment, WatchdogPolicy},
         partitions::Fragment,
     },
-    model::{
-        RepoPath,
-        project::{TestFramework, TestHook},
-        test_filter::TestFilter,
-        test_result::TestResult,
-    },
+    model::{RepoPath, project::TestHook, test_filter::TestFilter, test_result::TestResult},
     report::run_events::RunEvent,
     sys::{self, Error, IoContext, ProcessScope, Result},
 };
@@ -81,11 +76,11 @@ impl Bench<'_> {
         let watch = Watch { scope: self.scope, policy: self.watchdog, time_limit, fragment, stop, events };
 
         let verdict = task.module.clone().and_then(|module| {
-            let workspace = self.executor.workspace;
-            let run_settings = fragment.run_settings.as_ref().map(|path| path.under(workspace));
-            let run_settings = run_settings.as_deref();
-            let launch = Launch { fragment, module: &module, workspace, run_settings, folder: &folder };
-            self.launch_with_controls(task, &launch, &watch, &mut tried)
+            let launch = Launch::new(fragment, &module, self.executor.workspace, &folder);
+            if let Some(text) = &launch.start.warning {
+                events(&RunEvent::Warning { text });
+            }
+            self.launch_with_controls(task, launch, &watch, &mut tried)
                 .unwrap_or_else(|error| Err((Outcome::LaunchFailed, error.to_string())))
         });
         let attempt = &mut tried.attempt;
@@ -106,14 +101,13 @@ impl Bench<'_> {
     fn launch_with_controls(
         &self,
         task: &Task,
-        launch: &Launch,
+        launch: Launch,
         watch: &Watch,
         tried: &mut Tried,
     ) -> Result<Result<(), Unrunnable>> {
         fs::create_dir_all(launch.folder).doing("create", launch.folder)?;
         let controlled = controls::apply(self.executor, launch)?;
-        let run_settings = controlled.run_settings.as_deref();
-        let launch = Launch { fragment: &controlled.fragment, run_settings, ..*launch };
+        let launch = controlled.launch;
         let verdict = match (&task.fragment.hook, controlled.unread_filter) {
             (Some(hook), Some(_)) if hook.on_platform => {
                 let detail = "this runner takes no --filter through `dotnet test`; give its own filter after --, or pass \
@@ -125,7 +119,7 @@ impl Bench<'_> {
             (None, None) => self.launch(task, &launch, watch, tried)?,
         };
         if let Some(delivery) = &controlled.delivery {
-            for file in delivery.copy_from(launch.folder)? {
+            for file in delivery.copy_from(launch.folder, &launch.nunit_report())? {
                 (self.executor.events)(&RunEvent::Collected { fragment: task.fragment, file: &file });
             }
         }
@@ -156,8 +150,12 @@ impl Bench<'_> {
             let detail = format!("the runner did not list its tests, which --filter needs; {advice}. It said: {cause}");
             return Ok(Err((Outcome::RunnerFailed, detail)));
         };
-        match picking::pick(launch.fragment, &cases, filter, launch.folder)? {
-            Some(fragment) => self.launch(task, &Launch { fragment: &fragment, ..*launch }, watch, tried),
+        match picking::pick(launch, &cases, filter)? {
+            Some((fragment, arguments)) => {
+                let mut picked = Launch { fragment: &fragment, ..launch.clone() };
+                picked.start.arguments = arguments;
+                self.launch(task, &picked, watch, tried)
+            }
             None => Ok(compare(&self.comparison(task, launch, true), tried)),
         }
     }
@@ -184,10 +182,10 @@ impl Bench<'_> {
         }
         let mut command = self.command(launch)?;
         command.args(&invocation.arguments);
-        tried.attempt.command = words(&command);
+        tried.attempt.command = start::without_secrets(task.fragment, words(&command));
         let ended = watch.run(command, &launch.folder.join("stdout.log"), &launch.folder.join("stderr.log"))?;
         Ok(record(&ended, &mut tried.attempt).and_then(|status| {
-            let report = invocation.report.unwrap_or_else(|| trace::find(launch.folder));
+            let report = invocation.report.clone().unwrap_or_else(|| trace::find(launch.folder));
             let exit = Exit { status, host: launch.host(), ended: &ended, report: &report };
             exit.judge(&comparison, self.results_directory, tried)
         }))
@@ -202,7 +200,10 @@ impl Bench<'_> {
         tried: &mut Tried,
     ) -> Result<Result<(), Unrunnable>> {
         let (command, report) = dotnet_test::command(self.builder, launch, hook, self.executor.options.filter.as_ref());
-        let comparison = self.comparison(task, launch, false);
+        let may_filter = launch.run_settings.is_some()
+            || !launch.fragment.start.settings.is_default()
+            || !launch.start.arguments.is_empty();
+        let comparison = self.comparison(task, launch, may_filter);
         tried.attempt.command = words(&command);
         let ended = watch.run(command, &launch.folder.join("stdout.log"), &launch.folder.join("stderr.log"))?;
         Ok(record(&ended, &mut tried.attempt).and_then(|status| {
@@ -216,7 +217,7 @@ impl Bench<'_> {
     /// None where the filter is exact already, or where the runner is too old to list ids. Err if etp ended the listing.
     fn list_ids(&self, launch: &Launch, watch: &Watch) -> Result<Result<Option<Vec<String>>, Ended>> {
         let classes = launch.fragment.filtered();
-        if launch.fragment.runner.framework != TestFramework::TUnit || classes.is_empty() {
+        if !launch.needs_ids() {
             return Ok(Ok(None));
         }
         let mut command = self.command(launch)?;
@@ -236,8 +237,9 @@ impl Bench<'_> {
         if launch.host() == Host::VsTest {
             let console = self.vstest.get_or_init(|| vstest_console(dotnet, workspace).map_err(|it| it.to_string()));
             command.arg(console.clone().map_err(Error::usage)?);
-        } else if launch.module.extension() == Some("exe") {
-            let mut program = Command::new(launch.module);
+        } else if let Some(executable) = &launch.start.program {
+            let mut program = Command::new(executable);
+            program.stdin(Stdio::null());
             program.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
             command = program;
         } else {
@@ -246,7 +248,13 @@ impl Bench<'_> {
         // `dotnet test` sets the first two, and test hosts find the runtime by them.
         let host = dotnet.real_path();
         let root = std::env::var_os("DOTNET_ROOT").unwrap_or_else(|| host.with_file_name("").into());
+        // An executable prefers this one, which `dotnet test` points at its own installation.
+        let own_root = format!("DOTNET_ROOT_{}", if cfg!(target_arch = "aarch64") { "ARM64" } else { "X64" });
+        if std::env::var_os(&own_root).is_none() && host.with_file_name("shared").is_dir() {
+            command.env(own_root, host.with_file_name(""));
+        }
         command.env("DOTNET_HOST_PATH", host).env("DOTNET_ROOT", root).env("TUNIT_DISABLE_HTML_REPORTER", "true");
+        command.envs(launch.start.variables.iter().map(|(name, value)| (name, value)));
         let variables = launch.fragment.environment.iter();
         command.envs(variables.map(|(name, value)| (name, value.replace("{workspace}", workspace.as_str()))));
         command.env(TestEnvironment::WORKSPACE, workspace).current_dir(launch.working_directory());

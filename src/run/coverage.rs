@@ -41,7 +41,9 @@ pub fn choose(executor: &Executor, launch: &Launch) -> Result<Collector> {
         TestFramework::TUnit => false,
         _ => true,
     };
-    if launch.host() == Host::VsTest || has_adapter && has_beside("testhost.dll") {
+    // VSTest would not apply what the project sets for the testing platform.
+    let may_move = launch.start.arguments.is_empty() && launch.start.variables.is_empty();
+    if launch.host() == Host::VsTest || may_move && has_adapter && has_beside("testhost.dll") {
         let found = packages(executor, launch)?;
         if let Some(&(_, name)) = PACKAGES.iter().find(|(package, _)| found.contains_key(package)) {
             return Ok(Collector::OfVsTest { name });

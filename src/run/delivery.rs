@@ -22,10 +22,11 @@ pub struct Delivery {
 
 impl Delivery {
     /// Returns the new paths. The attempt's folder keeps its files, since its receipt may name them.
-    pub fn copy_from(&self, attempt: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+    pub fn copy_from(&self, attempt: &Utf8Path, nunit_report: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
         let mut delivered = Vec::new();
         for entry in WalkDir::new(attempt).sort_by_file_name().into_iter().flatten() {
-            let file = Utf8Path::from_path(entry.path()).filter(|_| entry.file_type().is_file());
+            let file =
+                Utf8Path::from_path(entry.path()).filter(|&file| entry.file_type().is_file() && file != nunit_report);
             let Some(file) = file else { continue };
             let Some(name) = file.strip_prefix(attempt).ok().and_then(|inner| self.name_for(inner)) else { continue };
             let target = self.folder.join(name);

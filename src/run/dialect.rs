@@ -1,213 +1,358 @@
-//! How each runner is started, given its filter, and made to write a report.
+//! How each runner is given its filter, and made to write a report.
 
 use std::iter;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{
-    mtp_arguments::{self, FILTER, TREE_FILTER},
+    installed::Installed,
+    mtp_arguments::{self, CONFIG_FILE, FILTER, MINIMUM_TESTS, RESULTS_DIRECTORY, SETTINGS, TREE_FILTER},
+    platform_pipe::PlatformPipe,
     runsettings::RunSettings,
+    start::{Places, Start},
     trace, verbosity,
 };
 use crate::{
-    formats::partitions::Fragment,
-    model::project::{TestFramework, TestPlatform},
+    formats::partitions::{ClassScope, Fragment},
+    model::{
+        project::{TestFramework, TestPlatform},
+        test_start::TestMode,
+    },
     msbuild::Dotnet,
     partition::filter,
-    sys::{IoContext, Result},
+    sys::{self, IoContext, Result},
 };
 
-const TEST_HOST: &str = "testhost.dll";
-const XUNIT_ADAPTER: &str = "xunit.runner.visualstudio.testadapter.dll";
 const TRX: &str = "report.trx";
-const TRX_ARGUMENTS: [&str; 3] = ["--report-trx", "--report-trx-filename", TRX];
+const REPORT_TRX: &str = "--report-trx";
+/// From these versions of Microsoft Testing Platform, it reads response files, and its TRX names methods.
+const READS_RESPONSE_FILES: (u32, u32) = (1, 5);
+const TRX_NAMES_METHODS: (u32, u32) = (2, 2);
+/// What Windows takes on a command line, less room for the other arguments.
+const LONGEST_ARGUMENT: usize = 30_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Host {
-    /// xUnit v3's own runner, which every xUnit v3 assembly has, and which starts fastest.
+    /// xUnit v3's own runner, which starts fastest. It stands in for the others where no setting tells them apart.
     Xunit,
     Mtp,
     VsTest,
 }
 
 /// A fragment about to run.
+#[derive(Clone)]
 pub struct Launch<'a> {
     pub fragment: &'a Fragment,
     pub module: &'a Utf8Path,
     pub workspace: &'a Utf8Path,
-    /// The fragment's own, or a file that has the user's controls too.
-    pub run_settings: Option<&'a Utf8Path>,
+    /// The file that the project's mode applies, or one that has the user's controls too.
+    pub run_settings: Option<Utf8PathBuf>,
+    pub report_trx: bool,
     /// Where the filter, the logs and the reports go.
     pub folder: &'a Utf8Path,
+    pub start: Start,
+    pub installed: Installed<'a>,
 }
 
 pub struct Invocation {
-    /// For the assembly, or for VSTest's console.
+    /// For the test program, or for VSTest's console.
     pub arguments: Vec<String>,
-    /// None for a runner that has no reporter. Its results are in its `trace`.
+    /// None for a runner whose report would not do. Its results are in its `trace`.
     pub report: Option<Utf8PathBuf>,
     /// Whether the user's own filter may leave selected tests out, as it does in a full run.
     pub has_user_filter: bool,
+    /// The arguments name it, so it must outlive the process.
+    _pipe: Option<PlatformPipe>,
 }
 
-impl Launch<'_> {
-    pub fn host(&self) -> Host {
-        let Fragment { runner, mtp_arguments, .. } = self.fragment;
-        match (runner.framework, runner.platform) {
-            // Only VSTest applies a .runsettings file to xUnit.
-            (TestFramework::XunitV3, _)
-                if self.run_settings.is_some() && self.has_beside(XUNIT_ADAPTER) && self.has_beside(TEST_HOST) =>
-            {
-                Host::VsTest
+impl<'a> Launch<'a> {
+    pub fn new(fragment: &'a Fragment, module: &'a Utf8Path, workspace: &'a Utf8Path, folder: &'a Utf8Path) -> Self {
+        let installed = Installed::beside(module);
+        let mut start = Start::of(fragment, Places { workspace, module }, &installed);
+        let run_settings = match start.mode {
+            TestMode::VsTest => fragment.run_settings.as_ref().map(|path| path.under(workspace)),
+            _ if reads_run_settings(fragment.runner.framework) => {
+                mtp_arguments::take(&mut start.arguments, SETTINGS).map(|file| start.directory.join(file))
             }
-            (TestFramework::XunitV3, _) if mtp_arguments::for_xunit(mtp_arguments).is_some() => Host::Xunit,
-            (TestFramework::XunitV3, _) => Host::Mtp,
-            (TestFramework::MsTest, _) if !self.can_write_trx() && self.has_beside(TEST_HOST) => Host::VsTest,
-            (_, TestPlatform::Mtp) => Host::Mtp,
-            (_, TestPlatform::VsTest) => Host::VsTest,
-        }
+            _ => None,
+        };
+        Self { fragment, module, workspace, run_settings, report_trx: fragment.report_trx, folder, start, installed }
     }
 
-    /// Under `dotnet test`, tests run in the assembly's folder. Other runners go there by themselves.
-    pub fn working_directory(&self) -> &Utf8Path {
-        let stays = matches!(self.fragment.runner.framework, TestFramework::NUnit | TestFramework::Other);
-        self.module.parent().filter(|_| stays && self.host() == Host::Mtp).unwrap_or(self.workspace)
+    pub fn host(&self) -> Host {
+        let runner = self.fragment.runner;
+        let settings = &self.fragment.start.settings;
+        let is_on_vstest = self.start.mode == TestMode::VsTest;
+        let has_vstest_settings = self.run_settings.is_some() || settings.needs_vstest();
+        if runner.framework != TestFramework::XunitV3 {
+            // In that mode only the user's own arguments for the platform can be here, and they ask for it.
+            let moves =
+                runner.platform == TestPlatform::Mtp && !self.start.arguments.is_empty() && !has_vstest_settings;
+            return if is_on_vstest && !moves { Host::VsTest } else { Host::Mtp };
+        }
+        if is_on_vstest && has_vstest_settings && self.installed.has_vstest_for(runner.framework) {
+            return Host::VsTest;
+        }
+        let needs_platform = mtp_arguments::for_xunit(&self.start.arguments).is_none()
+            || !is_on_vstest && (settings.has_own_entry_point || self.installed.test_config().is_some());
+        if needs_platform && self.installed.has_platform() { Host::Mtp } else { Host::Xunit }
+    }
+
+    /// VSTest's console starts its test host in the assembly's folder by itself.
+    pub fn working_directory(&self) -> Utf8PathBuf {
+        match self.host() {
+            Host::VsTest => self.places().project_folder(self.fragment),
+            Host::Xunit | Host::Mtp => self.start.directory.clone(),
+        }
     }
 
     /// Writes the files that the arguments name. `ids`, where the runner listed them, replace the filter.
     pub fn invocation(&self, ids: Option<&[String]>) -> Result<Invocation> {
-        let user_settings = self.run_settings.map(Utf8Path::to_owned);
-        let settings = user_settings.as_deref().map(RunSettings::read).transpose()?.unwrap_or_default();
-        let reads_settings = self.host() == Host::VsTest
-            || matches!(self.fragment.runner.framework, TestFramework::MsTest | TestFramework::NUnit);
-        let has_user_filter = reads_settings && settings.has_filter_for(self.fragment.runner.framework)
-            || self.host() != Host::VsTest && mtp_arguments::has_filter(&self.fragment.mtp_arguments);
-        let (mut arguments, report) = match (self.host(), self.fragment.runner.framework) {
-            (Host::Xunit, _) => self.xunit()?,
-            (Host::VsTest, _) => self.vstest(settings)?,
-            (Host::Mtp, TestFramework::XunitV3) => self.xunit_on_mtp()?,
-            (Host::Mtp, TestFramework::NUnit) => self.nunit_on_mtp(settings)?,
-            (Host::Mtp, _) => self.mtp(ids, user_settings)?,
-        };
-        if self.host() != Host::Xunit {
-            arguments.extend(verbosity::arguments(self));
+        match self.host() {
+            Host::Xunit => self.xunit(),
+            Host::VsTest => self.vstest(),
+            Host::Mtp => self.mtp(ids),
         }
-        Ok(Invocation { arguments, report, has_user_filter })
+    }
+
+    /// Ids are the one exact way to filter TUnit.
+    pub fn needs_ids(&self) -> bool {
+        self.fragment.runner.framework == TestFramework::TUnit && !self.filtered_on_mtp().is_empty()
     }
 
     /// Has TUnit list the tests that the user's own filter allows, since it takes no such filter beside ids.
     pub fn listing_arguments(&self) -> Vec<String> {
-        let (user_filter, _) = mtp_arguments::split_off(&self.fragment.mtp_arguments, TREE_FILTER);
-        let user_filter = Vec::from_iter(user_filter.iter().flat_map(|filter| words([TREE_FILTER, filter])));
-        self.on_mtp(words(["--list-tests", "json"]), &user_filter)
+        let (_, mut arguments) = mtp_arguments::split_off(&self.start.arguments, MINIMUM_TESTS);
+        // The platform refuses to report on a run that only lists.
+        let reports = |argument: &String| argument.starts_with("--report-") || argument.starts_with("--coverage");
+        arguments = mtp_arguments::without(&arguments, reports);
+        arguments.extend(words(["--list-tests", "json"]));
+        self.with_results_directory(arguments)
     }
 
-    fn xunit(&self) -> Result<Started> {
-        let report = self.folder.join("report.xml");
-        let mut lines = words(["-noColor", "-xml", report.as_str()]);
+    fn xunit(&self) -> Result<Invocation> {
+        // xUnit cannot write its own XML if a test prints the end of a CDATA section.
+        let report = self.folder.join(TRX);
+        let mut lines = words(["-noColor", "-trx", report.as_str()]);
         lines.extend(verbosity::arguments(self));
-        if self.fragment.report_trx {
-            lines.extend(words(["-trx", self.folder.join(TRX).as_str()]));
-        }
         lines.extend(filter::xunit_methods(self.fragment.filtered()).iter().flat_map(|it| words(["-method", it])));
-        lines.extend(mtp_arguments::for_xunit(&self.fragment.mtp_arguments).unwrap_or_default());
-        Ok((words(["@@", self.write("filter.rsp", &lines.join("\n"))?.as_str()]), Some(report)))
+        lines.extend(mtp_arguments::for_xunit(&self.start.arguments).unwrap_or_default());
+        Ok(Invocation {
+            arguments: words(["@@", self.write("filter.rsp", &lines.join("\n"))?.as_str()]),
+            report: Some(report),
+            has_user_filter: mtp_arguments::has_filter(&self.start.arguments),
+            _pipe: None,
+        })
     }
 
-    fn xunit_on_mtp(&self) -> Result<Started> {
-        let has_rival = mtp_arguments::has_rival_xunit_filter(&self.fragment.mtp_arguments);
-        let classes = if has_rival { &[] } else { self.fragment.filtered() };
-        let mut arguments = self.response_file("--filter-method", &filter::xunit_methods(classes))?;
-        arguments.extend(words(["--report-xunit-trx", "--report-xunit-trx-filename", TRX]));
-        Ok((self.on_mtp(arguments, &self.fragment.mtp_arguments), Some(self.folder.join(TRX))))
-    }
-
-    fn nunit_on_mtp(&self, mut settings: RunSettings) -> Result<Started> {
-        let (user_filter, extra) = mtp_arguments::split_off(&self.fragment.mtp_arguments, FILTER);
-        settings.narrow_test_cases(&user_filter.unwrap_or_default());
-        let report = self.configure_nunit(&mut settings);
-        let mut arguments = words(["--settings", self.write("filter.runsettings", &settings.to_xml())?.as_str()]);
-        if self.fragment.report_trx && self.can_write_trx() {
-            arguments.extend(words(TRX_ARGUMENTS));
-        }
-        Ok((self.on_mtp(arguments, &extra), Some(report)))
-    }
-
-    fn mtp(&self, ids: Option<&[String]>, user_settings: Option<Utf8PathBuf>) -> Result<Started> {
-        let classes = self.fragment.filtered();
+    fn mtp(&self, ids: Option<&[String]>) -> Result<Invocation> {
         let framework = self.fragment.runner.framework;
-        let user_arguments = &self.fragment.mtp_arguments;
-        let switch = if framework == TestFramework::TUnit { TREE_FILTER } else { FILTER };
-        let (user_filter, others) = mtp_arguments::split_off(user_arguments, switch);
-        let mut extra = if classes.is_empty() { user_arguments.clone() } else { others };
-        let mut arguments = match (ids, framework) {
-            _ if classes.is_empty() => Vec::new(),
-            (Some(ids), _) => self.response_file("--filter-uid", ids)?,
-            (None, TestFramework::TUnit) => {
-                self.response_file(switch, &[user_filter.unwrap_or_else(|| filter::tunit_tree(classes))])?
+        let classes = self.filtered_on_mtp();
+        let mut arguments = self.start.arguments.clone();
+        let settings_file = self.run_settings.as_deref().filter(|_| reads_run_settings(framework));
+        let settings = settings_file.map(RunSettings::read).transpose()?.unwrap_or_default();
+        let has_user_filter = mtp_arguments::has_filter(&arguments)
+            || settings.has_filter_for(framework)
+            // One that the user named is not read here, and may hold a filter.
+            || mtp_arguments::has(&arguments, SETTINGS)
+            || self.config_chooses_tests();
+        if !classes.is_empty() {
+            // That number is meant for a run of the whole project.
+            mtp_arguments::take(&mut arguments, MINIMUM_TESTS);
+        }
+        let mut pipe = None;
+        let report = match framework {
+            TestFramework::XunitV3 => {
+                arguments.extend(self.pass("--filter-method", &filter::xunit_methods(classes))?);
+                arguments.extend(self.pipe_arguments(pipe.insert(PlatformPipe::open()?)));
+                self.ask_for_report(&mut arguments, Some("--report-xunit-trx"))
             }
-            (None, _) => {
-                let own = filter::test_case_filter(framework, classes);
-                self.response_file(switch, &[user_filter.map(|user| format!("({user})&({own})")).unwrap_or(own)])?
+            TestFramework::NUnit if !self.config_chooses_tests() => {
+                Some(self.nunit_on_mtp(&mut arguments, settings, classes)?)
+            }
+            _ => {
+                self.join_filters(&mut arguments, classes, ids)?;
+                arguments.extend(settings_file.iter().flat_map(|file| words([SETTINGS, file.as_str()])));
+                self.ask_for_report(&mut arguments, self.has_sound_trx().then_some(REPORT_TRX))
             }
         };
-        if let Some(file) = user_settings.filter(|_| framework == TestFramework::MsTest) {
-            arguments.extend(words(["--settings", file.as_str()]));
+        if self.report_trx
+            && framework != TestFramework::XunitV3
+            && self.installed.has_trx_reporter()
+            && !mtp_arguments::has(&arguments, REPORT_TRX)
+        {
+            arguments.push(REPORT_TRX.to_owned());
+            if !mtp_arguments::has(&arguments, "--report-trx-filename") {
+                arguments.extend(words(["--report-trx-filename", TRX]));
+            }
         }
-        let reporting: &[_] = if self.can_write_trx() { &TRX_ARGUMENTS } else { &trace::arguments(self.folder) };
-        extra.retain(|argument| argument != reporting[0]);
-        arguments.extend(reporting.iter().map(|&word| word.to_owned()));
-        Ok((self.on_mtp(arguments, &extra), self.can_write_trx().then(|| self.folder.join(TRX))))
+        arguments.extend(verbosity::arguments(self));
+        Ok(Invocation { arguments: self.with_results_directory(arguments), report, has_user_filter, _pipe: pipe })
     }
 
-    fn vstest(&self, mut settings: RunSettings) -> Result<Started> {
+    /// What etp's filter names. Empty if it would undo one of the user's, so that all that theirs allows must run.
+    fn filtered_on_mtp(&self) -> &'a [ClassScope] {
+        let has_rival = mtp_arguments::has_rival_filter(&self.start.arguments, self.fragment.runner.framework);
+        if has_rival || self.config_chooses_tests() { &[] } else { self.fragment.filtered() }
+    }
+
+    /// Whether the platform's own reporter is there, and would name each test's method.
+    pub fn has_sound_trx(&self) -> bool {
+        self.installed.has_trx_reporter()
+            && self.installed.has_platform_from(TRX_NAMES_METHODS)
+            && self.fragment.runner.framework != TestFramework::NUnit
+    }
+
+    fn config_chooses_tests(&self) -> bool {
+        let (named, _) = mtp_arguments::split_off(&self.start.arguments, CONFIG_FILE);
+        let file = named.map(|file| self.start.directory.join(file)).or_else(|| self.installed.test_config());
+        // The platform names what is wrong with a file that cannot be read.
+        let config = file.and_then(|file| sys::read_settings(&file).ok());
+        config.is_some_and(|config| mtp_arguments::config_chooses_tests(&config))
+    }
+
+    fn pipe_arguments(&self, pipe: &PlatformPipe) -> Vec<String> {
+        // A generated `Main` takes either switch, and the second leaves the runner printing what fails as it goes.
+        if self.start.mode == TestMode::Platform && self.fragment.start.settings.has_own_entry_point {
+            words(["--server", "dotnettestcli", "--dotnet-test-pipe", &pipe.name])
+        } else {
+            words(["--internal-msbuild-node", &pipe.name])
+        }
+    }
+
+    /// Returns the path of the report.
+    fn nunit_on_mtp(
+        &self,
+        arguments: &mut Vec<String>,
+        mut settings: RunSettings,
+        classes: &[ClassScope],
+    ) -> Result<Utf8PathBuf> {
+        if let Some(file) = mtp_arguments::take(arguments, SETTINGS) {
+            settings = RunSettings::read(&self.start.directory.join(file))?;
+        }
+        settings.narrow_test_cases(&mtp_arguments::take(arguments, FILTER).unwrap_or_default());
+        let report = self.configure_nunit(&mut settings, classes);
+        arguments.extend(words([SETTINGS, self.write("filter.runsettings", &settings.to_xml())?.as_str()]));
+        Ok(report)
+    }
+
+    /// For MSTest and TUnit, which take one filter: replaces the user's with one that only matches what both do.
+    fn join_filters(&self, arguments: &mut Vec<String>, classes: &[ClassScope], ids: Option<&[String]>) -> Result<()> {
+        let framework = self.fragment.runner.framework;
+        if classes.is_empty() {
+            return Ok(());
+        }
+        if framework == TestFramework::TUnit {
+            if let Some(ids) = ids {
+                mtp_arguments::take(arguments, TREE_FILTER);
+                arguments.extend(self.pass("--filter-uid", ids)?);
+            } else if !mtp_arguments::has(arguments, TREE_FILTER) {
+                let tree = filter::tunit_tree(classes, self.fragment.start.needs_plain_filter);
+                arguments.extend(self.pass(TREE_FILTER, &[tree])?);
+            }
+            return Ok(());
+        }
+        let own = filter::test_case_filter(framework, classes);
+        if own.len() <= LONGEST_ARGUMENT || self.installed.has_platform_from(READS_RESPONSE_FILES) {
+            let both = mtp_arguments::take(arguments, FILTER).map(|user| format!("({user})&({own})"));
+            arguments.extend(self.pass(FILTER, &[both.unwrap_or(own)])?);
+        }
+        Ok(())
+    }
+
+    /// Asks for a TRX file with `switch`, and returns its path. Without a switch, or if the user has chosen where that
+    /// file goes, it asks for the platform's log.
+    fn ask_for_report(&self, arguments: &mut Vec<String>, switch: Option<&str>) -> Option<Utf8PathBuf> {
+        if let Some(switch) = switch {
+            let name_switch = format!("{switch}-filename");
+            if !mtp_arguments::has(arguments, &name_switch) && !mtp_arguments::has(arguments, RESULTS_DIRECTORY) {
+                arguments.retain(|argument| argument != switch);
+                arguments.extend(words([switch, &name_switch, TRX]));
+                return Some(self.folder.join(TRX));
+            }
+        }
+        *arguments = mtp_arguments::without(arguments, |argument| argument.starts_with("--diagnostic"));
+        arguments.extend(words(trace::arguments(self.folder)));
+        None
+    }
+
+    fn vstest(&self) -> Result<Invocation> {
         let classes = self.fragment.filtered();
         let framework = self.fragment.runner.framework;
-        let mut arguments = vec![self.module.to_string(), format!("--ResultsDirectory:{}", self.folder)];
-        if framework != TestFramework::NUnit || self.fragment.report_trx {
-            arguments.push(format!("--logger:trx;LogFileName={TRX}"));
+        let project = &self.fragment.start.settings;
+        let places = self.places();
+        let mut settings = self.run_settings.as_deref().map(RunSettings::read).transpose()?.unwrap_or_default();
+        let mut inline_settings = Vec::from_iter(project.inline_settings.iter().map(|setting| places.fill(setting)));
+        inline_settings.retain(|setting| !settings.take_inline_filter(setting));
+        settings.narrow_test_cases(&places.fill(project.test_case_filter.as_deref().unwrap_or_default()));
+        let has_user_filter = settings.has_filter_for(framework);
+
+        let mut arguments = vec![self.module.to_string()];
+        arguments.extend(project.vstest_switches.iter().map(|switch| places.fill(switch)));
+        let (results, trx) = match &project.results_directory {
+            Some(directory) => (places.fill(directory), self.folder.join(TRX)),
+            None => (self.folder.to_string(), TRX.into()),
+        };
+        arguments.push(format!("--ResultsDirectory:{results}"));
+        if framework != TestFramework::NUnit || self.report_trx {
+            arguments.push(format!("--logger:trx;LogFileName={trx}"));
         }
         if !classes.is_empty() {
             // A framework may rightly have none of the selected tests. The report tells.
             settings.set("RunConfiguration", "TreatNoTestsAsError", "false");
+            inline_settings.retain(|setting| !setting.starts_with("RunConfiguration.TreatNoTestsAsError"));
         }
         let report = match framework {
-            TestFramework::NUnit => self.configure_nunit(&mut settings),
+            TestFramework::NUnit => self.configure_nunit(&mut settings, classes),
             _ => {
                 settings.narrow_test_cases(&filter::test_case_filter(framework, classes));
                 self.folder.join(TRX)
             }
         };
         arguments.push(format!("--Settings:{}", self.write("filter.runsettings", &settings.to_xml())?));
-        Ok((arguments, Some(report)))
+        arguments.extend(verbosity::arguments(self));
+        if !inline_settings.is_empty() {
+            arguments.push("--".to_owned());
+            arguments.extend(inline_settings);
+        }
+        Ok(Invocation { arguments, report: Some(report), has_user_filter, _pipe: None })
     }
 
     /// Returns the path of NUnit's own report. Its TRX has only display names, which may hide the method.
-    fn configure_nunit(&self, settings: &mut RunSettings) -> Utf8PathBuf {
-        if !self.fragment.filtered().is_empty() {
+    fn configure_nunit(&self, settings: &mut RunSettings, classes: &[ClassScope]) -> Utf8PathBuf {
+        if !classes.is_empty() {
             settings.restate_for_nunit();
         }
-        settings.narrow_nunit(&filter::nunit_where(self.fragment.filtered()));
+        settings.narrow_nunit(&filter::nunit_where(classes));
         settings.set("NUnit", "AssemblySelectLimit", filter::NUNIT_NO_LIMIT);
         settings.set("NUnit", "TestOutputXml", self.folder.as_str());
-        settings.set("NUnit", "TestOutputXmlFileName", "report");
+        settings.set("NUnit", "TestOutputXmlFileName", self.module.file_stem().unwrap_or_default());
         settings.set("NUnit", "NewOutputXmlFileForEachRun", "false");
-        self.folder.join("report.xml")
+        self.nunit_report()
     }
 
-    fn on_mtp(&self, mut arguments: Vec<String>, extra: &[String]) -> Vec<String> {
-        arguments.extend(words(["--results-directory", self.folder.as_str()]));
-        arguments.extend_from_slice(extra);
+    /// Older adapters name the report after the assembly, whatever they are asked.
+    pub fn nunit_report(&self) -> Utf8PathBuf {
+        self.folder.join(self.module.file_name().unwrap_or_default()).with_extension("xml")
+    }
+
+    fn with_results_directory(&self, mut arguments: Vec<String>) -> Vec<String> {
+        if !mtp_arguments::has(&arguments, RESULTS_DIRECTORY) {
+            arguments.extend(words([RESULTS_DIRECTORY, self.folder.as_str()]));
+        }
         arguments
     }
 
-    /// Filters go in files, where no limit on the length of a command line applies.
-    fn response_file(&self, switch: &str, values: &[String]) -> Result<Vec<String>> {
+    /// A switch with its values. Where it can, that goes in a file, to which no limit on a command line applies.
+    fn pass(&self, switch: &str, values: &[String]) -> Result<Vec<String>> {
         if values.is_empty() {
             return Ok(Vec::new());
         }
-        let lines: Vec<_> =
-            iter::once(switch.to_owned()).chain(values.iter().map(|value| format!("\"{value}\""))).collect();
+        let switch = iter::once(switch.to_owned());
+        if !self.installed.has_platform_from(READS_RESPONSE_FILES) {
+            return Ok(switch.chain(values.iter().cloned()).collect());
+        }
+        let lines = Vec::from_iter(switch.chain(values.iter().map(|value| format!("\"{value}\""))));
         Ok(vec![format!("@{}", self.write("filter.rsp", &lines.join("\n"))?)])
     }
 
@@ -217,12 +362,8 @@ impl Launch<'_> {
         Ok(path)
     }
 
-    fn can_write_trx(&self) -> bool {
-        self.has_beside("Microsoft.Testing.Extensions.TrxReport.dll")
-    }
-
-    fn has_beside(&self, file: &str) -> bool {
-        self.module.with_file_name(file).is_file()
+    pub fn places(&self) -> Places<'a> {
+        Places { workspace: self.workspace, module: self.module }
     }
 }
 
@@ -237,8 +378,10 @@ pub fn vstest_console(dotnet: &Dotnet, workspace: &Utf8Path) -> Result<Utf8PathB
     }
 }
 
-/// The arguments and the report.
-type Started = (Vec<String>, Option<Utf8PathBuf>);
+/// Whether the framework takes a .runsettings file on Microsoft Testing Platform.
+pub fn reads_run_settings(framework: TestFramework) -> bool {
+    matches!(framework, TestFramework::MsTest | TestFramework::NUnit)
+}
 
 fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
     words.map(str::to_owned).into()

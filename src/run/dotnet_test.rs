@@ -25,7 +25,7 @@ pub fn command(
     hook: &TestHook,
     user_filter: Option<&TestFilter>,
 ) -> (Command, Option<Utf8PathBuf>) {
-    let Launch { fragment, module, folder, .. } = *launch;
+    let Launch { fragment, folder, .. } = *launch;
     let project = fragment.project_path.under(builder.workspace);
     let mut command = builder.dotnet.command();
     // The hook was found under the global.json of the project's folder, so that one must apply here too.
@@ -43,22 +43,25 @@ pub fn command(
     let named = fragment.filtered();
     if !hook.on_platform {
         let own = (!named.is_empty()).then(|| filter::test_case_filter(fragment.runner.framework, named));
-        let parts = Vec::from_iter(user_filter.map(ToString::to_string).into_iter().chain(own));
+        let mut parts = Vec::from_iter(user_filter.map(ToString::to_string).into_iter().chain(own));
         if !parts.is_empty() {
+            // The switch replaces the project's own filter.
+            parts.extend(fragment.start.settings.test_case_filter.iter().map(|text| launch.places().fill(text)));
             command.arg("--filter").arg(format!("({})", parts.join(")&(")));
         }
-        if let Some(file) = launch.run_settings {
+        if let Some(file) = &launch.run_settings {
             command.arg("--settings").arg(file);
         }
         command.args(["--logger", &format!("trx;LogFileName={TRX}"), "--results-directory", folder.as_str()]);
         return (command, report);
     }
     command.env("TUNIT_DISABLE_HTML_REPORTER", "true");
-    command.arg("--").args(filter::dotnet_test_arguments(fragment.runner, named, &fragment.mtp_arguments));
+    command.arg("--");
+    command.args(filter::dotnet_test_arguments(fragment.runner, &fragment.start, named, &launch.start.arguments));
     command.args(["--results-directory", folder.as_str()]);
     if fragment.runner.framework == TestFramework::XunitV3 {
         command.args(["--report-xunit-trx", "--report-xunit-trx-filename", TRX]);
-    } else if module.with_file_name("Microsoft.Testing.Extensions.TrxReport.dll").is_file() {
+    } else if launch.has_sound_trx() {
         command.args(["--report-trx", "--report-trx-filename", TRX]);
     } else {
         command.args(trace::arguments(folder));

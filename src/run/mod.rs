@@ -1,13 +1,14 @@
 //! Drives test processes.
 //!
 //! `execute` prepares the fragments of a partition manifest and hands them to the `pool`. Each `attempt` starts a
-//! runner in its `dialect`, under `watch`, reads its `results`, and comes to a `verdict`. Workers
+//! runner as `dotnet test` would (`start`), in its `dialect`, under `watch`, reads its `results`, and comes to a `verdict`. Workers
 //! never print: they send events, and `receipt` records what came of them.
 
 mod absence;
 mod attempt;
 mod capture;
 mod clock;
+mod command_line;
 mod controls;
 mod coverage;
 mod crash;
@@ -17,10 +18,13 @@ mod dialect;
 mod dotnet_test;
 pub mod durations;
 mod execute;
+mod installed;
+mod launch_profile;
 mod listing;
 mod mtp_arguments;
 mod news;
 mod picking;
+mod platform_pipe;
 mod pool;
 mod prepare;
 mod receipt;
@@ -29,6 +33,7 @@ mod run_folder;
 mod runner_arguments;
 mod runsettings;
 pub mod settings;
+mod start;
 mod trace;
 mod verbosity;
 mod verdict;

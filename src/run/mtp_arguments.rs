@@ -1,5 +1,7 @@
 //! What etp must know of the user's own arguments for Microsoft Testing Platform.
 
+use crate::model::project::TestFramework;
+
 /// The switches of xUnit v3 on that platform that its own runner has too. Each takes one value.
 const NATIVE_SWITCHES: [(&str, &str); 10] = [
     ("--max-threads", "-maxThreads"),
@@ -16,6 +18,10 @@ const NATIVE_SWITCHES: [(&str, &str); 10] = [
 
 pub const FILTER: &str = "--filter";
 pub const TREE_FILTER: &str = "--treenode-filter";
+pub const SETTINGS: &str = "--settings";
+pub const CONFIG_FILE: &str = "--config-file";
+pub const RESULTS_DIRECTORY: &str = "--results-directory";
+pub const MINIMUM_TESTS: &str = "--minimum-expected-tests";
 
 /// For xUnit v3's own runner. None if any argument needs the platform itself.
 pub fn for_xunit(arguments: &[String]) -> Option<Vec<String>> {
@@ -26,13 +32,32 @@ pub fn for_xunit(arguments: &[String]) -> Option<Vec<String>> {
     Some(arguments.chunks(2).map(native).collect::<Option<Vec<_>>>()?.concat())
 }
 
-pub fn has_filter(arguments: &[String]) -> bool {
-    arguments.iter().any(|argument| argument.starts_with(FILTER) || argument.starts_with(TREE_FILTER))
+pub fn has(arguments: &[String], switch: &str) -> bool {
+    arguments.iter().any(|argument| name(argument) == switch)
 }
 
-/// Whether xUnit would refuse a filter on methods beside these, or run what either matches.
-pub fn has_rival_xunit_filter(arguments: &[String]) -> bool {
-    arguments.iter().any(|argument| [FILTER, "--filter-method", "--filter-query"].contains(&name(argument)))
+/// A response file may hold one.
+pub fn has_filter(arguments: &[String]) -> bool {
+    arguments.iter().any(|argument| [FILTER, TREE_FILTER, "@"].iter().any(|start| argument.starts_with(start)))
+}
+
+/// Whether the runner would refuse etp's filter beside these, or run what either matches.
+pub fn has_rival_filter(arguments: &[String], framework: TestFramework) -> bool {
+    let rivals: &[_] = match framework {
+        TestFramework::XunitV3 => &[FILTER, "--filter-method", "--filter-query", "--filter-uid"],
+        _ => &["--filter-uid"],
+    };
+    arguments.iter().any(|argument| argument.starts_with('@') || rivals.contains(&name(argument)))
+}
+
+/// Whether a testconfig.json has arguments that choose or count tests. Those on the command line would replace them.
+pub fn config_chooses_tests(config: &serde_json::Value) -> bool {
+    let mut sections = config.as_object().into_iter().flatten();
+    sections.any(|(section, options)| {
+        let mut names = options.as_object().into_iter().flatten().map(|(name, _)| name.to_ascii_lowercase());
+        section.to_ascii_lowercase().starts_with("commandlineoption")
+            && names.any(|name| ["filter", "settings", "minimum-expected"].iter().any(|word| name.contains(word)))
+    })
 }
 
 /// The value of a switch, and the other arguments.
@@ -46,6 +71,19 @@ pub fn split_off(arguments: &[String], switch: &str) -> (Option<String>, Vec<Str
         Some(value)
     });
     (value, others)
+}
+
+/// Removes a switch, and returns its value.
+pub fn take(arguments: &mut Vec<String>, switch: &str) -> Option<String> {
+    let value;
+    (value, *arguments) = split_off(arguments, switch);
+    value
+}
+
+/// The arguments, less the switches that are unwanted and their values.
+pub fn without(arguments: &[String], is_unwanted: impl Fn(&String) -> bool) -> Vec<String> {
+    let switches = arguments.chunk_by(|_, next| !next.starts_with(['-', '@']));
+    switches.filter(|words| !is_unwanted(&words[0])).flatten().cloned().collect()
 }
 
 /// A switch's value may follow in the same word.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use camino::Utf8Path;
 use serde::Deserialize;
 
 use super::{
@@ -56,8 +55,10 @@ pub fn cases(framework: TestFramework, output: &str) -> Option<Vec<Case>> {
     Some(listing::first_json::<Vec<XunitCase>>(output, '[')?.into_iter().map(case).collect())
 }
 
-/// The fragment that runs the selected cases which match. None if there are none. `folder` gets a file of their ids.
-pub fn pick(fragment: &Fragment, cases: &[Case], filter: &TestFilter, folder: &Utf8Path) -> Result<Option<Fragment>> {
+/// The fragment and the platform's arguments that run the selected cases which match. None if there are none.
+pub fn pick(launch: &Launch, cases: &[Case], filter: &TestFilter) -> Result<Option<(Fragment, Vec<String>)>> {
+    let fragment = launch.fragment;
+    let mut arguments = launch.start.arguments.clone();
     let framework = fragment.runner.framework;
     let matches = |case: &&Case| {
         let Case { class, method, display_name, .. } = case;
@@ -69,7 +70,7 @@ pub fn pick(fragment: &Fragment, cases: &[Case], filter: &TestFilter, folder: &U
         return Ok(None);
     }
     if passed_over.is_empty() {
-        return Ok(Some(fragment.clone()));
+        return Ok(Some((fragment.clone(), arguments)));
     }
 
     let mut methods = BTreeMap::<&String, BTreeSet<String>>::new();
@@ -80,13 +81,13 @@ pub fn pick(fragment: &Fragment, cases: &[Case], filter: &TestFilter, folder: &U
     let can_name_ids = picked.iter().all(|case| listing::fits_response_file(&case.id));
     // For xUnit, ids mean the slower testing platform, so they serve only to tell the rows of one method apart.
     if can_name_ids && (framework == TestFramework::TUnit || passed_over.iter().any(is_picked)) {
-        let file = folder.join("picked.rsp");
+        let file = launch.folder.join("picked.rsp");
         let ids = String::from_iter(picked.iter().map(|case| format!("\n\"{}\"", case.id)));
         sys::write_atomic(&file, format!("--filter-uid{ids}").as_bytes())?;
         // The listing has applied the tree filter, which the platform does not take beside ids.
-        let (_, mut mtp_arguments) = mtp_arguments::split_off(&fragment.mtp_arguments, TREE_FILTER);
-        mtp_arguments.push(format!("@{file}"));
-        return Ok(Some(Fragment { kind: SelectionKind::Project, mtp_arguments, ..fragment.clone() }));
+        mtp_arguments::take(&mut arguments, TREE_FILTER);
+        arguments.push(format!("@{file}"));
+        return Ok(Some((Fragment { kind: SelectionKind::Project, ..fragment.clone() }, arguments)));
     }
 
     let class = |(name, methods): (&String, BTreeSet<String>)| ClassScope {
@@ -95,5 +96,5 @@ pub fn pick(fragment: &Fragment, cases: &[Case], filter: &TestFilter, folder: &U
         ..ClassScope::default()
     };
     let classes = methods.into_iter().map(class).collect();
-    Ok(Some(Fragment { kind: SelectionKind::Method, classes, ..fragment.clone() }))
+    Ok(Some((Fragment { kind: SelectionKind::Method, classes, ..fragment.clone() }, arguments)))
 }

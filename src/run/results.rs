@@ -54,18 +54,25 @@ fn trx(root: &Element) -> Vec<TestResult> {
             Some(method) => (clr_class(attribute(method, "className")), attribute(method, "name")),
             None => (clr_class(split_name(display).0), display),
         };
+        // xUnit v3 escapes names and messages as in its own XML, and gives the reason for a skip as output.
+        let is_xunit = method.is_some_and(|method| attribute(method, "adapterTypeName").contains("/xunit.v3/"));
+        let plain = |text: String| if is_xunit { without_backslash_escapes(&text) } else { text };
+        let mut message = text(result, &["Output", "ErrorInfo", "Message"]);
+        if is_xunit && attribute(result, "outcome") == "NotExecuted" {
+            message += &text(result, &["Output", "StdOut"]);
+        }
         TestResult {
             assembly: method.map(|method| stem(attribute(method, "codeBase"))).unwrap_or_default(),
             class,
             method: split_name(name).1.to_owned(),
-            display: clip(display),
+            display: plain(clip(display)),
             outcome: match attribute(result, "outcome") {
                 "Passed" | "Completed" | "Warning" => TestOutcome::Passed,
                 "NotExecuted" | "NotRunnable" | "Inconclusive" | "Pending" => TestOutcome::Skipped,
                 _ => TestOutcome::Failed,
             },
             milliseconds: clock_milliseconds(attribute(result, "duration")),
-            message: text(result, &["Output", "ErrorInfo", "Message"]),
+            message: plain(message),
             stack_trace: text(result, &["Output", "ErrorInfo", "StackTrace"]),
             output: result.child("Output").map(printed).unwrap_or_default(),
         }

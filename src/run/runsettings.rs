@@ -10,6 +10,7 @@ use crate::{
 
 const TEST_CASE_FILTER: [&str; 2] = ["RunConfiguration", "TestCaseFilter"];
 const NUNIT_WHERE: [&str; 2] = ["NUnit", "Where"];
+const PATH_LISTS: [[&str; 2]; 2] = [["RunConfiguration", "TestAdaptersPaths"], ["MSTest", "SettingsFile"]];
 
 pub struct RunSettings(Element);
 
@@ -22,7 +23,29 @@ impl Default for RunSettings {
 impl RunSettings {
     pub fn read(path: &Utf8Path) -> Result<Self> {
         let root = Element::parse(&sys::read_settings_bytes(path)?);
-        root.map(Self).map_err(|error| Error::file(path, format!("{error}; correct the file and try again")))
+        let root = root.map_err(|error| Error::file(path, format!("{error}; correct the file and try again")))?;
+        let mut settings = Self(root);
+        // The runner gets a copy in another folder, and these paths start from the file.
+        for [section, key] in PATH_LISTS {
+            let Some(list) = settings.get([section, key]) else { continue };
+            let from_file = |entry: &str| match entry.starts_with('%') {
+                true => entry.to_owned(),
+                false => path.with_file_name("").join(entry.replace('\\', "/")).into_string(),
+            };
+            let paths = Vec::from_iter(list.split(';').map(str::trim).filter(|it| !it.is_empty()).map(from_file));
+            settings.set(section, key, &paths.join(";"));
+        }
+        Ok(settings)
+    }
+
+    /// Takes a `Section.Key=value` that is a filter, which on the command line would replace etp's. False for any other.
+    pub fn take_inline_filter(&mut self, setting: &str) -> bool {
+        let Some((name, value)) = setting.split_once('=') else { return false };
+        let filter = [TEST_CASE_FILTER, NUNIT_WHERE].into_iter().find(|filter| filter.join(".") == name.trim());
+        if let Some([section, key]) = filter {
+            self.set(section, key, value);
+        }
+        filter.is_some()
     }
 
     pub fn has_filter_for(&self, framework: TestFramework) -> bool {

@@ -4,7 +4,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::results::{clip, clip_start, clock_milliseconds, clr_class};
+use super::results::{clip, clip_start, clock_milliseconds, clr_class, split_name};
 use crate::model::test_result::{TestOutcome, TestResult};
 
 pub const EXTENSION: &str = "diag";
@@ -49,12 +49,19 @@ fn row(message: &str) -> Option<TestResult> {
     let identifier = properties.split_once("TestMethodIdentifierProperty {").map_or("", |(_, rest)| rest);
     let name = |key| between(identifier, key, ", ");
     let class = format!("{}.{}", name(" Namespace = ").unwrap_or_default(), name(" TypeName = ").unwrap_or_default());
+    // The first versions of the platform name the method only among the properties that VSTest would have.
+    let from_vstest = properties.split_once("[Id: TestCase.FullyQualifiedName]").map_or("", |(_, rest)| rest);
+    let (class, method) = match (name(" MethodName = "), between(from_vstest, "[Value: ", "]")) {
+        (Some(method), _) => (class.trim_start_matches('.'), method),
+        (None, Some(qualified)) => split_name(qualified),
+        (None, None) => ("", display),
+    };
     let (reason, exception) = explanation.split_once(", Exception = ").unwrap_or((explanation, ""));
     let (thrown, stack) = exception.split_at(exception.find("\n   ").unwrap_or(exception.len()));
     Some(TestResult {
         assembly: String::new(),
-        class: clr_class(class.trim_start_matches('.')),
-        method: name(" MethodName = ").unwrap_or(display).to_owned(),
+        class: clr_class(class),
+        method: method.to_owned(),
         display: clip(display),
         outcome,
         milliseconds: between(properties, " Duration = ", " ").map_or(0.0, clock_milliseconds),

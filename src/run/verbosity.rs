@@ -15,7 +15,7 @@ pub fn arguments(launch: &Launch) -> Vec<String> {
         Host::VsTest => &["--logger:console;verbosity=normal"],
         Host::Xunit if holds("xunit.v3.runner.common.dll", &utf16("choose a reporter")) => &["-reporter", "verbose"],
         Host::Mtp
-            if !launch.fragment.mtp_arguments.iter().any(|argument| argument.starts_with("--output"))
+            if !launch.start.arguments.iter().any(|argument| argument.starts_with("--output"))
                 && holds("Microsoft.Testing.Platform.dll", b"TerminalTestReporterCommandLineOptionsProvider") =>
         {
             &["--output", "Detailed"]

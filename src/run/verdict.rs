@@ -21,7 +21,8 @@ use crate::{
 const MTP_NO_TESTS: i32 = 8;
 const MTP_BAD_ARGUMENTS: i32 = 5;
 const MOST_FAILURES: usize = 50;
-const RUNTIME_ERRORS: [&str; 2] = ["You must install or update .NET", "Could not find 'mono' host"];
+const RUNTIME_ERRORS: [&str; 3] =
+    ["You must install or update .NET", "You must install .NET", "Could not find 'mono' host"];
 
 /// How a runner ended by itself.
 pub struct Exit<'a> {
@@ -86,7 +87,7 @@ impl Exit<'_> {
         if let Some(cause) = first_line.as_ref().filter(|_| is_refusal) {
             return (
                 Outcome::RunnerFailed,
-                format!("the runner refused its arguments, so check mtpArguments: {cause}"),
+                format!("the runner refused its arguments, so check mtpArguments and those of the project: {cause}"),
             );
         }
         if last_lines.iter().any(|line| RUNTIME_ERRORS.iter().any(|error| line.contains(error))) {

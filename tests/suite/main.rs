@@ -14,6 +14,7 @@ mod like_dotnet;
 mod logging;
 mod msbuild;
 mod ownership;
+mod parity;
 mod partition;
 mod pipeline;
 mod plan;

@@ -8,7 +8,10 @@ use etp::{
         partitions::PartitionManifest,
         selection::TestProject,
     },
-    model::project::{TestFramework::*, TestPlatform::*},
+    model::{
+        project::{TestFramework::*, TestPlatform::*},
+        test_start::TestMode,
+    },
     sys,
 };
 
@@ -54,6 +57,7 @@ fn xunit_v3_runs_exactly_on_the_testing_platform() {
 fn xunit_v3_runs_exactly_on_vstest() {
     let mut project = xunit();
     project.targets[0].run_settings = Some("filtered.runsettings".into());
+    project.targets[0].start.mode = Some(TestMode::VsTest);
     runs_exactly(project, "{}", &[]);
 }
 
@@ -134,7 +138,7 @@ fn a_filter_that_matches_nothing_fails_on_every_runner() {
 #[test]
 fn what_a_full_run_would_not_run_is_no_failure() {
     let (nunit, tunit) = (project("OnNUnit", NUnit, Mtp), project("OnTUnit", TUnit, Mtp));
-    let mut mstest = project("OnMSTest", MsTest, Mtp);
+    let mut mstest = project("OnMSTest", MsTest, VsTest);
     mstest.targets[0].run_settings = Some("filtered.runsettings".into());
     let mut xunit = xunit();
     xunit.classes[0].conditional = vec!["OnWindows".into()];

@@ -41,7 +41,12 @@ pub fn other_files(checkout: Checkout, built: &Assembly, program: &Program) -> R
     }
     let project = &checkout.graph[program[0].0];
     let runners: Vec<_> = project.targets.iter().map(|target| (target.runner, &target.run_settings)).collect();
-    Ok(Digest::of_value(&(files, runners)))
+    let starts = Vec::from_iter(project.targets.iter().map(|target| &target.start.settings));
+    // Stored snapshots hold this hash, so a project that sets nothing of its start must keep its own.
+    if starts.iter().all(|settings| settings.is_default()) {
+        return Ok(Digest::of_value(&(files, runners)));
+    }
+    Ok(Digest::of_value(&(files, runners, starts)))
 }
 
 /// A file without what differs from one commit or checkout to the next: the versions of projects, and their folders.

@@ -64,7 +64,7 @@ mod tests {
             framework: "net10.0".into(),
             runner: Some(Runner { framework: TestFramework::XunitV3, platform: TestPlatform::Mtp }),
             assembly: RepoPath::new(&format!("{output}/Tests.dll")),
-            run_settings: None,
+            ..Target::default()
         };
         let items = vec![Item { item_type: "Reference".into(), path: named.into(), copied: false }];
         let tests = Project { path: "Tests/Tests.csproj".into(), items, targets: vec![target], ..Project::default() };

@@ -25,8 +25,7 @@ internal sealed class Evaluator
 
     private static readonly Regex QuotedPath = new(@"""((?:[A-Za-z]:)?[\\/][^""]+)""");
 
-    /// <summary>Stands in for a test package's own .props, at the same point of the evaluation.</summary>
-    private static readonly string TestProps = Path.Combine(AppContext.BaseDirectory, "Test.props");
+    private static readonly string[] TestProperties = { "IsTestProject", "IsTestingPlatformApplication" };
 
     private readonly Workspace workspace;
     private readonly ProjectCollection collection = new();
@@ -42,13 +41,17 @@ internal sealed class Evaluator
         var request = document.RootElement;
         string Text(string name) => request.GetProperty(name).ToString();
         var evaluator = new Evaluator(new Workspace(Text("Workspace"), Text("Root"), Text("DotnetRoot")));
-        File.WriteAllText(
-            TestProps, "<Project><PropertyGroup><IsTestProject>true</IsTestProject></PropertyGroup></Project>");
+        foreach (var names in new[] { TestProperties[..1], TestProperties[1..], TestProperties })
+        {
+            var settings = string.Concat(names.Select(name => $"<{name}>true</{name}>"));
+            File.WriteAllText(TestProps(names), $"<Project><PropertyGroup>{settings}</PropertyGroup></Project>");
+        }
         var options = new ParallelOptions { MaxDegreeOfParallelism = Environment.ProcessorCount };
         var queue = Partitioner.Create(Requested.All(request), loadBalance: true);
         Parallel.ForEach(queue, options, project => Print(output, "Project", evaluator.Describe(project)));
         var variables = evaluator.files.Values.SelectMany(file => file.Value.Variables).Concat(Facts.PropertyNames);
-        Print(output, "Variables", Facts.Strings(variables.Concat(Facts.HookPropertyNames)));
+        variables = variables.Concat(Facts.HookPropertyNames).Concat(Facts.StartPropertyNames);
+        Print(output, "Variables", Facts.Strings(variables));
     }
 
     public static void Print(Stream output, string kind, JsonNode value)
@@ -155,11 +158,13 @@ internal sealed class Evaluator
         {
             // Versions of a test package differ in what they set, so both readings count.
             var restored = unrestored.AwaitsTestProperties()
-                ? Load(job, With(own, "CustomBeforeMicrosoftCommonProps", TestProps))
+                ? Load(job, With(own, "CustomBeforeMicrosoftCommonProps", TestProps(TestProperties[..1])))
                 : unrestored;
+            var started = AsStarted(job, own, unrestored, restored);
+            job.Probes.UnionWith(started.OrderingFiles());
             foreach (var facts in new[] { restored, unrestored }.Distinct())
             {
-                job.Evaluations.Add(facts.Describe(isDefault && facts == restored, job.Sdk ?? ""));
+                job.Evaluations.Add(facts.Describe(isDefault && facts == restored, job.Sdk ?? "", started));
                 job.Probes.UnionWith(facts.Probes());
                 job.AssumedSolutionFolder ??= facts.AssumedSolutionFolder();
                 configurations.UnionWith(facts.OtherConfigurations().Where(_ => !job.Requested.IsConfigurationFixed));
@@ -167,6 +172,30 @@ internal sealed class Evaluator
         }
         return configurations;
     }
+
+    /// <summary>Tests start in one way only, so each property must be set just where a package sets it.</summary>
+    private Facts AsStarted(Job job, Properties properties, Facts unrestored, Facts restored)
+    {
+        var early = unrestored.AwaitedByStart();
+        if (!early.Contains(TestProperties[1]))
+        {
+            return early.Count == 0 ? unrestored : restored;
+        }
+        if (!unrestored.IsApplicationFromTheStart())
+        {
+            early.Remove(TestProperties[1]);
+            properties = With(properties, "CustomBeforeDirectoryBuildTargets", TestProps(TestProperties[1..]));
+        }
+        if (early.Count > 0)
+        {
+            properties = With(properties, "CustomBeforeMicrosoftCommonProps", TestProps(early));
+        }
+        return Load(job, properties);
+    }
+
+    /// <summary>A file that turns these on, in place of a test package's own.</summary>
+    private static string TestProps(IEnumerable<string> names) =>
+        Path.Combine(AppContext.BaseDirectory, $"{string.Join('.', names)}.props");
 
     private Facts Load(Job job, Properties properties)
     {

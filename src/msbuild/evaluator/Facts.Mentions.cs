@@ -90,11 +90,13 @@ internal sealed partial class Facts
         return words.SelectMany(word => new[] { word, Switch.Replace(word, ""), word.Trim('(', ')', '`') }).Distinct();
     }
 
+    private static bool MayBeSecret(string value) => value.Length >= 12 && !Path.IsPathRooted(value);
+
     /// <summary>A secret may look like a path, and must not reach the cache.</summary>
     private bool HoldsEnvironmentValue(string word)
     {
         environmentValues ??= OwnFiles.SelectMany(file => file.Variables).Select(Environment.GetEnvironmentVariable)
-            .OfType<string>().Where(value => value.Length >= 12 && !Path.IsPathRooted(value)).ToList();
+            .OfType<string>().Where(MayBeSecret).ToList();
         return environmentValues.Any(value => word.Contains(value) || value.Contains(word));
     }
 }

@@ -77,14 +77,15 @@ internal sealed partial class Facts
         return named.Append("Release").Except(new[] { current }, AnyCase);
     }
 
-    public JsonObject Describe(bool isDefault, string sdk) => new()
+    public JsonObject Describe(bool isDefault, string sdk, Facts started) => new()
     {
         ["IsDefault"] = isDefault,
         ["Properties"] = new JsonObject(
             PropertyNames.Where(IsReported).Select(name => KeyValuePair.Create(name, (JsonNode?)Property(name)))),
         ["Sdks"] = Strings(project.Imports.Select(import => import.ImportingElement.Sdk).Append(sdk).SelectMany(Split)),
         ["Assembly"] = Relative(Property("TargetPath")) ?? "",
-        ["RunSettings"] = Relative(Property("RunSettingsFilePath")) ?? Relative(Property("VSTestSetting")),
+        ["RunSettings"] = Relative(started.RunSettingsFile ?? ""),
+        ["Start"] = started.Start(),
         ["PlatformVersions"] =
             Strings(project.GetItems("SdkSupportedTargetPlatformVersion").Select(item => item.EvaluatedInclude)),
         ["References"] = List(References()),
@@ -100,7 +101,8 @@ internal sealed partial class Facts
         ["Items"] = List(Items()),
         ["Globs"] = List(globs.Value.Where(glob => !NotFiles.Contains(glob.ItemElement.ItemType)).Select(Glob)),
         ["SourcesInTargets"] = List(SourcesInTargets()),
-        ["Mentions"] = List(OwnFiles.SelectMany(file => file.Mentions.SelectMany(mention => Mentioned(file, mention)))),
+        ["Mentions"] = List(OwnFiles.SelectMany(file => file.Mentions.SelectMany(mention => Mentioned(file, mention)))
+            .Concat(started.MentionedInArguments())),
         ["ReadsUnnamedFiles"] = OwnFiles.Any(file => file.ReadsUnnamedFiles),
         ["DocumentationFiles"] = Strings(Split(Property("DocumentationFile")).Select(path => path.Split('/', '\\')[^1])),
         ["WrittenWords"] = Strings(WrittenWords()),

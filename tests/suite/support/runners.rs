@@ -43,7 +43,7 @@ pub fn project(name: &str, framework: TestFramework, platform: TestPlatform) -> 
         framework: "net10.0".into(),
         runner: Some(Runner { framework, platform }),
         assembly: format!("{name}/bin/Debug/net10.0/{name}.dll").as_str().into(),
-        run_settings: None,
+        ..Target::default()
     };
     let cart = TestClass {
         name: "Cart".into(),

@@ -106,7 +106,7 @@ pub struct TestProject {
 #[serde(rename_all = "PascalCase")]
 pub struct TestClass {
     pub name: String,
-    /// Whether it shares a collection, and so state, with other classes.
+    /// Whether it shares a collection or an order, and so state, with other classes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shares_collection: bool,
     pub methods: Vec<String>,

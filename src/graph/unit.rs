@@ -249,6 +249,8 @@ pub struct Attribute {
     pub second_argument: Argument,
     /// Whether a named argument keeps the test that it marks out of a run that does not ask for it.
     pub explicit: bool,
+    /// Whether a named argument gives the test that it marks a place in an order.
+    pub ordered: bool,
     /// Covers its tokens.
     pub hash: u64,
 }

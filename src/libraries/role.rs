@@ -176,6 +176,16 @@ pub enum Role {
     DataForNestedClasses,
     /// An attribute that names the tests which must run first.
     DependsOn,
+    /// An attribute that puts the tests of a class in an order. On an assembly, it does so for every class.
+    OrdersTests,
+    /// An attribute that, on a class, a collection or an assembly, puts classes in an order.
+    OrdersClasses,
+    /// An attribute that orders nothing by itself, but that people put on tests which rely on an order.
+    MayOrderTests,
+    /// The property of an attribute that gives a test its place in an order.
+    OrderProperty,
+    /// An attribute that has that property. The tests that give it the same first argument share one order.
+    HasOrderProperty,
     /// An attribute that puts a class in a named collection, whose fixtures it shares.
     JoinsCollection,
     /// An attribute on the class that lists a collection's fixtures.

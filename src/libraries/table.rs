@@ -53,6 +53,8 @@ pub struct Conventions {
     pub runs_generic_classes: bool,
     /// Whether an override of a test is a test even without an attribute of its own.
     pub runs_unmarked_overrides: bool,
+    /// Whether it starts the tests that a test depends on, even if a filter leaves them out.
+    pub starts_prerequisites: bool,
 }
 
 impl Conventions {
@@ -62,6 +64,7 @@ impl Conventions {
         explicit_attribute: None,
         runs_generic_classes: false,
         runs_unmarked_overrides: false,
+        starts_prerequisites: false,
     };
 }
 

@@ -2,8 +2,9 @@
 
 use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
-use super::traits::traits;
+use super::{order, traits::traits};
 use crate::{
     formats::selection::TestClass,
     graph::{
@@ -36,6 +37,25 @@ pub struct Inventory {
     test_classes: FixedBitSet,
     /// By project: its collection definitions and set-up fixtures.
     shared_set_up: Vec<Vec<TypeId>>,
+    sequences: Vec<Sequence>,
+    /// The place in `sequences` of each class that is in one.
+    sequence_of: FxHashMap<TypeId, usize>,
+}
+
+/// Tests that run in one order.
+pub struct Sequence {
+    pub classes: Vec<TypeId>,
+    /// Their places in the inventory.
+    pub tests: Vec<u32>,
+}
+
+impl Test {
+    pub fn class(&self) -> Option<TypeId> {
+        match self.start {
+            Start::Method { class, .. } | Start::UnseenInClass(class) => Some(class),
+            Start::UnseenInProject(_) => None,
+        }
+    }
 }
 
 impl Inventory {
@@ -67,7 +87,30 @@ impl Inventory {
             }
         };
         inventory.shared_set_up = program.projects.ids().map(shared_in).collect();
+        inventory.find_sequences(program, projects);
         inventory
+    }
+
+    fn find_sequences(&mut self, program: &Program, projects: &[ProjectId]) {
+        let in_project = |&project: &ProjectId| {
+            let mut classes = Vec::from_iter(self.tests[self.range_of(project)].iter().filter_map(Test::class));
+            classes.dedup();
+            order::sequences(program, project, &classes, self.shared_set_up(project))
+        };
+        let found: Vec<Vec<TypeId>> = projects.par_iter().flat_map_iter(in_project).collect();
+        for classes in found {
+            self.sequence_of.extend(classes.iter().map(|&class| (class, self.sequences.len())));
+            self.sequences.push(Sequence { classes, tests: Vec::new() });
+        }
+        for (index, test) in self.tests.iter().enumerate() {
+            if let Some(&sequence) = test.class().and_then(|class| self.sequence_of.get(&class)) {
+                self.sequences[sequence].tests.push(index as u32);
+            }
+        }
+    }
+
+    pub fn sequence_of(&self, class: TypeId) -> Option<&Sequence> {
+        self.sequence_of.get(&class).map(|&index| &self.sequences[index])
     }
 
     pub fn is_test(&self, member: MemberId) -> bool {
@@ -186,7 +229,8 @@ impl Inventory {
                     TestClass {
                         name: program.clr_name(class),
                         shares_collection: class_chain(program, class)
-                            .any(|ty| has_attribute(program, ty, Role::JoinsCollection)),
+                            .any(|ty| has_attribute(program, ty, Role::JoinsCollection))
+                            || self.sequence_of(class).is_some_and(|sequence| sequence.classes.len() > 1),
                         ..TestClass::default()
                     },
                 ));
@@ -254,7 +298,7 @@ fn is_conditional(program: &Program, id: MemberId) -> bool {
         || program[member.owner].kind == TypeKind::Interface
 }
 
-fn conventions(program: &Program, project: ProjectId) -> Conventions {
+pub fn conventions(program: &Program, project: ProjectId) -> Conventions {
     let runner = program.projects[project].targets.iter().find_map(|target| target.runner);
     libraries::conventions(runner.map(|runner| runner.framework))
 }
@@ -264,7 +308,7 @@ fn has_attribute(program: &Program, ty: TypeId, role: Role) -> bool {
 }
 
 /// The class and its base classes, as the head declares them.
-fn class_chain(program: &Program, class: TypeId) -> impl Iterator<Item = TypeId> {
+pub fn class_chain(program: &Program, class: TypeId) -> impl Iterator<Item = TypeId> {
     let base_of = |&ty: &TypeId| {
         let listed = program.base_list(ty).filter(|(site, _)| !program[site.source].ghost);
         listed
@@ -287,7 +331,7 @@ fn is_test_method(program: &Program, member: &Symbol) -> bool {
         })
 }
 
-fn derives_from(program: &Program, site: UseSite, attribute: &Attribute, wanted: impl Fn(&str) -> bool) -> bool {
+pub fn derives_from(program: &Program, site: UseSite, attribute: &Attribute, wanted: impl Fn(&str) -> bool) -> bool {
     let mut bases = program.attribute_classes(site, attribute).flat_map(|ty| program.outside_supers(ty));
     bases.any(|(base, ..)| wanted(base.strip_suffix("Attribute").unwrap_or(base)))
 }

@@ -81,6 +81,7 @@ mod documentation;
 mod edits;
 mod inventory;
 mod lines;
+mod order;
 mod outcome;
 mod query;
 mod question;

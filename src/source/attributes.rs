@@ -45,12 +45,16 @@ impl File {
             let text: String = argument.text().split_whitespace().collect();
             text.strip_suffix("=true").is_some_and(|property| Role::ExplicitProperty.fits(property))
         };
+        let is_order = |argument: Node| {
+            argument.text().split_once('=').is_some_and(|(property, _)| Role::OrderProperty.fits(property.trim()))
+        };
         Attribute {
             ty: self.attribute_types(node)[0],
             name: self.builder.text(short_name(node)),
             argument,
             second_argument,
             explicit: arguments.clone().any(is_explicit),
+            ordered: arguments.clone().any(is_order),
             hash: node.hash(0),
         }
     }

@@ -130,6 +130,8 @@ impl Lowering<'_> {
         let carrier = self.carrier;
         let owner = carrier.member_name(attribute.constructor).owner;
         let is_explicit = |pair: &[Value]| matches!(*pair, [Value::Name(name), Value::Number(1)] if Role::ExplicitProperty.fits(carrier.text(name)));
+        let is_order =
+            |value: &Value| matches!(*value, Value::Name(name) if Role::OrderProperty.fits(carrier.text(name)));
         let mut positional = attribute.arguments.iter().take_while(|value| !matches!(value, Value::Name(_)));
         let mut next_argument = || match positional.next() {
             None => Argument::Absent,
@@ -144,6 +146,7 @@ impl Lowering<'_> {
             argument,
             second_argument,
             explicit: attribute.arguments.windows(2).any(is_explicit),
+            ordered: attribute.arguments.iter().any(is_order),
             // The declaration's own hash covers its attributes.
             hash: 0,
         }
@@ -189,6 +192,7 @@ impl Lowering<'_> {
             argument: Argument::Absent,
             second_argument: Argument::Absent,
             explicit: false,
+            ordered: false,
             hash: 0,
         });
         Span { start: self.builder.unit.attributes.len() as u32 - 1, len: 1 }

@@ -21,6 +21,9 @@ const ROWS: &[Row] = &[
     attributes(&["TestMethod", "DataTestMethod", "DataRow", "DynamicData", "TestCategory"]).are(Role::PlainData),
     attributes(&["AssemblyInitialize", "AssemblyCleanup", "GlobalTestInitialize", "GlobalTestCleanup"])
         .are(Role::AssemblyHook),
+    attributes(&["DependsOn"]).are(Role::DependsOn),
+    // It runs the tests of a class in the order of their declarations.
+    attributes(&["DoNotParallelize"]).are(Role::MayOrderTests),
     members(&["TestContext"]).are(Role::InjectedProperty),
     members(&["DeploymentDirectory"]).cause(&[Fact::LocatesOutput]),
     members(&["Properties", "TestRunDirectory"]).on(&["TestContext"]).cause(&[Fact::LeavesOutput]),

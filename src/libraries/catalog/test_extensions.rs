@@ -12,6 +12,7 @@ pub const LIBRARY: Library = Library::of(&[
     // Each framework has a class of this name.
     any_member_of(&["Assert"]).grant(Grant::Mention),
     types(&["Assert"]).are(Role::CommonStaticClass),
+    attributes(&["*Priority", "*Order"]).are(Role::MayOrderTests),
     // Microsoft Testing Platform.
     types(&["*TestingPlatformEntryPoint*"]).are(Role::GeneratedEntryPoint),
     // FsCheck. NUnit's attribute of this name labels a test, and has arguments.

@@ -25,6 +25,8 @@ const ROWS: &[Row] = &[
     attributes(&["Test", "Arguments", "MethodDataSource", "Category"]).are(Role::PlainData),
     attributes(&["MethodDataSource"]).are(Role::PrintedData),
     attributes(&["DependsOn"]).are(Role::DependsOn),
+    attributes(&["NotInParallel", "ParallelGroup"]).are(Role::HasOrderProperty),
+    members(&["Order"]).are(Role::OrderProperty),
     attributes(&["BeforeEvery", "AfterEvery"]).are(Role::AssemblyHook),
     attributes(&["Before", "After"]).are(Role::ScopedHook),
     members(&["Class"]).are(Role::ClassScope),
@@ -36,6 +38,7 @@ const CONVENTIONS: Conventions = Conventions {
     inheritance_attribute: Some("InheritsTests"),
     explicit_attribute: Some("Explicit"),
     runs_generic_classes: true,
+    starts_prerequisites: true,
     ..Conventions::USUAL
 };
 

@@ -31,6 +31,8 @@ const ROWS: &[Row] = &[
     types(&["*Data*"]).are(Role::MayBeCollection),
     attributes(&["Collection"]).are(Role::JoinsCollection),
     attributes(&["CollectionDefinition"]).are(Role::DefinesCollection),
+    attributes(&["*TestCaseOrderer", "*TestMethodOrderer"]).are(Role::OrdersTests),
+    attributes(&["*TestClassOrderer", "*TestCollectionOrderer"]).are(Role::OrdersClasses),
     attributes(&["*Discoverer", "*Orderer"]).are(Role::NamesTypesInText),
     types(&["IAsyncLifetime"]).call_back(Callbacks::Only(names!["InitializeAsync", "DisposeAsync"])),
     types(&["IClassFixture", "ICollectionFixture", "TheoryData"]).call_only_overrides(),

@@ -8,7 +8,7 @@ use crate::{
     },
     libraries::Role,
     model::project::ProjectId,
-    select::inventory::{Start, is_set_up_fixture},
+    select::inventory::{Sequence, Start, is_set_up_fixture},
 };
 
 /// What `deep` assumes of every test.
@@ -34,6 +34,28 @@ impl Rules<'_> {
             }
         }
         out.to(Node::Project(ProjectAspect::Started, test.project));
+        if let Some(sequence) = test.class().and_then(|class| self.inventory.sequence_of(class)) {
+            self.step_of(sequence, index, out);
+        }
+    }
+
+    /// Each test of a sequence reaches what all the others do. The first stands between them, to spare edges.
+    fn step_of(&self, sequence: &Sequence, index: u32, out: &mut Edges) {
+        if index != sequence.tests[0] {
+            out.to(Node::Test(sequence.tests[0]));
+            return;
+        }
+        out.direct.extend(sequence.tests[1..].iter().map(|&test| Node::Test(test)));
+        // A step that the change deletes, or that is no longer marked as a test, leaves nothing for the later ones.
+        for &holder in sequence.classes.iter().flat_map(|&class| &self.program[class].supers) {
+            for (id, member) in self.program.members_of(holder) {
+                if member.decl.kind == MemberKind::Method && member.is(Flags::PUBLIC) && !self.inventory.is_test(id)
+                    || member.ghost && self.inventory.is_test(id)
+                {
+                    out.to(id.body());
+                }
+            }
+        }
     }
 
     fn test_method(&self, class: TypeId, id: MemberId, out: &mut Edges) {

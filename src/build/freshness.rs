@@ -85,6 +85,13 @@ impl<'a> Inputs<'a> {
         all.filter(|path| self.files.get(*path) != earlier.files.get(*path)).cloned().collect()
     }
 
+    /// The files that were written, or put in their place, after a moment that has passed.
+    pub fn touched_since(&self, moment: SystemTime, workspace: &Utf8Path) -> BTreeSet<RepoPath> {
+        let since = moment..=SystemTime::now();
+        let is_touched = |path: &&RepoPath| last_touched(&path.under(workspace)).is_some_and(|at| since.contains(&at));
+        self.files.keys().filter(is_touched).cloned().collect()
+    }
+
     pub fn is_source(&self, path: &RepoPath) -> bool {
         role(self.project, path) == Role::Source
     }

@@ -237,7 +237,7 @@ impl TestRun<'_> {
         };
         let options = BuildOptions { max_node_count: self.options.build_max_node_count, ..BuildOptions::default() };
         let mut built = Built::nothing(options, &folder.path.join("build"), &to_build.recompile_projects);
-        build_selection(context, &plan.graph, to_build, self.frameworks, self.build_steps, &mut built)?;
+        build_selection(context, plan, to_build, self.frameworks, self.build_steps, &mut built)?;
         if !built.succeeded() {
             return self.conclude(selection, built.errors(), None);
         }

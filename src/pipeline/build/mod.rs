@@ -6,11 +6,15 @@ mod settle;
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::SystemTime,
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Context, plan::suite};
+use super::{
+    Context,
+    plan::{Plan, suite},
+};
 use crate::{
     build::{Assembly, Builder, Frameworks, Shutdown},
     formats::{
@@ -50,6 +54,8 @@ pub struct Built {
     shutdowns: Vec<Arc<Shutdown>>,
     /// The files that changed while a step ran, which the plan therefore did not see.
     saved_meanwhile: BTreeSet<RepoPath>,
+    /// When the plan began. The first step takes it, to look for files that were saved since.
+    planned_at: Option<SystemTime>,
     pub steps: Vec<BuildStep>,
     pub assemblies: BTreeSet<Assembly>,
 }
@@ -65,6 +71,7 @@ impl Built {
             bootstrapped: Vec::new(),
             shutdowns: Vec::new(),
             saved_meanwhile: BTreeSet::new(),
+            planned_at: None,
             steps: Vec::new(),
             assemblies: BTreeSet::new(),
         }
@@ -140,12 +147,14 @@ pub enum BuildSteps {
 /// selection, since the plan has not seen it.
 pub fn build_selection(
     context: &Context,
-    graph: &ProjectGraph,
+    plan: &Plan,
     selection: &mut SelectionManifest,
     frameworks: &[String],
     extent: BuildSteps,
     built: &mut Built,
 ) -> Result<()> {
+    let graph = &plan.graph;
+    built.planned_at = Some(plan.started_at);
     built.options.no_restore = extent != BuildSteps::RestoreAndBuild;
     let mut done = Vec::new();
     while built.succeeded() {
@@ -178,7 +187,7 @@ fn select_for_late_edits(graph: &ProjectGraph, built: &mut Built, selection: &mu
         });
         let tests = graph.dependants(owners).into_iter().filter(|&id| graph[id].is_test());
         let tests = tests.map(|id| graph[id].path.clone()).collect();
-        suite::widen(selection, file, InputReason::ChangedDuringBuild, "it changed during the build", tests);
+        suite::widen(selection, file, InputReason::ChangedDuringBuild, "it changed after the plan was made", tests);
     }
 }
 
@@ -275,6 +284,7 @@ fn step(
             roots,
             asked_to_clean: &built.recompile,
             cleaned: &built.cleaned,
+            planned_at: built.planned_at.take(),
         };
         let build = job.build(&folder, &mut built.saved_meanwhile)?;
         notes.failed = !build.succeeded();

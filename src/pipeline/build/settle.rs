@@ -1,6 +1,6 @@
 //! Builds until the assemblies are those of the bytes in the checkout.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::SystemTime};
 
 use camino::Utf8Path;
 use rayon::prelude::*;
@@ -30,6 +30,8 @@ pub(super) struct Job<'a> {
     pub asked_to_clean: &'a [RepoPath],
     /// Those of them that an earlier step has built.
     pub cleaned: &'a BTreeSet<RepoPath>,
+    /// When the plan began, if files that were saved between then and the build are to be reported too.
+    pub planned_at: Option<SystemTime>,
 }
 
 impl Job<'_> {
@@ -37,6 +39,7 @@ impl Job<'_> {
     pub fn build(&self, folder: &Utf8Path, saved_meanwhile: &mut BTreeSet<RepoPath>) -> Result<Build> {
         let ledgers = self.ledgers();
         let mut before = self.read_inputs();
+        saved_meanwhile.extend(self.saved_since_plan(&before)?);
         let mut round = 1;
         loop {
             let prepare =
@@ -68,6 +71,16 @@ impl Job<'_> {
             before = after;
             round += 1;
         }
+    }
+
+    fn saved_since_plan(&self, inputs: &[Inputs]) -> Result<BTreeSet<RepoPath>> {
+        let Some(moment) = self.planned_at else { return Ok(BTreeSet::new()) };
+        let touched = inputs.par_iter().flat_map_iter(|inputs| inputs.touched_since(moment, self.builder.workspace));
+        let touched: BTreeSet<_> = touched.collect();
+        if touched.is_empty() {
+            return Ok(touched);
+        }
+        Ok(&touched - &self.context.repository()?.ignored(touched.iter()))
     }
 
     fn must_clean(&self, project: &RepoPath) -> bool {

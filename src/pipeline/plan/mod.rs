@@ -13,6 +13,8 @@ pub mod warm;
 mod why;
 mod written;
 
+use std::time::SystemTime;
+
 use camino::Utf8PathBuf;
 
 pub use doctor::diagnose;
@@ -71,6 +73,8 @@ pub struct Plan {
     /// Scoped to this repository.
     pub cache: Cache,
     pub profile: IndexProfile,
+    /// The plan may not have seen a file that was saved after this.
+    pub started_at: SystemTime,
 }
 
 pub fn plan(context: &Context, options: &PlanOptions) -> Result<Plan> {
@@ -79,9 +83,10 @@ pub fn plan(context: &Context, options: &PlanOptions) -> Result<Plan> {
             index(context, options)?;
         }
         let survey = survey_for(context, options)?;
-        let whole = match options.force_full {
-            true => Some(InputReason::ForcedFull),
-            false => has_nothing_to_compare(&survey, options).then_some(InputReason::NoBase),
+        let whole = if options.force_full {
+            Some(InputReason::ForcedFull)
+        } else {
+            has_nothing_to_compare(&survey, options).then_some(InputReason::NoBase)
         };
         let always_built = if whole.is_some() { built_by_dotnet_test(&survey)? } else { Vec::new() };
         let mut plan = select_from(survey, options)?;
@@ -172,10 +177,10 @@ pub fn select_from(survey: Survey, options: &PlanOptions) -> Result<Plan> {
     manifest.build_projects.retain(is_buildable);
     manifest.inputs.input_notes.extend(survey.notes.iter().cloned());
     let profile = summaries.profile(options.depth);
-    let Survey { diff, graph, cache, .. } = survey;
+    let Survey { diff, graph, cache, started_at, .. } = survey;
     // Freeing a large code graph takes as long as loading it.
     rayon::spawn(move || drop(code));
-    Ok(Plan { manifest, graph, workspace: diff.repository.workspace().to_owned(), diff, cache, profile })
+    Ok(Plan { manifest, graph, workspace: diff.repository.workspace().to_owned(), diff, cache, profile, started_at })
 }
 
 impl Plan {

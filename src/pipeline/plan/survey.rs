@@ -1,5 +1,7 @@
 //! The changes and the project graph, which every plan and every question about the code starts from.
 
+use std::time::SystemTime;
+
 use crate::{
     git::{Diff, Range},
     model::project::{ProjectGraph, ProjectId},
@@ -14,6 +16,7 @@ pub struct Survey {
     pub graph: ProjectGraph,
     pub evaluator: Evaluator,
     pub cache: Cache,
+    pub started_at: SystemTime,
     pub solution: Option<Solution>,
     /// The projects that a run may build, sorted. The solution and the user's paths leave out the others.
     pub buildable: Vec<ProjectId>,
@@ -23,6 +26,7 @@ pub struct Survey {
 
 impl Survey {
     pub fn take(context: &Context, range: &Range) -> Result<Self> {
+        let started_at = SystemTime::now();
         let repository = context.repository()?;
         let evaluator = Evaluator::new(context.dotnet()?.clone(), context.properties.clone(), &context.cache);
         let mut recalled = Recalled::default();
@@ -44,7 +48,7 @@ impl Survey {
             notes.push(format!("the solution does not build {project}, so its tests are left out"));
         }
         let buildable = context.scope.buildable(&graph, solution.as_ref());
-        Ok(Self { diff, graph, evaluator, cache: context.cache.clone(), solution, buildable, notes })
+        Ok(Self { diff, graph, evaluator, cache: context.cache.clone(), started_at, solution, buildable, notes })
     }
 
     /// Of the checkout as it is, for commands that compare nothing and so must work where there is no base.

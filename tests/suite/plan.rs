@@ -16,7 +16,7 @@ fn edited_sample() -> Repo {
 }
 
 #[test]
-fn a_clean_checkout_has_nothing_to_plan() {
+fn a_clean_checkout_says_that_nothing_changed() {
     assert!(Repo::evaluated_sample().etp(&["plan"]).succeeds().stdout.contains("Nothing changed"));
 }
 

@@ -16,7 +16,7 @@ use crate::{
     },
     msbuild::Given,
     pipeline::Context,
-    sys::{Cache, Result},
+    sys::Result,
 };
 
 const MOST_BUILDS: usize = 3;
@@ -28,7 +28,7 @@ pub(super) struct Job<'a> {
     pub roots: &'a [RepoPath],
     /// The projects to build from clean, whatever is known of them.
     pub asked_to_clean: &'a [RepoPath],
-    /// Those of them that an earlier step has built.
+    /// The projects that an earlier step has built.
     pub cleaned: &'a BTreeSet<RepoPath>,
     /// When the plan began, if files that were saved between then and the build are to be reported too.
     pub planned_at: Option<SystemTime>,
@@ -97,13 +97,13 @@ impl Job<'_> {
         self.projects().into_par_iter().map(|project| Inputs::read(project, self.builder.workspace)).collect()
     }
 
-    /// One for each project. They are in the user's own cache, since they tell of this machine's output folders.
+    /// One for each project.
     fn ledgers(&self) -> Vec<Ledger<'_>> {
         let Builder { workspace, isolated_outputs, configuration, .. } = *self.builder;
         let properties = self.builder.global_properties();
         let solution = self.builder.solution_of(self.roots);
         let planned_solution = self.builder.solution_of(&self.graph.paths());
-        let cache = Cache::of_user();
+        let cache = &self.context.cache;
         let mut ledgers = Vec::new();
         for project in self.projects() {
             let given = Given::of(workspace, solution.as_ref(), &project.path, &properties);

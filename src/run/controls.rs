@@ -117,10 +117,17 @@ impl Draft<'_> {
         let is_on_vstest = self.launch.host() == Host::VsTest;
         let has_adapter = reads_run_settings(self.launch.fragment.runner.framework);
         match arguments {
-            RunnerArguments::Switches(_) if is_on_vstest => Some("switches of the testing platform"),
+            RunnerArguments::Switches(_) if is_on_vstest || self.xunit_lacks_switch() => {
+                Some("switches of the testing platform")
+            }
             RunnerArguments::Settings(_) if !is_on_vstest && !has_adapter => Some("run settings"),
             _ => None,
         }
+    }
+
+    /// xUnit's own runner has only a few of the platform's switches, and is all there is in a build without that.
+    fn xunit_lacks_switch(&self) -> bool {
+        self.launch.host() == Host::Xunit && mtp_arguments::for_xunit(&self.launch.start.arguments).is_none()
     }
 
     fn add_coverage(&mut self, executor: &Executor) -> Result<()> {

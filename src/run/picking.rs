@@ -78,7 +78,9 @@ pub fn pick(launch: &Launch, cases: &[Case], filter: &TestFilter) -> Result<Opti
         methods.entry(&case.class).or_default().insert(case.method.clone());
     }
     let is_picked = |case: &&Case| methods.get(&case.class).is_some_and(|methods| methods.contains(&case.method));
-    let can_name_ids = picked.iter().all(|case| listing::fits_response_file(&case.id));
+    // Only the testing platform takes ids, and xUnit can be built without it.
+    let can_name_ids =
+        launch.installed.has_platform() && picked.iter().all(|case| listing::fits_response_file(&case.id));
     // For xUnit, ids mean the slower testing platform, so they serve only to tell the rows of one method apart.
     if can_name_ids && (framework == TestFramework::TUnit || passed_over.iter().any(is_picked)) {
         let file = launch.folder.join("picked.rsp");

@@ -15,6 +15,8 @@ use crate::{
 pub struct Impact {
     /// Projects that are affected as a whole. Every test of these and of their dependants is selected.
     pub projects: Vec<ProjectImpact>,
+    /// Projects whose code stays as it was, with the reason `BuildOnly` or `AssemblyInformation`.
+    pub rebuilt: Vec<ProjectImpact>,
     /// Changed C# files, once for each project that compiles them at the base or the head.
     pub sources: Vec<SourceImpact>,
     /// Changed files that a test may read as data.
@@ -45,6 +47,8 @@ pub struct DataImpact {
     pub spared_readers: Vec<RepoPath>,
     /// Test source files whose tests are declared to read it.
     pub declared_readers: Vec<RepoPath>,
+    /// The other files whose names lead code to this one. `None` if code may come by it under any name.
+    pub named_with: Option<Vec<RepoPath>>,
 }
 
 /// The part of a selection manifest that ownership writes.
@@ -95,6 +99,8 @@ codes! {
         Readers = "readers",
         /// The tests that reach the code that changed in it.
         Code = "code",
+        /// Its projects are built again. Only the tests that can see a new version or description are selected.
+        Build = "build",
         /// Every test of its projects and of their dependants.
         Projects = "projects",
     }
@@ -165,6 +171,8 @@ codes! {
         AnalyzerConfig = "analyzer-config",
         BuildFileNoOp = "build-file-no-op",
         BuildFileMalformed = "build-file-malformed",
+        BuildOnly = "diagnostics-or-packaging",
+        AssemblyInformation = "assembly-information",
 
         ProjectInput = "project-input",
         ConventionInput = "convention-input",

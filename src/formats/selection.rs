@@ -165,6 +165,9 @@ pub struct WitnessStep {
     pub line: u32,
     /// How the step before leads here.
     pub via: EdgeKind,
+    /// Whether no line of code shows that it does, and a rule about reflection or outside code assumes so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub assumed: bool,
     /// The next step towards the change; none at the change itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next: Option<u32>,

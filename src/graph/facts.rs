@@ -84,6 +84,30 @@ facts! {
     ReadsLineNumber,
     /// Takes a stack trace, or compares with what may be a part of one.
     TakesStackTrace,
+    /// May have an assembly's full name, which holds its version, without asking the assembly.
+    NamesAssembly,
+    /// Opens, lists or looks for files.
+    OpensFiles,
+    /// Runs beside code that no table knows, which may open any path that it is given.
+    UsesUnknownCode,
+    /// Follows from `OpensFiles` and from `UsesUnknownCode`.
+    MayOpenFiles,
+    /// Loads an assembly from a path, which may be that of a project that the test does not reference.
+    LoadsAssembly,
+    /// Reads an environment variable that may hold a path.
+    ReadsVariable,
+    /// Takes a whole path from the environment or the build.
+    IsGivenPath,
+    /// Test code, and not the product, looks for a way out of the output folder.
+    SeeksRepository,
+    /// May open a file that none of its strings names.
+    ReadsAnyFile,
+    /// Compares a result with a file that a package names after the test.
+    TakesSnapshot,
+    /// Asks reflection for members that are not public.
+    SeesPrivateMembers,
+    /// Follows from `ListsMethods` and `SeesPrivateMembers` together.
+    ListsPrivateMethods,
 }
 
 const _: () = assert!(ALL.len() <= u64::BITS as usize, "`Facts::general` needs a wider integer");

@@ -15,6 +15,8 @@ pub type Members = SmallVec<[MemberId; 4]>;
 #[derive(Default)]
 pub(super) struct Scope {
     namespaces: Vec<Name>,
+    /// The imported namespaces in which the repository declares nothing.
+    outside_namespaces: Vec<Name>,
     statics: Vec<TypeId>,
     aliases: Vec<(Name, SourceId, TypeRefId)>,
     /// It imports an outside namespace that no rule knows.
@@ -46,7 +48,10 @@ impl<'a> Program<'a> {
                         scope.unfamiliar |= !familiar && packages.contains(&name);
                         scope.namespaces.push(name)
                     }
-                    ImportKind::Namespace { familiar, .. } => scope.unfamiliar |= !familiar,
+                    ImportKind::Namespace { name, familiar } => {
+                        scope.unfamiliar |= !familiar;
+                        scope.outside_namespaces.push(name)
+                    }
                     ImportKind::Static(_) => scope.statics.extend(statics),
                     ImportKind::Alias { name, target } => scope.aliases.push((name, id, target)),
                 }
@@ -60,6 +65,13 @@ impl<'a> Program<'a> {
 
     pub fn imports_unfamiliar_code(&self, site: UseSite) -> bool {
         self.scopes(site).iter().any(|scope| scope.unfamiliar)
+    }
+
+    /// Whether a `using` opens the namespace, and none makes `name` an alias.
+    pub fn imports_plainly(&self, site: UseSite, namespace: Name, name: Name) -> bool {
+        let opens =
+            |scope: &&Scope| scope.outside_namespaces.contains(&namespace) || scope.namespaces.contains(&namespace);
+        self.scopes(site).iter().any(opens) && self.aliases(site, name).next().is_none()
     }
 
     /// The type of the site and those around it.
@@ -111,11 +123,12 @@ impl<'a> Program<'a> {
         self.outside_supers(ty).any(|(name, ..)| name.ends_with("Attribute"))
     }
 
-    /// Whether a `using` gives the attribute's name to some class.
-    pub fn is_aliased(&self, site: UseSite, attribute: &Attribute) -> bool {
+    /// The simple names of the classes that a `using` gives the attribute's name to.
+    pub fn aliased_classes(&self, site: UseSite, attribute: &Attribute) -> impl Iterator<Item = Name> {
         let unit = self[site.source].unit;
         let names = [Name::of(unit.text(attribute.name)), unit.type_ref(attribute.ty).name];
-        names.into_iter().any(|name| self.aliases(site, name).next().is_some())
+        let aliases = names.into_iter().flat_map(move |name| self.aliases(site, name));
+        aliases.map(|(source, target)| self[source].unit.type_ref(target).name)
     }
 
     pub fn resolve_ref(&self, site: UseSite, reference: TypeRef) -> SmallVec<[Typed; 2]> {

@@ -15,6 +15,7 @@
 
 mod catalog;
 pub mod compiled;
+mod interfaces;
 mod lookup;
 mod messages;
 mod role;
@@ -26,6 +27,7 @@ pub use self::{
     catalog::{
         system_core::CONVERSION_GROUPS, system_files as files, system_http as http, system_reflection as reflection,
     },
+    interfaces::declared_members,
     lookup::{
         callbacks, common_types, conventions, forwarded_grant, is_familiar_namespace, member_called_by_name,
         member_facts, method_grant, text_facts, type_facts, type_grant,

@@ -52,6 +52,18 @@ pub enum Role {
     CutsText,
     /// The text of an expression that gives the path of the output folder, or of something in it.
     OutputPath,
+    /// Gives the value of an environment variable. Whole names.
+    ReadsVariable,
+    /// Turns its first argument, a string, into a truth value, a number or an enum.
+    TestsText,
+    /// A name by which code makes or uses a path. Whole names.
+    HandlesPaths,
+    /// Lists what a folder holds.
+    ListsFolder,
+    /// Deletes a folder. Whole names.
+    DeletesFolder,
+    /// The class whose static methods take the path of a folder first.
+    FolderClass,
     /// Reads every source file of a project.
     ReadsAllSources,
     /// Takes a snapshot as a plain call. As a member of some other expression's value, it is a mock's or an assertion's.
@@ -76,7 +88,7 @@ pub enum Role {
     BindsArguments,
     /// A further base, beside those that call back with a message, that makes a class a mediator's handler.
     MessageHandler,
-    /// Its `Add` methods set up no package, though its name sounds like a host's.
+    /// Its `Add` methods set up no package, though its name sounds like a host's. Whole names.
     NoHost,
     /// Awaiting it gives its type argument. Whole names.
     Awaitable,
@@ -134,7 +146,9 @@ pub enum Role {
     // Finding tests.
     /// An attribute, or an interface of one, that makes a method a test.
     MarksTest,
-    /// The same, but only where it has no arguments.
+    /// The class of such an attribute, as a `using` alias spells it. Whole names.
+    MarksTestUnderAlias,
+    /// An attribute that makes a method a test only where it has no arguments.
     MarksTestWithoutArguments,
     /// An attribute that no table knows as a test's, but that sounds like one.
     MayMarkTest,
@@ -204,4 +218,6 @@ pub enum Role {
     GeneratedEntryPoint,
     /// The stem of a file that holds a snapshot, which is data even if it is C#.
     SnapshotFile,
+    /// The path, in lower case, of a file that a snapshot library may read.
+    SnapshotPath,
 }

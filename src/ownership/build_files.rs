@@ -127,7 +127,7 @@ fn xml_edit(base: &[u8], head: &[u8], shared: bool) -> Edit {
 }
 
 /// Drops what MSBuild gives no meaning: labels, the namespace, empty groups, and text that is all white space.
-fn without_layout(mut element: Element) -> Element {
+pub fn without_layout(mut element: Element) -> Element {
     let is_group = |element: &Element| element.is("PropertyGroup") || element.is("ItemGroup");
     if is_group(&element) || element.is("Project") || element.is("ImportGroup") {
         element.attributes.retain(|(name, _)| name != "Label" && name != "xmlns");

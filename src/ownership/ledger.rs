@@ -38,6 +38,14 @@ impl Claim {
         Self { reading, ..self }
     }
 
+    fn outcome(&self) -> Outcome {
+        match self.reason {
+            InputReason::Source => Outcome::Code,
+            InputReason::BuildOnly | InputReason::AssemblyInformation => Outcome::Build,
+            _ => Outcome::Projects,
+        }
+    }
+
     /// Whether the file reaches the project in a way that MSBuild's up-to-date check may not follow.
     fn needs_recompiling(&self, change: ChangeKind) -> bool {
         match self.reason {
@@ -94,9 +102,9 @@ impl Entry {
     }
 
     fn outcome(&self, request: &OwnershipQuery) -> InputOutcome {
-        let outcome = match self.claims.iter().map(|claim| claim.reason == InputReason::Source).min() {
-            Some(false) => Outcome::Projects,
-            Some(true) => Outcome::Code,
+        let outcome = match self.claims.iter().map(Claim::outcome).max() {
+            Some(Outcome::Build) if self.has_claim(InputReason::Source) => Outcome::Code,
+            Some(outcome) => outcome,
             None if self.is_ignored() => Outcome::Ignored,
             None => Outcome::Readers,
         };
@@ -126,12 +134,8 @@ impl Entry {
                 let (at_base, at_head) = (*kind != ChangeKind::Added && !assumed, *kind != ChangeKind::Deleted);
                 impact.sources.push(SourceImpact { project, file, at_base, at_head });
             } else {
-                impact.projects.push(ProjectImpact {
-                    project,
-                    file,
-                    reason: claim.reason,
-                    detail: claim.detail.clone(),
-                });
+                let list = if claim.outcome() == Outcome::Build { &mut impact.rebuilt } else { &mut impact.projects };
+                list.push(ProjectImpact { project, file, reason: claim.reason, detail: claim.detail.clone() });
             }
         }
         if self.unread_by.is_none() {
@@ -139,6 +143,7 @@ impl Entry {
                 file: file.clone(),
                 spared_readers: Vec::new(),
                 declared_readers: Vec::new(),
+                named_with: None,
             });
         }
     }

@@ -4,6 +4,7 @@
 //! differently at the base, the two runs parted at some changed path that the head's run also read, looked for or
 //! would have matched with a wildcard. The base is evaluated only to clear projects after a change of package versions.
 
+mod analyzers;
 mod assumed;
 mod attributes;
 mod budgets;
@@ -15,9 +16,11 @@ mod kinds;
 mod ledger;
 mod links;
 mod listing;
+mod mild_edit;
 mod named;
 mod packages;
 mod packed;
+mod properties;
 mod quoted;
 mod records;
 mod run_time;
@@ -43,9 +46,11 @@ pub use tools::{consumers as tool_consumers, may_hold_template, target_reads, to
 use std::{cell::LazyCell, collections::BTreeSet};
 
 use self::{
+    analyzers::Analyzers,
     build_files::{BuildFiles, Edit},
     ledger::{Claim, Entry},
     links::Links,
+    mild_edit::MildEdits,
     named::{NamedFiles, Scope},
     run_time::GivenPaths,
     scripts::Scripts,
@@ -120,6 +125,8 @@ pub fn resolve(request: &OwnershipQuery) -> Result<Ownership> {
     let scripts = Scripts::run_by_targets(request)?;
     let tools = tools::consumers_with_scripts(request.graph, &scripts);
     let mut entries = claimed_entries(request, &files, &scripts, &tools)?;
+    let analyzers = Analyzers::new(request);
+    let mild_edits = MildEdits { request, files: &files, analyzers: &analyzers };
     let mut package_edits = Vec::new();
     for (index, entry) in entries.iter_mut().enumerate().filter(|(_, entry)| !entry.is_ignored()) {
         if Solution::is_solution(entry.path()) {
@@ -134,8 +141,11 @@ pub fn resolve(request: &OwnershipQuery) -> Result<Ownership> {
         request.settings.settle(request.graph, entry);
     }
     report.central_package_changes = packages::settle(request, &files, &package_edits, &mut entries)?;
+    for entry in &mut entries {
+        mild_edits.settle(entry)?;
+    }
     let broken = broken_projects(request, &mut report.input_notes)?;
-    tools::claim_consumers(request.graph, &tools, &mut entries);
+    analyzers.claim_consumers(&tools, &mut entries)?;
     report.input_notes.extend(request.settings.notes(request));
     Ok(ledger::close(request, &entries, broken, report))
 }

@@ -11,6 +11,7 @@ use super::{
     central_edit::{EntryEdit, PackageEdit, package_id},
     kinds,
     ledger::{Claim, Entry, Reading},
+    properties,
 };
 use crate::{
     formats::inputs::{CentralPackageChange, InputReason as Reason},
@@ -190,7 +191,10 @@ impl<'a> Reach<'a> {
         let head_version = version(&package.head_version, first.map(|id| &graph[id]));
         let [from, to] = [&base_version, &head_version].map(|version| version.as_deref().unwrap_or("none"));
         let detail = format!("{} {from} -> {to}", package.id);
-        entry.claims.extend(consumers.iter().map(|&(id, reason)| Claim::new(id, reason, &detail)));
+        let only_reports = properties::is_analyzer_package(&package.id);
+        for &(id, reason) in &consumers {
+            entry.claims.push(Claim::new(id, if only_reports { Reason::BuildOnly } else { reason }, &detail));
+        }
         CentralPackageChange {
             file: entry.path().clone(),
             package_id: package.id.clone(),

@@ -8,11 +8,11 @@ use crate::{
     sys::{Element, decode_settings, decode_text},
 };
 
-/// Folders, names, ids and order are left out.
+/// Folders, solution items, names, ids and order are left out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Solution {
     pub members: BTreeMap<RepoPath, Member>,
-    /// Configurations, platforms, properties and solution items.
+    /// Configurations, platforms and properties.
     pub settings: BTreeSet<String>,
     /// In the order of the file.
     pub configurations: Vec<Configuration>,
@@ -92,6 +92,7 @@ fn from_xml(path: &RepoPath, root: &Element) -> Parsed<Solution> {
     while let Some(element) = pending.pop() {
         match element.name.as_str() {
             "Folder" => pending.extend(&element.children),
+            "File" => {}
             "Project" => {
                 solution.add(member_path(path, element.attribute("Path"))?, xml_member(path, root, element)?)?
             }
@@ -148,7 +149,7 @@ fn from_filter(path: &RepoPath, bytes: &[u8]) -> Parsed<Solution> {
 }
 
 const FOLDER_TYPE: &str = "{2150E333-8FDC-42A3-9474-1A3956D46DE8}";
-const LAYOUT_SECTIONS: &[&str] = &["NestedProjects", "SolutionProperties", "ExtensibilityGlobals"];
+const LAYOUT_SECTIONS: &[&str] = &["NestedProjects", "SolutionItems", "SolutionProperties", "ExtensibilityGlobals"];
 
 /// A `key = value` line, with its section and the id of the entry that holds it.
 struct ClassicLine<'a> {

@@ -81,7 +81,7 @@ fn compare(graph: &ProjectGraph, base: Option<Solution>, head: Option<Solution>)
         sides.iter().flat_map(|side| side.members.values()).flat_map(|member| &member.build_dependencies).collect();
     let mut findings = Vec::new();
     if edited && base.settings != head.settings {
-        let detail = "its configurations, properties or items changed";
+        let detail = "its configurations or properties changed";
         findings.push(Finding::new(None, Reason::SolutionUnclassified, detail, everyone.clone()));
     }
     for path in base.members.keys().chain(head.members.keys()).collect::<BTreeSet<_>>() {

@@ -95,5 +95,8 @@ pub fn chain(manifest: &SelectionManifest, selection: &Selection, end_mark: &str
 }
 
 fn action(step: &WitnessStep) -> String {
-    if step.via == EdgeKind::Test { step.label.clone() } else { format!("{} {}", step.via, step.label) }
+    if step.via == EdgeKind::Test {
+        return step.label.clone();
+    }
+    format!("{} {}{}", step.via, step.label, if step.assumed { " (assumed)" } else { "" })
 }

@@ -13,6 +13,7 @@ pub fn outcome(input: &InputOutcome) -> String {
         Outcome::Code => String::new(),
         Outcome::Ignored => format!(": ignored by {}", input.rule.as_deref().unwrap_or("the policy")),
         Outcome::Readers => format!(": affects no project [{codes}]"),
+        Outcome::Build => format!(": rebuilds {} [{codes}]", names(&input.projects)),
         Outcome::Projects => format!(": affects {}", names(&input.projects)),
     }
 }

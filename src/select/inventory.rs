@@ -210,7 +210,7 @@ impl Inventory {
             let may_mark = |(name, attribute)| {
                 sounds_like_test(name)
                     || derives_from(program, member.site(), attribute, sounds_like_test)
-                    || program.is_aliased(member.site(), attribute) && !Role::Inert.fits(name)
+                    || program.aliased_classes(member.site(), attribute).next().is_some() && !Role::Inert.fits(name)
             };
             member.is(Flags::PUBLIC) && member.attributes().any(may_mark)
         })
@@ -326,9 +326,16 @@ fn is_test_method(program: &Program, member: &Symbol) -> bool {
                 derives_from(program, member.site(), attribute, |base| Role::MarksTest.fits(base))
             } else {
                 Role::MarksTest.fits(name)
+                    || is_alias_of_test_attribute(program, member.site(), attribute)
                     || attribute.argument == Argument::Absent && Role::MarksTestWithoutArguments.fits(name)
             }
         })
+}
+
+/// An alias that `#if` gives several meanings counts only if each marks a test.
+fn is_alias_of_test_attribute(program: &Program, site: UseSite, attribute: &Attribute) -> bool {
+    let mut classes = program.aliased_classes(site, attribute).peekable();
+    classes.peek().is_some() && classes.all(|class| Role::MarksTestUnderAlias.fits_name(class))
 }
 
 pub fn derives_from(program: &Program, site: UseSite, attribute: &Attribute, wanted: impl Fn(&str) -> bool) -> bool {

@@ -76,9 +76,12 @@
 
 mod analysis;
 mod changes;
+mod data_readers;
 mod diagnosis;
 mod documentation;
 mod edits;
+pub mod file_names;
+mod identity;
 mod inventory;
 mod lines;
 mod order;
@@ -95,6 +98,7 @@ mod witness;
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 pub use analysis::{Analysis, ProjectReach, Reach};
 pub use changes::Change;
@@ -106,7 +110,7 @@ use self::outcome::Outcome;
 use crate::{
     formats::{
         CodeReason,
-        inputs::Impact,
+        inputs::{Impact, InputReason, ProjectImpact},
         selection::{AnalysisDepth, SelectionManifest},
     },
     graph::{Fact, unit::Unit},
@@ -177,12 +181,18 @@ fn candidates(
 }
 
 fn holders(impact: &Impact) -> impl Iterator<Item = ProjectId> {
-    impact.projects.iter().map(|whole| whole.project).chain(impact.sources.iter().map(|source| source.project))
+    let by_inputs = impact.projects.iter().chain(described(impact)).map(|found| found.project);
+    by_inputs.chain(impact.sources.iter().map(|source| source.project))
+}
+
+/// The projects whose assemblies get another version or description.
+fn described(impact: &Impact) -> impl Iterator<Item = &ProjectImpact> {
+    impact.rebuilt.iter().filter(|found| found.reason == InputReason::AssemblyInformation)
 }
 
 /// Whether code in the file can read from outside a test's output folder.
 pub fn reads_outside(unit: &Unit) -> bool {
-    unit.facts.intersects(Fact::LeavesOutput | Fact::ShortensPath)
+    unit.facts.intersects(Fact::LeavesOutput | Fact::ShortensPath | Fact::LoadsAssembly)
 }
 
 /// Fills in the manifest's projects, selections, widenings, changed symbols and witnesses.
@@ -198,9 +208,18 @@ pub fn select(input: &SelectionInput, manifest: &mut SelectionManifest) {
         for source in &impact.sources {
             outcome.widen_dependants(source.project, &source.file, CodeReason::ProjectDepth.into(), AT_PROJECTS);
         }
+        for found in described(impact) {
+            outcome.widen_dependants(found.project, &found.file, CodeReason::ProjectDepth.into(), AT_PROJECTS);
+        }
     } else {
         changes = analysis.changes(impact);
+        changes.extend(described(impact).map(|found| identity::change(graph, found)));
     }
+    let rebuilt = || impact.rebuilt.iter().map(|found| found.project);
+    // A restore passes a project's warnings on to its dependants. A source that is also packed is built as any other.
+    let packed_sources: FxHashSet<&RepoPath> = impact.sources.iter().map(|source| &source.file).collect();
+    let by_settings = impact.rebuilt.iter().filter(|found| !packed_sources.contains(&found.file));
+    outcome.build(graph.dependants(by_settings.map(|found| found.project)).into_iter().chain(rebuilt()));
     // Even a change of comments can fail a build, where warnings are errors.
     outcome.build(impact.sources.iter().map(|source| source.project));
     outcome.build(graph.dependants(changes.iter().filter(|change| change.is_api).map(|change| change.project)));
@@ -214,7 +233,7 @@ pub fn select(input: &SelectionInput, manifest: &mut SelectionManifest) {
         }
     }
     manifest.affected_projects =
-        graph.dependants(holders(impact)).into_iter().map(|id| graph[id].path.clone()).collect();
+        graph.dependants(holders(impact).chain(rebuilt())).into_iter().map(|id| graph[id].path.clone()).collect();
     outcome.write(&analysis, changes, &reach, manifest);
 }
 

@@ -1,7 +1,7 @@
 //! Tests that read a changed file as data: those that can reach code which leaves the output folder.
 //!
-//! Any of them may read a file of any other kind. Compiled source is read on purpose: by its name, from a listing of
-//! its folder, or by starting its program.
+//! Compiled source is read on purpose: by its name, from a listing of its folder, or by starting its program.
+//! `data_readers` has the rules for every other file.
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -18,6 +18,8 @@ use crate::{
 
 /// What a string must say to name any C# file.
 const ANY_SOURCE: &str = "*.cs";
+
+const STARTS_PROGRAMS: Facts = Facts::of(&[Fact::Launches, Fact::LoadsAssembly]);
 
 /// The tests that reach one of `goals`, and all the facts of `conditions`, may read the file.
 pub struct Reading<'a> {
@@ -54,10 +56,7 @@ fn compiles(project: &Project, file: &RepoPath) -> bool {
 pub fn find<'a>(program: &Program, data: &'a [DataImpact]) -> Vec<Reading<'a>> {
     let (sources, others): (Vec<_>, Vec<_>) = data.iter().partition(|data| is_source(program.projects, &data.file));
     let leaves = Fact::LeavesOutput;
-    let mut readings: Vec<Reading> = others
-        .into_iter()
-        .map(|data| Reading { data, goals: vec![Node::Fact(leaves)], conditions: leaves.into() })
-        .collect();
+    let mut readings = super::data_readers::find(program, &others);
     if !program.sources.iter().any(|source| super::reads_outside(source.unit)) {
         return readings;
     }
@@ -71,18 +70,20 @@ pub fn find<'a>(program: &Program, data: &'a [DataImpact]) -> Vec<Reading<'a>> {
             let source = program[program[**id].source];
             *condition == leaves
                 || is_test_code(&program.projects[source.project])
-                || *condition == Fact::Launches && source.unit.facts.contains(Fact::Launches)
+                || *condition == Fact::LoadsAssembly && source.unit.facts.intersects(STARTS_PROGRAMS)
         };
         let goals: Vec<Node> =
             words.iter().flat_map(|word| &spellers[word.as_str()]).filter(is_meant).map(|id| id.body()).collect();
         if !goals.is_empty() {
-            readings.push(Reading { data, goals, conditions: leaves | *condition });
+            // Projects that share an output folder load one another without leaving it.
+            let conditions = if *condition == Fact::LoadsAssembly { (*condition).into() } else { leaves | *condition };
+            readings.push(Reading { data, goals, conditions });
         }
     }
     readings
 }
 
-fn is_test_code(project: &Project) -> bool {
+pub fn is_test_code(project: &Project) -> bool {
     project.is_test() || project.path.to_ascii_lowercase().contains("test")
 }
 
@@ -98,7 +99,7 @@ fn ways_to_name(program: &Program, file: &RepoPath) -> [(Fact, Vec<String>); 3] 
     [
         (Fact::LeavesOutput, vec![file.file_name().to_lowercase(), ANY_SOURCE.to_owned()]),
         (Fact::ListsFiles, file.folder().split('/').chain(["*.*", "*"]).map(str::to_lowercase).collect()),
-        (Fact::Launches, files.collect()),
+        (Fact::LoadsAssembly, files.collect()),
     ]
 }
 
@@ -109,7 +110,7 @@ fn spellers<'w>(program: &Program, words: impl Iterator<Item = &'w String>) -> F
     let may_count = |source: &Source| {
         let names_source =
             |(at, _)| source.unit.strings.get(at..at + 3).is_some_and(|end| end.eq_ignore_ascii_case(".cs"));
-        source.unit.facts.contains(Fact::Launches) || source.unit.strings.match_indices('.').any(names_source)
+        source.unit.facts.intersects(STARTS_PROGRAMS) || source.unit.strings.match_indices('.').any(names_source)
     };
     let in_tests: Vec<bool> = program.projects.projects.iter().map(is_test_code).collect();
     let counted: Vec<bool> =

@@ -20,8 +20,10 @@ use crate::{
 #[derive(Default)]
 pub struct Witnesses<'w> {
     pub steps: Vec<WitnessStep>,
-    of_nodes: FxHashMap<(Node, Option<u32>), Option<u32>>,
-    of_causes: FxHashMap<&'w Cause, u32>,
+    of_nodes: FxHashMap<(Node, Option<u32>, bool), Option<u32>>,
+    /// Whether a node is shown at all.
+    has_step: FxHashMap<Node, bool>,
+    of_causes: FxHashMap<(&'w Cause, bool), u32>,
 }
 
 impl<'w> Witnesses<'w> {
@@ -33,22 +35,50 @@ impl<'w> Witnesses<'w> {
         // leads to the change, and so keeps its own step.
         let is_code = matches!(hit.cause, Cause::Change(index) if !changes[index].is_documentation && changes[index].indirect.is_none());
         let keeps_last = !is_code || matches!(through.last(), Some(Node::Fact(_)));
+        let shown = &through[..through.len().saturating_sub(usize::from(!keeps_last))];
+        // A step is assumed if any edge since the step before it is.
+        let known = &mut self.has_step;
+        let has_step: Vec<bool> = shown
+            .iter()
+            .map(|&node| *known.entry(node).or_insert_with(|| node_step(program, node).is_some()))
+            .collect();
+        let start = hit.path.len() - through.len();
+        let is_assumed_at = |index: usize| {
+            let since = has_step[..index].iter().rposition(|&has_step| has_step);
+            let first = since.map_or(start - 1, |since| start + since);
+            let last = (start + index).min(hit.path.len() - 1);
+            hit.path[first..=last].windows(2).any(|edge| is_assumed(edge[0], edge[1]))
+        };
         let mut next = None;
         if keeps_last || !through.is_empty() {
+            let assumed = keeps_last || is_assumed_at(shown.len());
             let steps = &mut self.steps;
-            next =
-                Some(*self.of_causes.entry(&hit.cause).or_insert_with(|| push(steps, cause_step(changes, &hit.cause))));
+            let step = || push(steps, WitnessStep { assumed, ..cause_step(changes, &hit.cause) });
+            next = Some(*self.of_causes.entry((&hit.cause, assumed)).or_insert_with(step));
         }
-        for &node in through.iter().rev().skip(usize::from(!keeps_last)) {
+        for (index, &node) in shown.iter().enumerate().rev() {
+            let assumed = is_assumed_at(index);
             let steps = &mut self.steps;
-            let shown = self
-                .of_nodes
-                .entry((node, next))
-                .or_insert_with(|| Some(push(steps, WitnessStep { next, ..node_step(program, node)? })));
-            next = shown.or(next);
+            let step = || Some(push(steps, WitnessStep { next, assumed, ..node_step(program, node)? }));
+            next = self.of_nodes.entry((node, next, assumed)).or_insert_with(step).or(next);
         }
         push(&mut self.steps, WitnessStep { next, ..own })
     }
+}
+
+/// Whether the edge stands for what reflection, a generator or outside code may do, and not for a line of code.
+fn is_assumed(from: Node, to: Node) -> bool {
+    use TypeAspect::{Generated, Injected, Inspected, Invoked, Mapped, Present, Read, Reflected};
+    matches!(
+        (from, to),
+        (Node::Fact(_) | Node::Name(NameAspect::Spelled | NameAspect::Wild, _), _)
+            | (Node::Project(ProjectAspect::Scanned | ProjectAspect::Discovered | ProjectAspect::Generated, _), _)
+            | (Node::Type(Generated | Injected | Inspected | Invoked | Mapped | Read | Reflected, _), _)
+            | (
+                Node::Type(Present, _),
+                Node::Member(MemberAspect::Named, _) | Node::Type(Read | Reflected | Invoked, _)
+            )
+    )
 }
 
 fn push(steps: &mut Vec<WitnessStep>, step: WitnessStep) -> u32 {
@@ -73,7 +103,7 @@ fn own_step<'h>(analysis: &Analysis, hit: &'h Hit) -> (WitnessStep, &'h [Node]) 
 }
 
 fn plain_step(via: EdgeKind, label: &str) -> WitnessStep {
-    WitnessStep { label: label.to_owned(), file: None, line: 0, via, next: None }
+    WitnessStep { label: label.to_owned(), file: None, line: 0, via, assumed: false, next: None }
 }
 
 fn cause_step(changes: &[Change], cause: &Cause) -> WitnessStep {
@@ -122,6 +152,9 @@ fn node_step(program: &Program, node: Node) -> Option<WitnessStep> {
             Step::Uses(ty) => type_step(program, EdgeKind::Uses, ty),
         },
         Node::Fact(Fact::LeavesOutput) => plain_step(EdgeKind::Uses, "a path outside the output folder"),
+        Node::Fact(Fact::IsGivenPath) => plain_step(EdgeKind::Uses, "a path from the environment or the build"),
+        Node::Fact(Fact::SeeksRepository) => plain_step(EdgeKind::Uses, "a path that a package may search"),
+        Node::Fact(Fact::ReadsAnyFile) => plain_step(EdgeKind::Reads, "files that it does not name"),
         Node::Fact(Fact::ReadsBodies) => plain_step(EdgeKind::Scans, "compiled method bodies"),
         Node::Fact(Fact::Hosts) => plain_step(EdgeKind::Calls, "a program's entry point"),
 

@@ -135,7 +135,7 @@ impl<'a> Code<'a, '_> {
         self.uses.extend(reflection::accessed_property(word).map(|property| Use::Wild(Name::of(property))));
         call.is_operand = is_operand;
         call.facts |= self.file.paths.facts_of(word);
-        if is_operand && Role::HarmlessAsOperand.fits(word) {
+        if is_operand && Role::HarmlessAsOperand.fits(word) || self.harmless_calls.contains(&node) {
             call.facts = Facts::empty();
         }
         if call.facts.contains(Fact::Fills)

@@ -47,6 +47,8 @@ pub struct Code<'a, 'f> {
     pub own_command: Option<Node<'a>>,
     /// The expression about to be read, if its value is computed with.
     pub operand: Option<Node<'a>>,
+    /// The invoked names that lead to no file of the repository, though they usually may.
+    pub harmless_calls: Vec<Node<'a>>,
     /// What `return` converts to.
     result: Expr,
     depth: usize,
@@ -62,6 +64,7 @@ impl<'a, 'f> Code<'a, 'f> {
             parameters: Vec::new(),
             own_command: None,
             operand: None,
+            harmless_calls: Vec::new(),
             result: Expr::Unknown,
             depth: 0,
         }
@@ -101,6 +104,9 @@ impl<'a, 'f> Code<'a, 'f> {
 
     pub fn body(&mut self, node: Node<'a>, result: Expr) {
         let outer = std::mem::replace(&mut self.result, result);
+        if self.depth == 0 {
+            self.harmless_calls = super::paths::harmless_calls(node);
+        }
         match node.kind() {
             "argument_list" => self.chained_constructor(Expr::Base, node),
             "arrow_expression_clause" => node.children().for_each(|value| self.value(value, result)),

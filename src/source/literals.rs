@@ -3,10 +3,14 @@
 use super::{code::Code, tree::Node};
 use crate::{
     graph::{
-        Fact, Facts, Name, identifier_runs,
+        Fact, Name, identifier_runs,
         unit::{Grant, Use},
     },
-    libraries::{self, Reference, Role, reflection::SpelledName, runtime},
+    libraries::{
+        self, Reference, Role,
+        reflection::{self, SpelledName},
+        runtime,
+    },
 };
 
 /// Longer strings are data or templates, and not names or paths.
@@ -21,6 +25,9 @@ impl<'a> Code<'a, '_> {
             self.add_facts(Fact::TakesStackTrace);
         }
         if text.len() > MAX_TEXT {
+            if reflection::holds_assembly_version(text) {
+                self.add_facts(Fact::NamesAssembly);
+            }
             let capitalised = words(text).filter(|word| word.starts_with(char::is_uppercase));
             self.file.builder.unit.long_text_words.extend(capitalised.map(Name::of));
             return;
@@ -62,7 +69,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 /// The uses of text that was not parsed: it may name, create or call anything that it spells.
 pub fn wild_uses(text: &str) -> Vec<Use> {
     let mut uses = Vec::new();
-    let mut facts = Facts::from(Fact::Reads);
+    let mut facts = Fact::Reads | Fact::UsesUnknownCode;
     let mut receiver = "";
     for name in words(text) {
         uses.push(Use::Wild(Name::of(name)));
@@ -72,6 +79,10 @@ pub fn wild_uses(text: &str) -> Vec<Use> {
             facts |= Fact::RequestsAnyRoute;
         }
         receiver = name;
+    }
+    // Its strings are not kept, so they may name any file.
+    if facts.intersects(Fact::OpensFiles | Fact::LeavesOutput) {
+        facts |= Fact::ReadsAnyFile;
     }
     if facts.contains(Fact::ParsesCommand) {
         facts |= Fact::RunsAnyCommand;

@@ -14,6 +14,7 @@ mod locals;
 mod markup;
 mod members;
 pub mod mutation;
+mod paths;
 mod recovery;
 mod routers;
 mod tree;

@@ -5,6 +5,7 @@ mod build;
 mod cache;
 mod carrier;
 mod ci;
+mod class_library;
 mod controls;
 mod doctor;
 mod durations;

@@ -23,7 +23,14 @@ const MARKUP: &str = r#""'></code></pre></title></svg><marquee>&amp;"#;
 
 /// 10,000 tests in 500 classes of 25 projects, which reach 40 changes.
 fn large_plan() -> SelectionManifest {
-    let step = |label, via, next| WitnessStep { label, file: Some("src/Shop/Cart.cs".into()), line: 7, via, next };
+    let step = |label, via, next| WitnessStep {
+        label,
+        file: Some("src/Shop/Cart.cs".into()),
+        line: 7,
+        via,
+        assumed: false,
+        next,
+    };
     let mut plan =
         SelectionManifest { base_ref: MARKUP.into(), base_commit: "0123456789".into(), ..Default::default() };
     plan.symbol_impact_graph

@@ -32,7 +32,7 @@ const ROWS: &[Row] = &[
     // Starting an app.
     types(&["*WebApplicationFactory"]).cause(&[Fact::Hosts]),
     types(&["WebApplicationFactory"]).call_only_overrides(),
-    members(&["UseSolutionRelativeContentRoot"]).cause(&[Fact::LeavesOutput]),
+    members(&["UseSolutionRelativeContentRoot"]).cause(&[Fact::LeavesOutput, Fact::ReadsAnyFile]),
     members(&["UseStartup", "UseMiddleware", "MapHub"]).grant(Grant::Invoke),
     members(&["CreateWebHostBuilder", "BuildWebHost"]).are(Role::BuildsHost),
     members(&["CreateWebHostBuilder", "BuildWebHost", "Configure", "ConfigureContainer", "Invoke", "InvokeAsync"])

@@ -15,7 +15,7 @@ const ROWS: &[Row] = &[
     namespaces(&["AutoFixture"]).are(Role::Familiar),
     types(&["AutoMoq*", "AutoNSubstitute*", "AutoFakeItEasy*", "AutoMock*"])
         .cause(&[Fact::MocksResults, Fact::MocksCallBase]),
-    types(&["GuardClauseAssertion"]).cause(&[Fact::ListsMethods]),
+    types(&["GuardClauseAssertion"]).cause(&[Fact::ListsMethods, Fact::SeesPrivateMembers]),
     attributes(&["*AutoData", "*AutoMoqData"]).are(Role::MayMarkTest),
 ];
 

@@ -62,8 +62,12 @@ pub const LIBRARY: Library = Library::of(&[
     texts(&["*ContentRootPath*"]).are(Role::OutputPath),
     // Configuration and files.
     members(&["Bind"]).when(has_arguments).cause(&[Fact::Fills, Fact::Reads]),
-    members(&["AddUserSecrets"]).cause(&[Fact::LeavesOutput]),
-    members(&["GetResultsInFullPath"]).cause(&[Fact::ListsFiles]),
+    members(&["AddUserSecrets"]).cause(super::system_files::GIVEN_PATH),
+    members(&["GetResultsInFullPath"]).cause(&[Fact::ListsFiles, Fact::ReadsAnyFile]),
+    types(&["PhysicalFileProvider", "DirectoryInfoWrapper"]).cause(&[Fact::ReadsAnyFile]),
+    // A host reads settings and serves files from the folder that it is given.
+    members(&["SetBasePath", "UseContentRoot", "UseWebRoot", "ContentRootPath", "WebRootPath", "AddKeyPerFile"])
+        .cause(&[Fact::UsesUnknownCode]),
     // Logging and caching.
     types(&["ILogger", "Logger", "NullLogger"]).grant(Grant::Mention),
     types(&["ILogger"]).are(Role::LabelledByTypeArgument),

@@ -11,6 +11,8 @@ use crate::{
 
 pub const LIBRARY: Library = Library::of(&[
     namespaces(&["Newtonsoft.Json"]).are(Role::Familiar),
+    // It writes a `Type` by its assembly-qualified name.
+    types(&["JsonConvert", "JsonTextWriter", "JObject", "JToken", "TypeNameHandling"]).cause(&[Fact::NamesAssembly]),
     members(&["DeserializeObject", "ToObject"]).are(Role::Deserializer),
     members(&["ToObject"]).when(takes_computed_type).cause(DESERIALIZE),
     members(&["DeserializeAnonymousType"]).are(Role::DeserializesByExample),

@@ -14,5 +14,5 @@ pub const LIBRARY: Library = Library::of(&[
     // Testcontainers.
     types(&["ImageFromDockerfileBuilder"]).cause(LAUNCH),
     types(&["CommonDirectoryPath"]).cause(&[Fact::LeavesOutput, Fact::ReadsAssembly]),
-    members(&["WithBindMount", "WithResourceMapping"]).cause(&[Fact::LeavesOutput]),
+    members(&["WithBindMount", "WithResourceMapping"]).cause(&[Fact::LeavesOutput, Fact::ReadsAnyFile]),
 ]);

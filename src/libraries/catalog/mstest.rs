@@ -14,6 +14,7 @@ pub const LIBRARY: Library = Library { conventions: Some((TestFramework::MsTest,
 const ROWS: &[Row] = &[
     namespaces(&["Microsoft.VisualStudio.TestTools"]).are(Role::Familiar),
     attributes(&["*TestMethod"]).are(Role::MarksTest),
+    attributes(&["TestMethodAttribute", "DataTestMethodAttribute"]).are(Role::MarksTestUnderAlias),
     attributes(&["TestMethod"]).are(Role::MarksGeneratedTest),
     texts(&["*[TestMethod*", "*[DataTestMethod*"]).are(Role::MarksTestInMarkup),
     attributes(&["TestCategory"]).are(Role::Category),
@@ -26,7 +27,7 @@ const ROWS: &[Row] = &[
     attributes(&["DoNotParallelize"]).are(Role::MayOrderTests),
     members(&["TestContext"]).are(Role::InjectedProperty),
     members(&["DeploymentDirectory"]).cause(&[Fact::LocatesOutput]),
-    members(&["Properties", "TestRunDirectory"]).on(&["TestContext"]).cause(&[Fact::LeavesOutput]),
+    members(&["Properties", "TestRunDirectory"]).on(&["TestContext"]).cause(super::system_files::GIVEN_PATH),
 ];
 
 const CONVENTIONS: Conventions = Conventions { class_attribute: Some("TestClass"), ..Conventions::USUAL };

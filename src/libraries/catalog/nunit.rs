@@ -25,6 +25,7 @@ const ROWS: &[Row] = &[
         "ISimpleTestBuilder",
     ])
     .are(Role::MarksTest),
+    attributes(&["TestAttribute", "TestCaseAttribute", "TestCaseSourceAttribute"]).are(Role::MarksTestUnderAlias),
     attributes(&["Test", "TestCase", "Theory"]).are(Role::MarksGeneratedTest),
     texts(&["*[Test*"]).are(Role::MarksTestInMarkup),
     attributes(&["Category"]).are(Role::Category),
@@ -37,7 +38,7 @@ const ROWS: &[Row] = &[
     attributes(&["SetUpFixture"]).are(Role::SetsUpNamespace),
     members(&["TestDirectory", "WorkDirectory"]).cause(&[Fact::LocatesOutput]),
     texts(&["*TestDirectory*", "*WorkDirectory*"]).are(Role::OutputPath),
-    members(&["Parameters"]).on(&["TestContext"]).cause(&[Fact::LeavesOutput]),
+    members(&["Parameters"]).on(&["TestContext"]).cause(super::system_files::GIVEN_PATH),
     // Constraints, many of which find a member by its name.
     any_member_of(&["Is", "Throws"]).grant(Grant::Mention),
     members(&["UsingPropertiesComparer"]).cause(&[Fact::Reads]),

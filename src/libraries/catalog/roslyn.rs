@@ -16,7 +16,7 @@ const ROWS: &[Row] = &[
     members(&["AddSource"]).are(Role::AddsGeneratedSource),
     members(&["GetDocumentationCommentXml"]).are(Role::ReadsDocumentationComment),
     types(&["XmlDocumentationProvider"]).are(Role::ReadsDocumentationFile),
-    members(OPEN_WORKSPACE).cause(&[Fact::LeavesOutput]),
+    members(OPEN_WORKSPACE).cause(&[Fact::LeavesOutput, Fact::ReadsAnyFile]),
     members(OPEN_WORKSPACE).are(Role::ReadsAllSources),
     types(&["*AnalyzerTest", "*CodeFixTest", "*SourceGeneratorTest", "*CodeRefactoringTest"])
         .are(Role::DescribesTestCase),

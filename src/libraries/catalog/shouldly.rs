@@ -1,7 +1,7 @@
 //! Shouldly.
 
 use crate::{
-    graph::{Fact, unit::Grant},
+    graph::unit::Grant,
     libraries::{
         Role,
         table::{Library, members, namespaces},
@@ -11,5 +11,5 @@ use crate::{
 pub const LIBRARY: Library = Library::of(&[
     namespaces(&["Shouldly"]).are(Role::Familiar),
     members(&["ShouldBeOfType", "ShouldThrow", "ShouldBeAssignableTo"]).grant(Grant::Mention),
-    members(&["ShouldMatchApproved"]).cause(&[Fact::LeavesOutput]),
+    members(&["ShouldMatchApproved"]).cause(super::snapshots::SNAPSHOT),
 ]);

@@ -79,6 +79,10 @@ pub const LIBRARY: Library = Library::of(&[
     members(&["ThrowIf*"]).cause_only(&[Fact::QuotesArguments]),
     any_member_of(&["Debug", "Trace"]).cause_only(&[Fact::QuotesArguments]),
     members(&["IndexOf", "LastIndexOf", "Split", "Substring", "Match"]).are(Role::CutsText),
+    types(&["StringBuilder", "UriBuilder", "BlobBuilder", "DbConnectionStringBuilder"]).are(Role::NoHost),
+    types(&["List", "LinkedList", "ConcurrentDictionary", "NameValueCollection", "Activity"]).are(Role::NoHost),
+    // `AddOrUpdate`, and the `Add` methods of a linked list.
+    texts(&["OrUpdate", "First", "Last", "Before", "After"]).are(Role::PlainSetUp),
     // `AddDays` and the like.
     texts(&["Days", "Hours", "Minutes", "Seconds", "Milliseconds", "Months", "Years", "Ticks"]).are(Role::PlainSetUp),
     members(&["Main", "Deconstruct"]).are(Role::CalledByConvention),

@@ -8,6 +8,18 @@ use crate::{
     },
 };
 
+/// The value may be the path of any file.
+pub const GIVEN_PATH: &[Fact] = &[Fact::LeavesOutput, Fact::IsGivenPath];
+
+const LISTINGS: &[&str] = &[
+    "GetFiles",
+    "EnumerateFiles",
+    "GetFileSystemEntries",
+    "EnumerateFileSystemEntries",
+    "GetFileSystemInfos",
+    "EnumerateFileSystemInfos",
+];
+
 pub const LIBRARY: Library = Library::of(&[
     types(&["Stream", "MemoryStream", "TextWriter", "TextReader", "StringWriter"]).call_only_overrides(),
     // Code that both locates the output folder and shortens a path may leave the folder.
@@ -19,28 +31,43 @@ pub const LIBRARY: Library = Library::of(&[
     texts(&["*"]).when(|text| starts_output_path(text.name)).cause(&[Fact::ShortensPath]),
     // These leave it by themselves.
     members(&["GetParent"]).on(&["Directory"]).cause(&[Fact::LeavesOutput]),
-    members(&["GetEnvironmentVariables", "ExpandEnvironmentVariables", "GetCurrentDirectory", "CurrentDirectory"])
-        .cause(&[Fact::LeavesOutput]),
-    members(&["GetEnvironmentVariable"]).when(may_name_path_variable).cause(&[Fact::LeavesOutput]),
-    members(&["GetData"]).on(&["AppContext"]).cause(&[Fact::LeavesOutput]),
+    members(&["GetCurrentDirectory", "CurrentDirectory"]).cause(&[Fact::LeavesOutput]),
+    members(&["ExpandEnvironmentVariables"]).cause(GIVEN_PATH),
+    members(&["GetEnvironmentVariables"]).cause(&[Fact::LeavesOutput, Fact::ReadsVariable]),
+    members(&["GetEnvironmentVariable"]).when(may_name_path_variable).cause(&[Fact::LeavesOutput, Fact::ReadsVariable]),
+    members(&["GetEnvironmentVariable"]).when(may_name_file_variable).cause(GIVEN_PATH),
+    members(&["GetEnvironmentVariable"]).are(Role::ReadsVariable),
+    members(&["Parse", "TryParse"]).on(&["bool", "int", "long", "double", "Enum", "TimeSpan"]).are(Role::TestsText),
+    members(&["IsNullOrEmpty", "IsNullOrWhiteSpace", "Equals"]).on(&["string", "String"]).are(Role::TestsText),
+    members(&["GetData"]).on(&["AppContext"]).cause(GIVEN_PATH),
     // A stack frame's, which gives the path of a source file.
     members(&["GetFileName"]).when(has_empty_argument_list).cause(&[Fact::LeavesOutput]),
-    types(&["AssemblyMetadataAttribute"]).cause(&[Fact::LeavesOutput, Fact::ReadsAssembly]),
+    types(&["AssemblyMetadataAttribute"]).cause(&[Fact::LeavesOutput, Fact::IsGivenPath, Fact::ReadsAssembly]),
     texts(&["*"]).when(|text| climbs(text.name)).cause(&[Fact::LeavesOutput]),
     // IL names the declaring type, so these are certain there. For source, see `PathContext`.
     members(&["Parent"]).on(&["DirectoryInfo"]).when(is_compiled).cause(&[Fact::LeavesOutput]),
     members(&["Directory", "DirectoryName"]).on(&["FileInfo"]).when(is_compiled).cause(&[Fact::LeavesOutput]),
     members(&["GetDirectoryName"]).on(&["Path"]).when(is_compiled).cause(&[Fact::LeavesOutput]),
-    members(&[
-        "GetFiles",
-        "EnumerateFiles",
-        "GetFileSystemEntries",
-        "EnumerateFileSystemEntries",
-        "GetFileSystemInfos",
-        "EnumerateFileSystemInfos",
-        "CreateFromDirectory",
-    ])
-    .cause(&[Fact::ListsFiles]),
+    members(LISTINGS).cause(&[Fact::ListsFiles]),
+    members(LISTINGS).when(|call| !has_pattern_with_extension(call)).cause(&[Fact::ReadsAnyFile]),
+    members(LISTINGS).are(Role::ListsFolder),
+    members(&["GetDirectories", "EnumerateDirectories"]).cause(&[Fact::ReadsAnyFile]),
+    members(&["GetDirectories", "EnumerateDirectories"]).are(Role::ListsFolder),
+    members(&["CreateFromDirectory", "CreateFromDirectoryAsync"]).cause(&[Fact::ListsFiles, Fact::ReadsAnyFile]),
+    types(&["FileSystemEnumerable", "FileSystemEnumerator", "FileSystemWatcher"]).cause(&[Fact::ReadsAnyFile]),
+    members(&["Path", "Combine", "ChangeExtension", "File", "Directory"]).are(Role::HandlesPaths),
+    members(&["Delete"]).are(Role::DeletesFolder),
+    types(&["Directory"]).are(Role::FolderClass),
+    // What takes a path. The names are generous, since one that is missing hides a reader.
+    types(&["File*", "*File", "Directory", "DirectoryInfo", "DirectoryAssert", "Uri", "Bitmap", "Icon", "Image"])
+        .cause(&[Fact::OpensFiles]),
+    types(&["*Reader", "*Connection", "X509Certificate*", "XPathDocument", "XmlSchemaSet", "TextFieldParser"])
+        .cause(&[Fact::OpensFiles]),
+    types(&["ResourceSet", "CanvasImage", "WebClient", "NativeLibrary", "AssemblyDependencyResolver"])
+        .cause(&[Fact::OpensFiles]),
+    members(&["*File", "*FileAsync", "Load*", "Open*", "ReadAll*", "ReadLines*", "ReadXml*", "Exist*", "UseSqlite"])
+        .cause(&[Fact::OpensFiles]),
+    members(&["GetAssemblyName", "GetVersionInfo", "Transform", "CopyTo", "MoveTo"]).cause(&[Fact::OpensFiles]),
     texts(&["*BaseDirectory*", "*CodeBase*", "*.Location*", "*ProcessPath*"]).are(Role::OutputPath),
 ]);
 
@@ -95,6 +122,23 @@ fn may_name_path_variable(call: &Reference) -> bool {
     let Form::Written { first_literal: Some(variable), .. } = call.form else { return true };
     let last_word = variable.rsplit('_').next().unwrap_or_default();
     !SWITCHES.contains(&variable) && !LAST_WORDS.iter().any(|word| word.eq_ignore_ascii_case(last_word))
+}
+
+/// Whether the name of the variable is computed, or speaks of a file.
+fn may_name_file_variable(call: &Reference) -> bool {
+    const WORDS: &[&str] = &["PATH", "FILE", "CONFIG", "SETTINGS", "DATA", "DIR", "FOLDER", "ROOT", "LOCATION"];
+    let Form::Written { first_literal: Some(variable), .. } = call.form else { return true };
+    may_name_path_variable(call) && WORDS.iter().any(|word| variable.to_ascii_uppercase().contains(word))
+}
+
+/// Whether an argument is a literal such as `"*.md"`. The string then says which files are listed.
+fn has_pattern_with_extension(call: &Reference) -> bool {
+    let Form::Written { argument_list, .. } = call.form else { return false };
+    argument_list.split(',').any(|argument| {
+        let literal = argument.trim().trim_start_matches('(').trim_end_matches(')').strip_prefix("\"*.");
+        let extension = literal.and_then(|rest| rest.strip_suffix('"'));
+        extension.is_some_and(|it| !it.is_empty() && it.chars().all(|c| c.is_alphanumeric() || c == '.'))
+    })
 }
 
 fn climbs(path: &str) -> bool {

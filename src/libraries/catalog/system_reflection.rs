@@ -7,7 +7,7 @@ use crate::{
     },
     libraries::{
         Form, Reference, Role,
-        table::{Library, has_empty_argument_list, is_called, members, types},
+        table::{Library, has_empty_argument_list, is_called, members, texts, types},
     },
 };
 
@@ -48,6 +48,10 @@ pub const LIBRARY: Library = Library::of(&[
         .when(|call| is_called(call) && !call.spells_target)
         .cause(&[Fact::ListsMethods]),
     members(&["GetMethods", "GetRuntimeMethods", "DeclaredMethods", "GetInterfaceMap"]).cause(&[Fact::ListsMethods]),
+    members(&["NonPublic", "GetRuntimeMethods", "GetInterfaceMap", "CreateDelegate", "GetDeclared*", "Declared*"])
+        .cause(&[Fact::SeesPrivateMembers]),
+    members(&["Default"]).on(&["BindingFlags"]).cause(&[Fact::SeesPrivateMembers]),
+    members(&["Call"]).on(&["Expression"]).cause(&[Fact::SeesPrivateMembers]),
     members(&["CreateDelegate"]).when(|call| call.arguments > Some(2)).cause(&[Fact::ListsMethods, Fact::TakesType]),
     members(&["GetMembers", "DeclaredMembers", "FindMembers"]).cause(&[Fact::ListsMethods, Fact::Reads]),
     members(&["GetMember", "InvokeMember"]).when(looks_member_up).cause(&[Fact::Reads]),
@@ -88,6 +92,11 @@ pub const LIBRARY: Library = Library::of(&[
     ])
     .cause(&[Fact::ReadsAssembly]),
     members(&["Load", "GetName"]).on(&["Assembly"]).cause(&[Fact::ReadsAssembly]),
+    // The full name of a generic type holds the versions of its arguments' assemblies.
+    members(&["FullName", "GetAssemblyName", "Module", "LoadFromAssemblyName"]).cause(&[Fact::NamesAssembly]),
+    types(&["AssemblyName", "AssemblyLoadContext", "DependencyContext"]).cause(&[Fact::NamesAssembly]),
+    types(&["BinaryFormatter", "NetDataContractSerializer"]).cause(&[Fact::NamesAssembly]),
+    texts(&["*Version=*", "*.deps.json", "*.dll", "*--version*"]).cause(&[Fact::NamesAssembly]),
     members(&["Assembly"]).are(Role::AssemblyOfType),
     members(&["GetMethodBody", "GetReferencedAssemblies", "GetMetadataReader"]).cause(&[Fact::ReadsBodies]),
     types(&["PEReader"]).cause(&[Fact::ReadsBodies]),
@@ -143,6 +152,11 @@ pub fn receiver_grant(member: &str) -> Grant {
 /// Whether the text of an expression ends by asking an object for its type.
 pub fn asks_for_type(expression: &str) -> bool {
     expression.ends_with("GetType()")
+}
+
+/// Whether the text holds an assembly's full name.
+pub fn holds_assembly_version(text: &str) -> bool {
+    text.contains(", Version=")
 }
 
 pub fn is_named_like_assembly(identifier: &str) -> bool {

@@ -18,7 +18,7 @@ pub const LIBRARY: Library = Library::of(&[
     // FsCheck. NUnit's attribute of this name labels a test, and has arguments.
     attributes(&["Property"]).are(Role::MarksTestWithoutArguments),
     // BDDfy finds the steps among the methods of an object.
-    members(&["BDDfy", "LazyBDDfy"]).cause(&[Fact::ListsMethods, Fact::TakesType]),
+    members(&["BDDfy", "LazyBDDfy"]).cause(&[Fact::ListsMethods, Fact::SeesPrivateMembers, Fact::TakesType]),
     // Xunit.Gherkin.Quick.
     attributes(&["FeatureFile"]).are(Role::HasTestsElsewhere),
 ]);

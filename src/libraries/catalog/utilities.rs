@@ -15,7 +15,7 @@ pub const LIBRARY: Library = Library::of(&[
     // Guard clauses put the text of their arguments in their messages.
     any_member_of(&["Guard", "Against", "Ensure", "Requires"]).cause_only(&[Fact::QuotesArguments]),
     // ThisAssembly holds values of the build, such as the project's folder.
-    types(&["ThisAssembly"]).cause(&[Fact::LeavesOutput, Fact::ReadsAssembly]),
+    types(&["ThisAssembly"]).cause(&[Fact::LeavesOutput, Fact::IsGivenPath, Fact::ReadsAssembly]),
     // RazorLight.
     members(&["CompileRenderAsync"]).cause(&[Fact::RendersViews]),
     // Scriban makes the methods of an imported type callable from templates.

@@ -19,6 +19,7 @@ pub const LIBRARY: Library = Library {
 const ROWS: &[Row] = &[
     namespaces(&["Xunit"]).are(Role::Familiar),
     attributes(&["*Fact", "*Theory"]).are(Role::MarksTest),
+    attributes(&["FactAttribute", "TheoryAttribute"]).are(Role::MarksTestUnderAlias),
     attributes(&["Fact", "Theory"]).are(Role::MarksGeneratedTest),
     texts(&["*[Fact*", "*[Theory*"]).are(Role::MarksTestInMarkup),
     types(&["*FactAttribute", "*TheoryAttribute"]).are(Role::TestAttributeClass),

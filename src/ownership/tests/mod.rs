@@ -2,6 +2,7 @@
 
 mod budgets;
 mod files;
+mod mild;
 mod packages;
 mod records;
 mod settings;

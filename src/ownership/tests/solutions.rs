@@ -12,8 +12,9 @@ fn after(entries: &[&str]) -> Vec<String> {
 }
 
 #[test]
-fn folders_and_order_affect_nothing() {
+fn folders_items_and_order_affect_nothing() {
     assert_eq!(after(&["<Folder Name='/t/'>", TESTS, "</Folder><!-- c -->", LIB]), NOTHING);
+    assert_eq!(after(&[LIB, TESTS, "<Folder Name='/i/'><File Path='a.md'/></Folder>"]), NOTHING);
 }
 
 #[test]
@@ -26,7 +27,6 @@ fn an_entry_affects_its_own_project() {
 #[test]
 fn settings_affect_the_members() {
     assert_eq!(after(&[LIB, TESTS, "<Configurations><Platform Name='x64'/></Configurations>"]), MEMBERS);
-    assert_eq!(after(&[LIB, TESTS, "<Folder Name='/i/'><File Path='a.md'/></Folder>"]), MEMBERS);
     assert_eq!(after(&[TESTS, &LIB.replace("/>", "><Build Project='false'/></Project>")]), MEMBERS);
     assert_eq!(after(&[LIB, TESTS, "<Project Path='native/a.vcxproj'/>"]).len(), 2);
 }

@@ -150,7 +150,7 @@ pub fn select_from(survey: Survey, options: &PlanOptions) -> Result<Plan> {
     let summaries = Summaries::new(diff, graph, cache);
     let mut found = inputs::gather(&survey, &options.inputs)?;
     inputs::records::apply(&survey, &summaries, &mut found)?;
-    let Ownership { impact, report: inputs, recompile: recompile_projects } = found;
+    let Ownership { mut impact, report: inputs, recompile: recompile_projects } = found;
     let mut manifest = SelectionManifest {
         base_ref: diff.base_ref.clone(),
         head_ref: diff.head_ref.clone(),
@@ -165,6 +165,7 @@ pub fn select_from(survey: Survey, options: &PlanOptions) -> Result<Plan> {
         ..SelectionManifest::default()
     };
     let code = summaries.code_for(&impact)?;
+    inputs::namesakes::find(&survey, &code, &manifest.inputs, &mut impact)?;
     tracing::debug_span!("select").in_scope(|| {
         select::select(
             &select::SelectionInput { graph, impact: &impact, depth: options.depth, code: &code },

@@ -27,8 +27,12 @@ pub fn manifest(
         let closure: Vec<_> = graph.closure([id]).iter().map(|other| keys[other.index()]).collect();
         PreparedProject::new(&graph[id], keys[id.index()], Digest::of_value(&closure))
     });
-    let changed =
-        impact.projects.iter().map(|found| found.project).chain(impact.sources.iter().map(|found| found.project));
+    let changed = impact
+        .projects
+        .iter()
+        .chain(&impact.rebuilt)
+        .map(|found| found.project)
+        .chain(impact.sources.iter().map(|found| found.project));
     Ok(PrepareManifest {
         schema_version: Default::default(),
         base_commit: diff.base_commit.clone(),

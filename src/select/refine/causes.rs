@@ -143,6 +143,8 @@ fn is_shown(reason: Reason, proof: Proof) -> bool {
             | Input::ProjectInput
             | Input::BuildImport
             | Input::BuildFileNoOp
+            | Input::BuildOnly
+            | Input::AssemblyInformation
             | Input::BuildTool
             | Input::AnalyzerConfig
             | Input::CentralPackageNoOp

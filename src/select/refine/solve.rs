@@ -204,6 +204,7 @@ impl Solver<'_> {
                 file: input.path.clone(),
                 spared_readers: Vec::new(),
                 declared_readers: Vec::new(),
+                named_with: None,
             })
             .collect();
         let classes = analysis.classes(project).into_iter().map(|class| (class.name.clone(), class)).collect();

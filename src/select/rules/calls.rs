@@ -97,8 +97,11 @@ impl Rules<'_> {
                 self.unresolved(site, name, out);
             }
             let mut facts = self.aim_reflection(site, expr, call.facts, out);
-            if !members.is_empty() {
-                // The repository's own `UseX` shows what it sets up.
+            let is_no_host = |types: &[Typed]| {
+                !types.is_empty() && types.iter().all(|typed| typed.ty.is_none() && Role::NoHost.fits_name(typed.name))
+            };
+            if !members.is_empty() || receiver.as_deref().is_some_and(is_no_host) {
+                // The repository's own `UseX` shows what it sets up, and a receiver's type says more than its name.
                 facts.remove(Fact::SetsUpPackage);
             }
             untyped.reflected |= call.type_arguments.len == 0 && self.libraries.creates_inferred_type(site, name);

@@ -85,6 +85,7 @@ impl Rules<'_> {
             }
         }
         self.create_untyped(site, &untyped, start, out);
+        self.unnamed_files(site, uses, out);
         self.libraries.code(Code { site, uses, member }, out);
     }
 

@@ -13,14 +13,20 @@ impl Rules<'_> {
     /// Operators and conversions, and the types that the compiler drives by fixed names.
     pub(super) fn implicit_on_use(&self, ty: TypeId, out: &mut Edges) {
         let program = self.program;
-        let has_open_interface = program
-            .outside_supers(ty)
-            .any(|(name, ..)| names_interface(name) && libraries::callbacks(name) == Callbacks::AnyPublic);
+        let mut has_open_interface = false;
+        let mut declared: Vec<Name> = Vec::new();
+        for base @ (name, ..) in program.outside_supers(ty).filter(|(name, ..)| names_interface(name)) {
+            match libraries::declared_members(program, base) {
+                Some(members) => declared.extend(members),
+                None => has_open_interface |= libraries::callbacks(name) == Callbacks::AnyPublic,
+            }
+        }
         for (id, member) in program.members_of(ty).filter(|(_, member)| !member.is(Flags::EXTENSION)) {
             let is_operator = member.decl.kind == MemberKind::Operator && !member.unit.compiled;
             // Outside generic code can call a static member through an interface, with no instance.
-            let implements = member.is(Flags::STATIC)
-                && (member.is(Flags::EXPLICIT) || has_open_interface && member.is(Flags::PUBLIC));
+            let may_be_declared = has_open_interface || declared.contains(&member.decl.name);
+            let implements =
+                member.is(Flags::STATIC) && (member.is(Flags::EXPLICIT) || may_be_declared && member.is(Flags::PUBLIC));
             if is_operator || implements {
                 out.to(id.body());
             }
@@ -57,8 +63,9 @@ impl Rules<'_> {
         let program = self.program;
         let mut any_public = false;
         let mut known = Vec::new();
-        for (name, ..) in program.outside_supers(ty) {
-            match self.libraries.callbacks(ty, name) {
+        for base @ (name, ..) in program.outside_supers(ty) {
+            let declared = libraries::declared_members(program, base).map(Callbacks::Only);
+            match declared.unwrap_or_else(|| self.libraries.callbacks(ty, name)) {
                 Callbacks::Only(names) => known.extend(names),
                 Callbacks::Message => {}
                 Callbacks::AnyPublic => any_public = true,

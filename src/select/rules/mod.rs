@@ -7,6 +7,7 @@ mod calls;
 mod code;
 mod creation;
 mod dispatch;
+mod files;
 mod generated;
 mod implicit;
 mod reflection;

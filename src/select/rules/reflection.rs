@@ -3,7 +3,7 @@
 use super::{Rules, implicit::is_marked_method};
 use crate::{
     graph::{
-        Edges, Fact, Name, NameAspect, Node, ProjectAspect, TypeAspect, TypeId, UseSite,
+        Edges, Fact, Name, NameAspect, Node, ProjectAspect, Symbol, TypeAspect, TypeId, UseSite,
         unit::{Attribute, Flags, Grant, MemberKind, TypeKind, Use},
     },
     libraries::{self, Callbacks, Claim, Role},
@@ -19,13 +19,23 @@ impl Rules<'_> {
             Fact::SetsUpPackage => every_project(ProjectAspect::Discovered),
             Fact::ReadsAssembly => every_project(ProjectAspect::Attributes),
             Fact::ListsMethods => out.when(Node::Fact(Fact::TakesType), Node::Fact(Fact::ListsMethodsOfObjects)),
+            Fact::SeesPrivateMembers => out.when(Node::Fact(Fact::ListsMethods), Node::Fact(Fact::ListsPrivateMethods)),
+            // A serializer writes a type's full name, which a test may compare with a file or hand to a package.
+            Fact::Reads => out.when(Node::Fact(Fact::MayOpenFiles), Node::Fact(Fact::NamesAssembly)),
             Fact::Activates => out.when(Node::Fact(Fact::TakesType), Node::Fact(Fact::ActivatesTypesOfObjects)),
             Fact::TakesMemberType => out.when(Node::Fact(Fact::ActivatesTypesOfObjects), Node::Fact(Fact::Fills)),
             Fact::TakesSignatureType => {
                 out.when(Node::Fact(Fact::Activates), Node::Fact(Fact::ActivatesSignatureTypes))
             }
             Fact::ShortensPath => out.when(Node::Fact(Fact::LocatesOutput), Node::Fact(Fact::LeavesOutput)),
-            Fact::Launches => out.facts(Fact::Hosts | Fact::RequestsAnyRoute | Fact::RunsAnyCommand),
+            Fact::Launches => {
+                out.facts(Fact::Hosts | Fact::RequestsAnyRoute | Fact::RunsAnyCommand);
+                out.facts(Fact::LoadsAssembly | Fact::ReadsAnyFile);
+            }
+            Fact::ListsFiles | Fact::ReadsAnyFile => out.facts(Fact::OpensFiles),
+            Fact::OpensFiles | Fact::UsesUnknownCode | Fact::TakesSnapshot => out.facts(Fact::MayOpenFiles),
+            Fact::IsGivenPath => out.when(Node::Fact(Fact::OpensFiles), Node::Fact(Fact::ReadsAnyFile)),
+            Fact::SeeksRepository => out.when(Node::Fact(Fact::UsesUnknownCode), Node::Fact(Fact::ReadsAnyFile)),
             Fact::Hosts => self.entry_points(out),
             Fact::RendersViews => {
                 let views = self.program.type_ids().filter(|&ty| self.program[ty].kind == TypeKind::Markup);
@@ -97,7 +107,7 @@ impl Rules<'_> {
     pub(super) fn reflected(&self, ty: TypeId, out: &mut Edges) {
         let program = self.program;
         out.direct.extend([TypeAspect::Injected, TypeAspect::Read, TypeAspect::Inspected].map(|aspect| ty.is(aspect)));
-        out.when(Node::Fact(Fact::ListsMethods), ty.is(TypeAspect::Invoked));
+        self.listed_methods(ty, out);
         if program[ty].kind == TypeKind::Interface {
             return;
         }
@@ -144,14 +154,32 @@ impl Rules<'_> {
         }
     }
 
+    /// Code that lists a test class's methods finds its private helpers only if it asks for private members.
+    /// IL has no names for the flags that ask so.
+    fn listed_methods(&self, ty: TypeId, out: &mut Edges) {
+        let lists = Node::Fact(Fact::ListsMethods);
+        if self.widest || !self.inventory.is_test_class(ty) || self.is_compiled(ty) {
+            return out.when(lists, ty.is(TypeAspect::Invoked));
+        }
+        out.when(Node::Fact(Fact::ListsPrivateMethods), ty.is(TypeAspect::Invoked));
+        let start = out.direct.len();
+        self.call_members(ty, |member| !member.is(Flags::PRIVATE), out);
+        out.gate_from(start, lists);
+    }
+
     pub(super) fn invoked(&self, ty: TypeId, out: &mut Edges) {
         out.to(ty.is(TypeAspect::Reflected));
+        self.call_members(ty, |_| true, out);
+    }
+
+    fn call_members(&self, ty: TypeId, is_found: impl Fn(&Symbol) -> bool, out: &mut Edges) {
         self.to_bases(ty, TypeAspect::Invoked, out);
         let binds = self.program.outside_supers(ty).any(|(base, ..)| Role::BindsArguments.fits(base));
         for (id, member) in self
             .program
             .members_of(ty)
             .filter(|(id, member)| !self.inventory.is_test(*id) && member.decl.kind != MemberKind::Constructor)
+            .filter(|(_, member)| is_found(member))
         {
             out.to(id.named());
             if member.is(Flags::PUBLIC) && !member.is(Flags::STATIC) {

@@ -201,6 +201,9 @@ impl Rules<'_> {
         for source in program.sources_in(project) {
             self.code(UseSite::new(source, None), program[source].unit.written_code, None, out);
         }
+        if !program.projects[project].is_csharp() {
+            out.facts(Fact::UsesUnknownCode);
+        }
         // What did not parse may be anything, and so may be called from anywhere.
         if program.sources_in(project).any(|source| program[source].unit.in_doubt && !program[source].ghost) {
             out.to(Node::Project(ProjectAspect::Attributes, project));

@@ -1,6 +1,7 @@
 //! Gathers what ownership needs to give each changed path its outcome.
 
 pub mod listing;
+pub mod namesakes;
 pub mod records;
 mod revisions;
 

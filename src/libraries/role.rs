@@ -58,6 +58,10 @@ pub enum Role {
     TestsText,
     /// A name by which code makes or uses a path. Whole names.
     HandlesPaths,
+    /// Gives the path of a dependency that lies beside an assembly. Whole names.
+    ResolvesDependency,
+    /// Loads the assembly at the path that is its first argument.
+    LoadsFromPath,
     /// Lists what a folder holds.
     ListsFolder,
     /// Deletes a folder. Whole names.

@@ -12,11 +12,14 @@ use super::{
     central_edit::PackageEdit,
     kinds,
     ledger::{Claim, Entry, Reading},
-    properties,
+    packed, properties,
 };
 use crate::{
     formats::inputs::InputReason as Reason,
-    model::project::{Project, ProjectId},
+    model::{
+        RepoPath,
+        project::{Project, ProjectId},
+    },
     sys::{Element, Result, decode_text},
 };
 
@@ -87,7 +90,7 @@ impl MildEdits<'_> {
                 && !serves_content(project)
                 && !self.files.spell(id, "@(Content")?
                 && !self.files.spell(id, "%(Content.")?
-                && (project.compiles(path) || !self.files.run_programs(id, "")?);
+                && (project.compiles(path) || !self.may_read_unused(id, path)?);
             if is_only_packed {
                 packers.insert(id);
             }
@@ -96,6 +99,11 @@ impl MildEdits<'_> {
             claim.reason = Reason::BuildOnly;
         }
         Ok(())
+    }
+
+    /// Whether a program or a package's target may read a file that no step of the SDK does.
+    fn may_read_unused(&self, id: ProjectId, path: &RepoPath) -> Result<bool> {
+        Ok(self.files.run_programs(id, "")? || packed::may_take(self.request.graph, id, path).is_some())
     }
 
     /// What the difference changes for the project. `None` if that may be code.
@@ -128,7 +136,10 @@ impl MildEdits<'_> {
             return Ok(Some(Reason::BuildOnly));
         }
         // A generator can read the assembly's name and attributes, and write them into code.
-        let is_mild = changed.iter().all(|name| is_known(name)) && !self.analyzers.may_generate_for(id)?;
+        let mut packages = self.request.graph[id].packages.iter();
+        let is_stamped = packages.any(|package| properties::may_write_attributes_as_code(&package.id));
+        let is_mild =
+            changed.iter().all(|name| is_known(name)) && !is_stamped && !self.analyzers.may_generate_for(id)?;
         Ok(is_mild.then_some(Reason::AssemblyInformation))
     }
 }

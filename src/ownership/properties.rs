@@ -141,6 +141,14 @@ pub fn is_analyzer_package(id: &str) -> bool {
     holds(ANALYZER_PACKAGES, id)
 }
 
+/// Whether the id sounds like that of a package which compiles a project's version or description into its code.
+pub fn may_write_attributes_as_code(package: &str) -> bool {
+    let id = package.to_ascii_lowercase();
+    ["sourcegen", ".generators", "assemblyinfo", "assemblymetadata", "buildinfo", "thisassembly", "stamp"]
+        .iter()
+        .any(|word| id.contains(word))
+}
+
 /// The key is in lower case.
 pub fn is_style_key(key: &str) -> bool {
     STYLE_KEYS.iter().any(|start| key.starts_with(start))

@@ -26,5 +26,14 @@ pub fn change(graph: &ProjectGraph, found: &ProjectImpact) -> Change {
         reached: false,
     };
     let nodes = READERS.nodes().collect();
-    Change { project: found.project, nodes, symbol, widening: None, is_api: true, is_documentation: false }
+    Change {
+        project: found.project,
+        nodes,
+        symbol,
+        widening: None,
+        is_api: true,
+        is_documentation: false,
+        indirect: None,
+        conditions: Vec::new(),
+    }
 }

@@ -3,13 +3,18 @@
 use super::tree::Node;
 use crate::libraries::Role;
 
-/// The names, as they are invoked in this body, that read a variable only to test it, or list a folder that the body
-/// also deletes. A test deletes only folders of its own making.
+/// The names, as they are invoked in this body, that read a variable only to test it, load a dependency that was just
+/// resolved, or list a folder that the body also deletes. A test deletes only folders of its own making.
 pub fn harmless_calls(body: Node<'_>) -> Vec<Node<'_>> {
     let text = body.text();
     let mut harmless = Vec::new();
     if Role::ReadsVariable.names().iter().any(|name| text.contains(name)) {
         harmless.extend(tested_variables(body));
+    }
+    if Role::ResolvesDependency.names().iter().any(|name| text.contains(name)) {
+        let resolved: Vec<Node> = calls(body, Role::ResolvesDependency).filter_map(|call| holder(body, call)).collect();
+        let is_resolved = |path: Node| resolved.iter().any(|local| local.text() == path.text());
+        harmless.extend(calls(body, Role::LoadsFromPath).filter(|call| first_argument(*call).is_some_and(is_resolved)));
     }
     if Role::DeletesFolder.names().iter().any(|name| text.contains(name)) {
         let deleted: Vec<&str> = calls(body, Role::DeletesFolder).filter_map(folder_of).collect();
@@ -32,23 +37,24 @@ fn folder_of(call: Node<'_>) -> Option<&str> {
     (folder.kind() == "identifier").then(|| folder.text())
 }
 
+/// The name of the local that the call initializes.
+fn holder<'a>(body: Node<'a>, call: Node<'a>) -> Option<Node<'a>> {
+    body.descendants().find(|it| it.kind() == "variable_declarator" && it.initializer() == Some(call))?.field("name")
+}
+
 fn first_argument(call: Node<'_>) -> Option<Node<'_>> {
     call.field("arguments")?.first()?.last()
 }
 
 /// The reads of an environment variable whose value is tested, at once or through a local, and goes nowhere else.
-fn tested_variables(body: Node<'_>) -> Vec<Node<'_>> {
+fn tested_variables<'a>(body: Node<'a>) -> Vec<Node<'a>> {
     let tested: Vec<Node> = body.descendants().flat_map(tested_by).flatten().collect();
     let is_only_tested = |local: Node| {
         let mut uses = body.descendants().filter(|it| it.kind() == "identifier" && it.text() == local.text());
         uses.all(|found| found == local || tested.contains(&found))
     };
-    let is_held_for_tests = |call: Node| {
-        let mut holders =
-            body.descendants().filter(|it| it.kind() == "variable_declarator" && it.initializer() == Some(call));
-        holders.next().and_then(|holder| holder.field("name")).is_some_and(is_only_tested)
-    };
-    calls(body, Role::ReadsVariable).filter(|call| tested.contains(call) || is_held_for_tests(*call)).collect()
+    let is_switch = |call: &Node<'a>| tested.contains(call) || holder(body, *call).is_some_and(is_only_tested);
+    calls(body, Role::ReadsVariable).filter(is_switch).collect()
 }
 
 /// The values that the expression turns into a truth value, a number or an enum.

@@ -3,7 +3,7 @@
 use crate::{
     graph::Fact,
     libraries::{
-        Form, Reference,
+        Form, Reference, Role,
         table::{Library, members, types},
     },
 };
@@ -21,6 +21,9 @@ pub const LIBRARY: Library = Library::of(&[
     members(&["LoadFromAssemblyPath"]).when(may_leave_output).cause(LOAD),
     members(&["LoadFrom", "LoadFile", "UnsafeLoadFrom"]).on(&["Assembly"]).cause(LOAD_FROM_OUTPUT),
     members(&["LoadFromAssemblyPath"]).cause(LOAD_FROM_OUTPUT),
+    members(&["LoadFromAssemblyPath"]).are(Role::LoadsFromPath),
+    members(&["ResolveAssemblyToPath"]).are(Role::ResolvesDependency),
+    members(&["ResolveAssemblyToPath"]).cause(LOAD_FROM_OUTPUT),
     members(&["ExecuteAssembly"]).cause(LOAD),
     members(&["EntryPoint"]).cause(&[Fact::Hosts, Fact::RunsAnyCommand]),
     members(&["GetCommandLineArgs"]).cause(&[Fact::RunsAnyCommand]),

@@ -94,6 +94,7 @@ pub const LIBRARY: Library = Library::of(&[
     members(&["Load", "GetName"]).on(&["Assembly"]).cause(&[Fact::ReadsAssembly]),
     // The full name of a generic type holds the versions of its arguments' assemblies.
     members(&["FullName", "GetAssemblyName", "Module", "LoadFromAssemblyName"]).cause(&[Fact::NamesAssembly]),
+    members(&["ProductVersion", "ProductName", "CompanyName", "FileVersion"]).cause(&[Fact::NamesAssembly]),
     types(&["AssemblyName", "AssemblyLoadContext", "DependencyContext"]).cause(&[Fact::NamesAssembly]),
     types(&["BinaryFormatter", "NetDataContractSerializer"]).cause(&[Fact::NamesAssembly]),
     texts(&["*Version=*", "*.deps.json", "*.dll", "*--version*"]).cause(&[Fact::NamesAssembly]),

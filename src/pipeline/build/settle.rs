@@ -45,8 +45,12 @@ impl Job<'_> {
             let prepare =
                 |(inputs, ledger): (&Inputs, &Ledger)| ledger.prepare(inputs, self.must_clean(&inputs.project.path));
             let mut recompile: Vec<_> = before.par_iter().zip(&ledgers).flat_map_iter(prepare).collect();
-            recompile
-                .extend(self.asked_to_clean.iter().filter(|project| self.must_clean(project)).map(Recompile::clean));
+            // Without a cache nothing is known of an isolated assembly, not even of one that the last step built.
+            if round == 1 && self.builder.isolated_outputs.is_some() && !self.context.cache.is_on() {
+                recompile.retain(|needed| !self.cleaned.contains(&needed.project));
+            }
+            let asked = self.asked_to_clean.iter().filter(|project| self.must_clean(project));
+            recompile.extend(asked.map(Recompile::clean));
             let mut build = self.builder.build(self.roots, &recompile, folder)?;
 
             let after = self.read_inputs();

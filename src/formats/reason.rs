@@ -23,7 +23,7 @@ codes! {
         ReachedByReflection = "ChangedSymbolReachedByReflection",
         DataRead = "ChangedFileReadByTest",
         DocumentationRead = "ChangedDocumentationReadByTest",
-        SharedState = "ChangedStaticStateReadByTest",
+        SharedState = "ChangedSharedStateReadByTest",
         LineRead = "ChangedLineNumberReadByTest",
         CliContract = "ChangedCliCommandContractUsedByTest",
         HttpContract = "ChangedHttpRouteRequestedByTest",

@@ -44,6 +44,11 @@ pub fn changes_receiver(method: &str) -> bool {
     CHANGING_VERBS.iter().any(starts)
 }
 
+/// Whether a test class with this base gets an instance of its type argument that other tests get too.
+pub fn shares_type_argument(base: &str) -> bool {
+    matches!(base, "IClassFixture" | "ICollectionFixture" | "IAssemblyFixture")
+}
+
 /// Who can tell that a setting of the process has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Observers {
@@ -121,6 +126,7 @@ pub fn may_take_files(package: &str) -> bool {
         "minver",
         "mstest",
         "nerdbank.",
+        "netstandard.",
         "nunit",
         "polysharp",
         "system.",

@@ -168,13 +168,15 @@ impl<'a> Analysis<'a> {
             && self.program.sources_in(project).all(|id| !self.program[id].unit.compiled)
     }
 
-    /// A project whose assembly is rewritten after compiling, and is known here only by its source.
-    fn is_woven(&self, project: ProjectId) -> bool {
+    /// The projects that this one sees whose assemblies are rewritten after compiling, and are known only by their source.
+    fn woven_projects(&self, project: ProjectId) -> Vec<ProjectId> {
         let program = &self.program;
         let packages = |id: ProjectId| program.projects[id].packages.iter().map(|package| package.id.as_str());
-        let has_weaver = packages(project).any(runtime::weaves)
-            || program.closure(project).iter().any(|&id| packages(id).any(runtime::weaves_dependants));
-        has_weaver && program.sources_in(project).all(|id| !program[id].unit.compiled)
+        let seen = || program.closure(project).iter().copied();
+        let spreading: Vec<ProjectId> = seen().filter(|&id| packages(id).any(runtime::weaves_dependants)).collect();
+        let has_weaver =
+            |id| packages(id).any(runtime::weaves) || spreading.iter().any(|&holder| program.sees(id, holder));
+        seen().filter(|&id| has_weaver(id) && program.sources_in(id).all(|it| !program[it].unit.compiled)).collect()
     }
 
     /// The changes that the project's tests can reach by ways that the graph does not hold.
@@ -188,7 +190,7 @@ impl<'a> Analysis<'a> {
         let program = &self.program;
         let opaque: Vec<ProjectId> =
             program.closure(project).iter().copied().filter(|&id| self.is_opaque(id)).collect();
-        let woven: Vec<ProjectId> = program.closure(project).iter().copied().filter(|&id| self.is_woven(id)).collect();
+        let woven = self.woven_projects(project);
         let hides_tests = self.hides_tests(project) || rules.generates_tests(project);
         let reason = |change: &Change| match change.widening {
             _ if !program.sees(project, change.project) => None,

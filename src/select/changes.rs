@@ -107,7 +107,7 @@ pub fn find(analysis: &Analysis, impact: &Impact) -> Vec<Change> {
         comparison.compare_types(&sources);
     }
     let edits = edits::of(program, impact);
-    changes.extend(state::changes(program, &edits));
+    changes.extend(state::changes(analysis, &edits));
     changes.extend(lines::changes(program, &edits));
     changes
 }

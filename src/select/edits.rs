@@ -61,7 +61,7 @@ impl Edit<'_> {
         let member = format!("{}.{}", program.clr_name(self.owner), program[source].unit.text(decl.text));
         let label = match reason {
             CodeReason::LineRead => format!("the line numbers of {member}"),
-            _ => format!("static state that {member} writes"),
+            _ => format!("shared state that {member} writes"),
         };
         let change = Change::new(program, source, label, (decl.line, decl.end_line), SymbolChange::Body, nodes);
         Change { indirect: Some(reason), ..change }

@@ -203,7 +203,7 @@ pub fn select(input: &SelectionInput, manifest: &mut SelectionManifest) {
     for whole in &impact.projects {
         outcome.widen_dependants(whole.project, &whole.file, whole.reason.into(), &whole.detail);
     }
-    let mut changes = Vec::new();
+    let mut changes = analysis.changes(impact);
     if depth == AnalysisDepth::FastProject {
         for source in &impact.sources {
             outcome.widen_dependants(source.project, &source.file, CodeReason::ProjectDepth.into(), AT_PROJECTS);
@@ -211,8 +211,9 @@ pub fn select(input: &SelectionInput, manifest: &mut SelectionManifest) {
         for found in described(impact) {
             outcome.widen_dependants(found.project, &found.file, CodeReason::ProjectDepth.into(), AT_PROJECTS);
         }
+        // Narrowing must learn of the effects that no assembly shows, or it would drop the tests that they reach.
+        changes.retain(|change| change.indirect.is_some());
     } else {
-        changes = analysis.changes(impact);
         changes.extend(described(impact).map(|found| identity::change(graph, found)));
     }
     let rebuilt = || impact.rebuilt.iter().map(|found| found.project);

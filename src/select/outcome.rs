@@ -146,7 +146,7 @@ fn detail(reason: CodeReason) -> &'static str {
         CodeReason::AssemblyAttribute => "an assembly attribute changed, which can steer the compiler or the runtime",
         CodeReason::DocumentationRead => "tests that cannot be listed may read its documentation comments",
         CodeReason::Woven => "a weaver rewrites a project that can call it",
-        CodeReason::SharedState => "tests that cannot be listed may read static state that it writes",
+        CodeReason::SharedState => "tests that cannot be listed may read shared state that it writes",
         CodeReason::LineRead => "tests that cannot be listed may read its line numbers",
         CodeReason::OtherLanguage => "a project in another language can call it",
         _ => "the project has tests that cannot be listed from its source",

@@ -1,4 +1,4 @@
-//! What code writes to. `select` finds out which of that is static, and so outlives a test.
+//! What code writes to. `select` finds out which of that outlives a test.
 
 use super::{code::Code, tree::Node};
 use crate::{

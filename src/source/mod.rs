@@ -118,3 +118,16 @@ fn is_framework_symbol(symbol: &str) -> bool {
         .iter()
         .any(|family| symbol.strip_prefix(family).is_some_and(versioned))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_past_the_limit_is_in_doubt_and_may_use_all_that_it_spells() {
+        let text = format!("class A {{ int B() => Prices.Taxed(1); }}{}", " ".repeat(LARGEST_PARSED));
+        let unit = summarize(&"A.cs".into(), text.as_bytes(), &[], None);
+        assert!(unit.in_doubt && unit.types.is_empty());
+        assert!(unit.code(unit.assembly_code).contains(&Use::Wild(Name::of("Taxed"))));
+    }
+}

@@ -9,7 +9,7 @@ use crate::{
     graph::{Name, identifier_runs},
     model::{
         RepoPath,
-        project::{ProjectGraph, ProjectId},
+        project::{Project, ProjectGraph, ProjectId},
     },
     ownership,
     sys::{Result, decode_text},
@@ -28,6 +28,16 @@ pub fn words(diff: &Diff, graph: &ProjectGraph, id: ProjectId) -> Result<BTreeSe
     let mut by_name: FxHashMap<&str, Vec<&RepoPath>> = FxHashMap::default();
     for &file in &inputs {
         by_name.entry(file.file_name()).or_default().push(file);
+    }
+    // A script starts a program by its project file or its folder.
+    let is_program = |other: &&Project| {
+        let is_exe = other.properties.get("OutputType").is_some_and(|kind| kind.eq_ignore_ascii_case("exe"));
+        is_exe && !other.is_test() && other.path != project.path
+    };
+    for program in graph.projects.iter().filter(is_program) {
+        for name in program.path.rsplit('/').take(2) {
+            by_name.entry(name).or_default().extend(&program.sources);
+        }
     }
     let mut pending: Vec<&RepoPath> =
         inputs.into_iter().filter(|file| ownership::target_reads(project, file)).collect();

@@ -1,7 +1,7 @@
 //! The flags by which a plan is given the green build to start from.
 
 use camino::Utf8PathBuf;
-use clap::{Args, ValueEnum, value_parser};
+use clap::{ArgGroup, Args, ValueEnum, value_parser};
 
 use crate::{
     commands::workflow::baseline::{Lookup, Options},
@@ -26,7 +26,14 @@ pub struct OverlayArgs {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("any_store").args(["store", "store_root"]))]
 pub struct BaselineArgs {
+    /// A folder that all jobs share. Start from the runs in it that were green, and add this one if it is
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = [
+        "base_ref", "local", "build_impact_root", "build_impact_restore_receipt", "build_impact_overlay",
+        "build_impact_parent_checkpoint",
+    ])]
+    pub store: Option<Utf8PathBuf>,
     /// Start from the best that this store has: the pull request's last green push, else a snapshot of the base
     #[arg(long, value_name = "FOLDER", requires = "repository", help_heading = HEADING, conflicts_with_all = [
         "build_impact_root", "build_impact_restore_receipt", "build_impact_overlay", "build_impact_parent_checkpoint",
@@ -38,9 +45,9 @@ pub struct BaselineArgs {
     /// The pull request whose checkpoint counts
     #[arg(long, value_name = "N", requires = "store_root", help_heading = HEADING)]
     pull_request_number: Option<u64>,
-    /// The scope of the store's snapshots [default: repository]
-    #[arg(long, value_name = "NAME", requires = "store_root", help_heading = HEADING)]
-    scope: Option<String>,
+    /// A name for this kind of job. Jobs with different names spare none of one another's tests [default: repository]
+    #[arg(long, value_name = "NAME", requires = "any_store", help_heading = HEADING)]
+    pub scope: Option<String>,
     /// How many first parents of the base to look at for a snapshot [default: 0, or 256 if the base is the head]
     #[arg(long, value_name = "N", requires = "store_root", help_heading = HEADING,
         value_parser = value_parser!(u32).range(..=i64::from(MAX_DISTANCE)))]

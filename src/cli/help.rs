@@ -11,7 +11,7 @@ pub const GROUPS: &[(&str, &[&str])] = &[
     ("See what etp saves and misses", &["evaluate", "audit", "report", "benchmark"]),
     (
         "Continuous integration",
-        &["workflow", "ci", "partition", "execute-test-partitions", "durations", "inspect-replay"],
+        &["workflow", "store", "ci", "partition", "execute-test-partitions", "durations", "inspect-replay"],
     ),
     ("Caches", &["index", "prepare", "local", "server"]),
     (

@@ -21,6 +21,7 @@ mod run;
 mod server;
 mod setup;
 mod snapshots;
+mod store;
 mod trust;
 mod values;
 mod workflow;
@@ -64,6 +65,9 @@ enum Command {
     /// Single steps for a CI system that does its own sequencing
     #[command(subcommand)]
     Ci(ci::Command),
+    /// Look after the store of `workflow affected-tests run --store`
+    #[command(subcommand)]
+    Store(store::Command),
     /// Look after the files of local runs
     #[command(subcommand)]
     Local(local::Command),
@@ -147,6 +151,7 @@ impl Command {
             Self::Audit(command) => command.run(),
             Self::Workflow(command) => command.run(),
             Self::Ci(command) => command.run(),
+            Self::Store(command) => command.run(),
             Self::Local(command) => command.run(),
             Self::Server(command) => command.run(),
             Self::Carriers(command) => command.run(),

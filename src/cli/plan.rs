@@ -179,7 +179,12 @@ impl WorkspaceArgs {
 
 impl RangeArgs {
     pub fn range(&self) -> Range {
-        Range { base_ref: self.base_ref.clone(), head_ref: self.head_ref.clone(), changes: self.changes }
+        Range {
+            base_ref: self.base_ref.clone(),
+            head_ref: self.head_ref.clone(),
+            changes: self.changes,
+            ..Range::default()
+        }
     }
 }
 

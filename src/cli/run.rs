@@ -183,18 +183,22 @@ impl SettingsArgs {
     }
 }
 
+/// clap would repeat a value that it refused, and this one may be a secret.
+pub fn test_environment(words: &[String]) -> Result<TestEnvironment> {
+    let pair = |text: &String| text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
+    let pairs = words.iter().map(pair).collect::<Option<Vec<_>>>();
+    let variables = pairs.ok_or("expected NAME=VALUE".to_owned()).and_then(TestEnvironment::new);
+    variables.map_err(|fault| Error::usage(format!("--test-environment: {fault}")))
+}
+
 impl ExecutionArgs {
     pub fn options(&self, settings: Lookup) -> Result<Options> {
-        // clap would repeat a value that it refused, and this one may be a secret.
-        let pair = |text: &String| text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
-        let pairs = self.test_environment.iter().map(pair).collect::<Option<Vec<_>>>();
-        let test_environment = pairs.ok_or("expected NAME=VALUE".to_owned()).and_then(TestEnvironment::new);
         Ok(Options {
             max_parallelism: self.max_parallelism,
             max_failures: self.max_failures.or(NonZero::new(self.fail_fast.into())),
             retry_failed_fragments: self.retry_failed_fragments,
             build_max_node_count: self.build_max_node_count.map(NonZero::get),
-            test_environment: test_environment.map_err(|fault| Error::usage(format!("--test-environment: {fault}")))?,
+            test_environment: test_environment(&self.test_environment)?,
             settings,
             ..Options::default()
         })

@@ -1,6 +1,6 @@
 use std::{num::NonZero, time::Duration};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use clap::{Args, Subcommand};
 
 use super::{
@@ -8,7 +8,8 @@ use super::{
     baseline::BaselineArgs,
     ci::{PartitioningArgs, SelectArgs, build_exit},
     partition::share,
-    run::{CoverageArgs, ExecutionArgs, SettingsArgs, exit},
+    plan::{properties, property},
+    run::{CoverageArgs, ExecutionArgs, SettingsArgs, exit, test_environment},
     trust::{outputs::ReuseArgs, publish::PublishCommand},
 };
 use crate::{
@@ -23,7 +24,7 @@ use crate::{
             finalize::{self, Delivery},
             local::Lease,
             plan::{self, PlanStageOptions},
-            test,
+            store, test,
         },
     },
     formats::{
@@ -77,6 +78,9 @@ pub enum Stage {
 
 #[derive(Args)]
 pub struct PlanCommand {
+    /// A variable that the test stage will be given, so that no run with other variables spares its tests
+    #[arg(long, value_name = "NAME=VALUE")]
+    test_environment: Vec<String>,
     #[command(flatten)]
     outputs: OutputArgs,
     #[command(flatten)]
@@ -87,6 +91,8 @@ pub struct PlanCommand {
 
 #[derive(Args)]
 pub struct BuildCommand {
+    #[command(flatten)]
+    properties: WithheldArgs,
     #[command(flatten)]
     location: RunLocationArgs,
     #[command(flatten)]
@@ -104,6 +110,8 @@ pub struct BuildCommand {
 
 #[derive(Args)]
 pub struct TestCommand {
+    #[command(flatten)]
+    properties: WithheldArgs,
     #[command(flatten)]
     location: RunLocationArgs,
     /// Run only this partition, counting from 1, one process at a time
@@ -124,6 +132,9 @@ pub struct TestCommand {
 
 #[derive(Args)]
 pub struct FinalizeCommand {
+    /// Add a certified run to this store, which its plan was given too
+    #[arg(long, value_name = "FOLDER")]
+    store: Option<Utf8PathBuf>,
     #[command(flatten)]
     location: RunLocationArgs,
     #[command(flatten)]
@@ -174,6 +185,13 @@ pub struct RunLocationArgs {
     /// The folder that was planned, in this checkout [default: the whole repository]
     #[arg(long, value_name = "FOLDER")]
     workspace: Option<Utf8PathBuf>,
+}
+
+#[derive(Args)]
+struct WithheldArgs {
+    /// A property of the plan whose value the run root does not keep, on another machine than the plan's
+    #[arg(long = "msbuild-property", short = 'p', value_name = "NAME=VALUE", value_parser = property)]
+    pairs: Vec<(String, String)>,
 }
 
 #[derive(Args)]
@@ -241,6 +259,9 @@ struct PlanStage {
 /// The flags that `build` and `run` share.
 #[derive(Args)]
 struct BuildStage {
+    /// Keep a binlog of each build in the run root. It holds the properties, and the variables that the build read
+    #[arg(long)]
+    binlog: bool,
     /// Where the build goes [default: isolated, unless the tests may depend on the repository's own layout]
     #[arg(long, value_enum, value_name = "MODE")]
     build_mode: Option<BuildMode>,
@@ -310,7 +331,7 @@ impl Stage {
 
 impl PlanCommand {
     fn run(self) -> Result<Exit> {
-        let location = plan::plan(&self.stage.options(&self.local, &self.outputs)?)?;
+        let location = plan::plan(&self.stage.options(&self.local, &self.test_environment, &self.outputs)?)?;
         report::print(format!("{}\n", location.run_root))?;
         Ok(Exit::Done)
     }
@@ -318,7 +339,8 @@ impl PlanCommand {
 
 impl BuildCommand {
     fn run(self) -> Result<Exit> {
-        let options = self.stage.options(&self.local, self.build_max_node_count, &self.outputs)?;
+        let mut options = self.stage.options(&self.local, self.build_max_node_count, &self.outputs)?;
+        options.properties = properties(&self.properties.pairs);
         Ok(build_exit(build::build(&self.location.location(), &options, &self.lease.lease())?))
     }
 }
@@ -330,13 +352,14 @@ impl TestCommand {
             coverage: self.coverage.coverage,
             ..self.execution.options(self.settings.lookup())?
         };
-        exit(test::test(&self.location.location(), &options, self.junit.as_deref(), &self.lease.lease())?)
+        let properties = properties(&self.properties.pairs);
+        exit(test::test(&self.location.location(), &options, &properties, self.junit.as_deref(), &self.lease.lease())?)
     }
 }
 
 impl FinalizeCommand {
     fn run(self) -> Result<Exit> {
-        let delivery = self.stage.delivery(&self.durations, &self.outputs)?;
+        let delivery = self.stage.delivery(self.store.as_deref(), &self.durations, &self.outputs)?;
         let upstream = self.upstream_failure.as_deref();
         let preparation = self.reuse_preparation.as_deref();
         let finalized = finalize::finalize(&self.location.location(), upstream, preparation, &self.lease.lease())?;
@@ -348,11 +371,15 @@ impl FinalizeCommand {
 impl RunCommand {
     fn run(self) -> Result<Exit> {
         let options = RunOptions {
-            plan: self.plan.options(&self.local, &self.outputs)?,
+            plan: self.plan.options(&self.local, &self.execution.test_environment, &self.outputs)?,
             build: self.build.options(&self.local, self.execution.build_max_node_count, &self.outputs)?,
             // The partitions hold what the settings say.
             running: run::Options { coverage: self.coverage.coverage, ..self.execution.options(Lookup::default())? },
-            delivery: self.finalize.delivery(&self.plan.durations, &self.outputs)?,
+            delivery: self.finalize.delivery(
+                self.plan.baseline.store.as_deref(),
+                &self.plan.durations,
+                &self.outputs,
+            )?,
             keep_runs: self.keep_runs,
         };
         let (built, receipt) = all_stages::run(&options, &self.lease.lease())?;
@@ -369,13 +396,16 @@ fn run_exit(receipt: &WorkflowReceipt) -> Exit {
 }
 
 impl PlanStage {
-    fn options(&self, local: &LocalArgs, outputs: &OutputArgs) -> Result<PlanStageOptions> {
+    fn options(&self, local: &LocalArgs, variables: &[String], outputs: &OutputArgs) -> Result<PlanStageOptions> {
         Ok(PlanStageOptions {
             select: self.select.options(Some(&self.partitioning)),
             run_root: self.run_root.clone(),
             work_root: local.work_root.clone(),
             local: local.local,
             baseline: self.baseline.options(),
+            store: self.baseline.store.as_deref().map(store::open).transpose()?,
+            scope: self.baseline.scope.clone(),
+            test_environment: test_environment(variables)?,
             duration_store: self.durations.store()?,
             duration_max_age_days: self.duration_baseline_max_age_days,
             filter: self.filter.clone(),
@@ -400,6 +430,8 @@ impl BuildStage {
         Ok(BuildStageOptions {
             mode,
             stays: false,
+            properties: Default::default(),
+            binlog: self.binlog,
             output_root: self.build_output_root.clone(),
             work_root: local.work_root.clone(),
             max_node_count: nodes.map(NonZero::get),
@@ -414,9 +446,15 @@ impl BuildStage {
 }
 
 impl FinalizeStage {
-    fn delivery(&self, durations: &DurationStoreArgs, outputs: &OutputArgs) -> Result<Delivery> {
+    fn delivery(
+        &self,
+        store: Option<&Utf8Path>,
+        durations: &DurationStoreArgs,
+        outputs: &OutputArgs,
+    ) -> Result<Delivery> {
         Ok(Delivery {
             summary: self.summary,
+            store: store.map(store::open).transpose()?,
             defer_publication: self.defer_publication,
             duration_store: durations.store()?.filter(|_| self.publish_durations),
             junit: self.junit.clone(),

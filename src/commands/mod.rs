@@ -13,5 +13,6 @@ pub mod plan;
 pub mod protocols;
 pub mod reach;
 pub mod schema;
+pub mod store;
 pub mod test;
 pub mod workflow;

@@ -128,6 +128,7 @@ codes! {
 
         RunInvalid = "affected-tests-run-invalid",
         RunNotGreen = "affected-tests-run-not-green",
+        BaseUnproven = "snapshot-base-unproven",
         RunUntested = "affected-tests-run-tested-nothing",
         RunDirty = "affected-tests-workspace-dirty",
         RunLocal = "local-incremental-not-certifiable",

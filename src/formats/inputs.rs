@@ -217,6 +217,8 @@ codes! {
         ForcedFull = "forced-full",
         /// Selecting saves less than the user asked for.
         EconomicFallback = "economic-full-suite",
+        /// The store knows no green commit of the default branch to start from.
+        NoGreenState = "no-green-state",
         SelectionBudget = "semantic-fallback-candidate-scope",
         ProjectBudget = "project-impact-budget-fallback-candidate-scope",
     }

@@ -18,6 +18,7 @@ pub mod evaluation;
 pub mod exceptions;
 pub mod execution;
 mod glob;
+pub mod green_states;
 pub mod green_tree;
 pub mod hotspots;
 pub mod index;

@@ -71,6 +71,8 @@ codes! {
         ComparedWithBase = "build-impact-index-base-compared",
         PredecessorComposed = "build-impact-index-predecessor-composed",
         EvidenceMismatch = "post-build-source-scope-evidence-mismatch",
+        /// No change since another green commit can break the tests that were taken out.
+        KnownGreen = "known-green-state",
         ForcedFullRetained = "post-build-source-scope-forced-full",
         ForcedFullRejected = "post-build-forced-full-not-allowed",
     }

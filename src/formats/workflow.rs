@@ -25,6 +25,8 @@ pub mod layout {
     pub const INPUTS: &str = "inputs";
     pub const SETTINGS: &str = "inputs/partition-settings.json";
     pub const HISTORY: &str = "inputs/test-durations.mpack";
+    /// Only in a run that was planned with `--store`.
+    pub const STORE_START: &str = "inputs/store-start.json";
     /// A carrier root.
     pub const BASE_CARRIERS: &str = "inputs/build-impact-base";
 
@@ -87,7 +89,11 @@ pub struct WorkflowState {
     pub schema_version: StateSchema,
     #[serde(flatten)]
     pub run: RunIdentity,
+    /// Those whose values cannot be secret.
     pub build_properties: BTreeMap<String, String>,
+    /// The names of the others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld_properties: Vec<String>,
     #[serde(default, skip_serializing_if = "AnalysisCache::is_usual")]
     pub analysis_cache: AnalysisCache,
     /// How the work tree differed from the head commit. A deleted file has no hash.

@@ -18,6 +18,8 @@ pub struct Range {
     /// The checked-out commit, if none.
     pub head_ref: Option<String>,
     pub changes: ChangeScope,
+    /// Whether to compare with `base_ref` itself, and not with the merge base.
+    pub is_exact: bool,
 }
 
 codes! {
@@ -57,7 +59,10 @@ impl Repository {
         let head_commit = self.commit(&head_ref)?;
         let checked_out = range.head_ref.is_none() || self.resolve("HEAD")?.as_ref() == Some(&head_commit);
         let base = || -> Result<_> {
-            let (name, commit) = self.base(range.base_ref.as_deref(), &head_commit)?;
+            let (name, commit) = match &range.base_ref {
+                Some(name) if range.is_exact => (name.clone(), self.commit(name)?),
+                name => self.base(name.as_deref(), &head_commit)?,
+            };
             Ok((name, self.tree(&commit)?, commit))
         };
         let (work_tree, base) = program::together(|| checked_out.then(|| self.work_tree()), base);

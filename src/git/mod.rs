@@ -5,6 +5,7 @@
 
 mod diff;
 mod export;
+mod pack;
 mod program;
 mod push;
 mod refs;

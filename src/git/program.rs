@@ -40,10 +40,10 @@ pub fn run(command: &mut Command) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
-pub fn run_with_input(command: &mut Command, input: &str) -> Result<Vec<u8>> {
+pub fn run_with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Result<Vec<u8>> {
     // A file, unlike a pipe, cannot fill up while git waits for its output to be read.
     let staged = tempfile::tempfile().and_then(|mut file| {
-        file.write_all(input.as_bytes())?;
+        file.write_all(input.as_ref())?;
         file.rewind()?;
         Ok(file)
     });

@@ -49,6 +49,10 @@ impl Entry {
 }
 
 impl Entries {
+    pub fn variables(&self) -> &BTreeSet<String> {
+        &self.variables
+    }
+
     pub fn projects(&self) -> Vec<RepoPath> {
         self.by_project.keys().cloned().collect()
     }

@@ -1,6 +1,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     iter,
+    sync::Mutex,
     time::SystemTime,
 };
 
@@ -50,6 +51,7 @@ pub struct Evaluator {
     requested: Properties,
     cache: Cache,
     unscoped_cache: Cache,
+    variables: Mutex<BTreeSet<String>>,
 }
 
 /// Projects by path.
@@ -70,7 +72,24 @@ struct Batch {
 impl Evaluator {
     pub fn new(dotnet: Dotnet, properties: Properties, cache: &Cache) -> Self {
         let scoped = cache.scoped(&("graph", host::SOURCES, FORMAT, dotnet.real_path(), &properties));
-        Self { dotnet, requested: properties.clone(), properties, cache: scoped, unscoped_cache: cache.clone() }
+        Self {
+            dotnet,
+            requested: properties.clone(),
+            properties,
+            cache: scoped,
+            unscoped_cache: cache.clone(),
+            variables: Mutex::default(),
+        }
+    }
+
+    /// In upper case, every environment variable that the evaluations so far could have read.
+    pub fn variables(&self) -> BTreeSet<String> {
+        self.variables.lock().expect("noting a name does not panic").clone()
+    }
+
+    fn note_variables(&self, names: &BTreeSet<String>) {
+        let mut variables = self.variables.lock().expect("noting a name does not panic");
+        variables.extend(names.iter().map(|name| name.to_ascii_uppercase()));
     }
 
     pub(super) fn with_properties(&self, properties: Properties) -> Self {
@@ -104,6 +123,7 @@ impl Evaluator {
         let _span = tracing::debug_span!("cached_projects").entered();
         let location = self.location(repository.workspace(), repository.root());
         let entries: Entries = self.cache.get(&cache_key(&location)).unwrap_or_default();
+        self.note_variables(entries.variables());
         let cached = entries.look_up(&location, &entries.projects(), |path| self.given_hash(&location, path));
         let cached = cached.into_iter().flatten().collect();
         Recalled(
@@ -236,6 +256,7 @@ impl Evaluator {
         };
         let start = SystemTime::now();
         let answer = host::evaluate(&self.dotnet, sdk, &request, progress)?;
+        self.note_variables(&answer.variables);
         let finish = |mut report: Report| {
             report.failure = batch.failures.get(&report.path).cloned().or(report.failure);
             report.probes.extend(searches_above(&report.path, "global.json", location));

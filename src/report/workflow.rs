@@ -65,7 +65,7 @@ pub fn conclusion(receipt: &WorkflowReceipt) -> String {
 pub fn build_failure(step: &BuildStep, logs: &str) -> String {
     let Some(first) = step.errors.first() else { return String::new() };
     let more = if step.errors.len() > 1 { format!(", and {} more", step.errors.len() - 1) } else { String::new() };
-    format!("The build failed in {}{more}:\n  {first}\nThe log and the binlog are in {logs}\n", step.phase)
+    format!("The build failed in {}{more}:\n  {first}\nThe logs are in {logs}\n", step.phase)
 }
 
 /// For standard error.

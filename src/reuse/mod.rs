@@ -9,6 +9,7 @@ pub mod build_outputs;
 pub mod built;
 pub mod certification;
 pub mod checkpoint;
+pub mod green_states;
 pub mod green_tree;
 mod history;
 pub mod intent;

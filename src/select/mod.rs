@@ -82,6 +82,7 @@ mod documentation;
 mod edits;
 pub mod file_names;
 mod identity;
+mod intersect;
 mod inventory;
 mod lines;
 mod order;
@@ -103,6 +104,7 @@ use rustc_hash::FxHashSet;
 pub use analysis::{Analysis, ProjectReach, Reach};
 pub use changes::Change;
 pub use diagnosis::diagnose;
+pub use intersect::intersect;
 pub use query::Target;
 pub use question::{Cause, Hit};
 

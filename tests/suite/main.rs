@@ -24,6 +24,7 @@ mod run;
 mod server;
 mod shipping;
 mod snapshots;
+mod store;
 mod stored;
 mod support;
 mod trust;

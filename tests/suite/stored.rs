@@ -8,6 +8,7 @@ use etp::{
     formats::{carrier_index::EvidenceVersion, green_tree::TrustedRecord, snapshot::GreenPointer},
     reuse::{
         checkpoint::{self, resolve::Object},
+        green_states::{Scope, StateStore},
         green_tree::records,
         snapshot::Snapshot,
         stamp,
@@ -142,6 +143,17 @@ fn every_lone_snapshot_and_checkpoint_still_opens() {
             );
         }
     }
+}
+
+#[test]
+fn green_states_open_with_their_packs() {
+    let store = StateStore::new(Store::at(Utf8Path::new(FIXTURES).join("green-states-v1")), "acme/shop");
+    let main = store.states(&Scope::DefaultBranch).unwrap().remove(0);
+    let proposed = store.states(&Scope::Proposed).unwrap().remove(0);
+    let pack = proposed.pack.unwrap();
+
+    assert_eq!((&pack.base, &proposed.conditions), (&main.commit, &main.conditions));
+    assert!(store.pack(&Scope::Proposed, &pack).unwrap().starts_with(b"PACK"));
 }
 
 #[test]

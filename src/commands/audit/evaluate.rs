@@ -137,7 +137,7 @@ fn attempt(
     // Ctrl-C must wait until the export is deleted.
     let _signals = ProcessScope::new()?;
     let base_ref = Some(base.map_or_else(|| format!("{head}~1"), str::to_owned));
-    let range = Range { base_ref, head_ref: Some(head.to_owned()), changes: ChangeScope::BaseHead };
+    let range = Range { base_ref, head_ref: Some(head.to_owned()), changes: ChangeScope::BaseHead, ..Range::default() };
     let options = PlanOptions { range, ..options.clone() };
     let planned = pipeline::plan(context, &options).and_then(|plan| {
         let inventory = plan.all_tests()?;

@@ -122,7 +122,7 @@ impl SelectOptions {
                 plan.manifest = suite::whole(&plan.manifest, InputReason::EconomicFallback);
             }
             // Only a project whose classes are known can be split.
-            if (self.planning.force_full || saves_too_little) && settings.expand_project_fragments_to_classes {
+            if suite::is_whole(&plan.manifest) && settings.expand_project_fragments_to_classes {
                 plan.list_all_tests()?;
             }
             let partitions = pipeline::partition(context, &plan.manifest, history, self.partitioning.count)?;

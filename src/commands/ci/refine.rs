@@ -116,11 +116,16 @@ impl RefineOptions {
         let base = roots.iter().rfind(|root| root.index.commit.as_ref() == Some(&selection.base_commit)).cloned();
         roots.extend(newest);
         roots.push(Root::open(&self.carrier_root)?);
+        let mut head = Root::compose(roots);
+        // Narrowing checks only the carriers that it uses, and for a forced selection it uses none.
+        if suite::is_forced_full(selection) {
+            head = head.checked(now.checkout());
+        }
 
         let narrowing = Narrowing {
             checkout: now.checkout(),
             selection,
-            sources: &[&Carriers::Stored { head: &Root::compose(roots), base: base.as_ref() }],
+            sources: &[&Carriers::Stored { head: &head, base: base.as_ref() }],
             allow_gaps: self.allow_retained_forced_full,
         };
         let mut refinement = pipeline::narrow(context, &narrowing)?;

@@ -6,14 +6,16 @@ use super::{
     gc,
     local::Lease,
     plan::{self, PlanStageOptions},
-    test,
+    properties, test,
 };
 use crate::{
     formats::{
         workflow::BuildStatus,
         workflow_receipt::{RunStatus, WorkflowReceipt},
     },
+    msbuild::Properties,
     pipeline::Events,
+    reuse::run_root::RunRoot,
     run,
     sys::{self, Error, Result},
 };
@@ -31,9 +33,14 @@ pub struct RunOptions {
 
 pub fn run(options: &RunOptions, lease: &Lease) -> Result<(BuildStatus, WorkflowReceipt)> {
     let location = plan::plan(&options.plan)?;
-    let built = build::build(&location, &BuildStageOptions { stays: true, ..options.build.clone() }, lease)?;
+    // From here on the properties stay in memory, so that no way of ending leaves their file behind.
+    let state = RunRoot::open_state(&location.run_root)?.state;
+    let properties = properties::restore(&state, &Properties::new())?;
+    properties::forget(&state);
+    let building = BuildStageOptions { stays: true, properties: properties.clone(), ..options.build.clone() };
+    let built = build::build(&location, &building, lease)?;
     if built == BuildStatus::Succeeded {
-        test::test(&location, &options.running, None, lease)?;
+        test::test(&location, &options.running, &properties, None, lease)?;
         if sys::interrupted() {
             return Err(Error::Interrupted);
         }

@@ -8,6 +8,7 @@ use super::{
     modules, placement,
     plan::new_id,
     roots, share,
+    store::conditions,
 };
 use crate::{
     build::{
@@ -45,6 +46,10 @@ pub struct BuildStageOptions {
     /// The stable root of a local build. One in the work root, if none.
     pub output_root: Option<Utf8PathBuf>,
     pub work_root: Option<Utf8PathBuf>,
+    /// Those that the run root does not keep.
+    pub properties: Properties,
+    /// A binlog holds every property, and each variable that the build read.
+    pub binlog: bool,
     pub max_node_count: Option<u32>,
     pub complete_snapshot: bool,
     pub allow_retained_forced_full: bool,
@@ -80,7 +85,8 @@ pub fn build(location: &RunLocation, options: &BuildStageOptions, lease: &Lease)
     let events = Events::to_ci_log("affected-tests-build");
     let _lock = location.lock()?;
     let (mut run, planned) = events.phase(Phase::StateValidation, |_| validate(location))?;
-    let mut context = run.context(&CacheOptions::from_record(&run.root.state.analysis_cache), events)?;
+    let mut context =
+        run.context(&options.properties, &CacheOptions::from_record(&run.root.state.analysis_cache), events)?;
     let record = begin(&context, &mut run, options, &planned, lease)?;
     if let Some(reason) = &record.own_layout {
         context.events.milestone("own-layout", &[("reason", reason)]);
@@ -108,7 +114,7 @@ pub fn build(location: &RunLocation, options: &BuildStageOptions, lease: &Lease)
     let building = BuildOptions {
         isolated_outputs: outputs.clone(),
         max_node_count: options.max_node_count,
-        binlog: true,
+        binlog: options.binlog,
         ..BuildOptions::default()
     };
     let mut attempt = Attempt {
@@ -138,6 +144,7 @@ pub fn build(location: &RunLocation, options: &BuildStageOptions, lease: &Lease)
 
 fn validate(location: &RunLocation) -> Result<(Run, Planned)> {
     let run = Run::resume(location)?;
+    conditions::require_for_build(&run.root)?;
     let graph = run.root.read(layout::GRAPH)?;
     if let Some(file) = run.changed_files(&graph)?.first() {
         return Err(Error::usage(format!("{file} has changed since the plan was made; undo that, or plan again")));
@@ -157,7 +164,7 @@ fn begin(
 ) -> Result<BuildRecord> {
     let state = &run.root.state;
     let asked = options.mode.unwrap_or(if state.run.local { BuildMode::LocalIncremental } else { BuildMode::Isolated });
-    check_flags(options, asked, &state.build_properties)?;
+    check_flags(options, asked, &context.properties)?;
     let insists = options.mode == Some(BuildMode::Isolated) || options.output_root.is_some();
     let own_layout = placement::own_layout(&planned.graph, state.plan.tests_may_leave_output, insists)
         .filter(|_| asked != BuildMode::InPlace);

@@ -9,9 +9,9 @@ use super::{
     Run, RunLocation,
     duration_store::{DurationStore, age_in_days},
     local::Lease,
-    outcomes,
+    outcomes, properties,
     results::Results,
-    savings,
+    savings, store,
 };
 use crate::{
     commands::output,
@@ -32,6 +32,7 @@ use crate::{
     reuse::{
         green_tree::native::{self, Reuse},
         intent,
+        store::Store,
     },
     run::durations::{self, Export},
     sys::{self, ArtifactTable, Digest, Encoding, Error, Result},
@@ -60,6 +61,8 @@ pub struct Delivery {
     pub duration_store: Option<DurationStore>,
     pub junit: Option<Utf8PathBuf>,
     pub shadow_output: Option<Utf8PathBuf>,
+    /// Where to add the green state of a certified run.
+    pub store: Option<Store>,
     pub github_output: Option<Utf8PathBuf>,
 }
 
@@ -90,6 +93,9 @@ impl Delivery {
             && !store.publish(&run.root, receipt)?
         {
             events.note("No durations were published; that takes a certified run with tests.");
+        }
+        if let Some(store) = &self.store {
+            store::publish(store, run, receipt, &events);
         }
         let outputs = [("status", receipt.status.to_string()), ("certified", receipt.certified.to_string())];
         github::append(self.github_output.as_deref(), &outputs)?;
@@ -135,6 +141,7 @@ pub fn finalize(
     run.root.state.receipt_sha256 = Some(Digest::of(&bytes));
     run.save()?;
     sys::write_atomic(&run.path(layout::RECEIPT), &bytes)?;
+    properties::forget(&run.root.state);
     Ok(Finalized { run, receipt, summary, results, audit })
 }
 
@@ -201,7 +208,10 @@ impl<'a> Evidence<'a> {
     fn reasons(&self, coverage: &Coverage, run: &RunIdentity) -> BTreeSet<Uncertified> {
         let is_built = self.run.finished_build().is_some() || self.run.needs_no_build();
         let (has_gaps, never_started) = (!coverage.missing.is_empty(), is_built && !self.results.has_started);
-        let has_no_base = run.base_commit == run.head_commit && !run.dirty && !suite::is_whole(&self.selection);
+        // A plan from a store leaves a test out only for a green state, whatever its base.
+        let is_from_store = self.run.root.artifact(layout::STORE_START).is_some();
+        let has_no_base =
+            run.base_commit == run.head_commit && !run.dirty && !is_from_store && !suite::is_whole(&self.selection);
         let found = [
             (Uncertified::BuildIncomplete, !is_built),
             (Uncertified::TestsNotStarted, has_gaps && never_started),

@@ -10,8 +10,10 @@ use super::{
     baseline::{self, Baseline},
     duration_store::{DurationStore, age_in_days},
     local::refuse_in_ci,
+    properties,
     roots::{self, RootKind},
     run::{self, VERSION},
+    store::{Start, conditions},
     work_tree::{self, Uncommitted},
 };
 use crate::{
@@ -24,7 +26,9 @@ use crate::{
         Reason,
         build_outputs::CANDIDATES,
         durations::Durations,
+        green_states::StoreStart,
         inputs::InputReason,
+        partition_settings::TestEnvironment,
         selection::SelectionManifest,
         workflow::{EffectivePlanInputs, Phase, PlanRecord, RunIdentity, WorkflowState, layout},
     },
@@ -32,10 +36,10 @@ use crate::{
     model::test_filter::TestFilter,
     pipeline::{
         self, Context, Events, Notes, durations,
-        plan::{Plan, suite},
+        plan::{Plan, PlanOptions, suite},
     },
     report::{self, github, summary},
-    reuse::run_root::RunRoot,
+    reuse::{run_root::RunRoot, store::Store},
     sys::{self, ArtifactTable, Digest, Error, Result},
 };
 
@@ -47,6 +51,12 @@ pub struct PlanStageOptions {
     pub work_root: Option<Utf8PathBuf>,
     pub local: bool,
     pub baseline: baseline::Options,
+    /// The store of green states to start from.
+    pub store: Option<Store>,
+    /// The user's own name for this kind of job.
+    pub scope: Option<String>,
+    /// What the test stage will be given. A green run vouches for no other.
+    pub test_environment: TestEnvironment,
     pub duration_store: Option<DurationStore>,
     pub duration_max_age_days: u64,
     pub filter: Option<TestFilter>,
@@ -64,6 +74,7 @@ pub struct Inputs {
     pub base_carriers: Option<Root>,
     /// In a shadow run, the selection that the whole suite stands in for.
     pub shadowed: Option<SelectionManifest>,
+    pub store_start: Option<StoreStart>,
 }
 
 pub fn plan(options: &PlanStageOptions) -> Result<RunLocation> {
@@ -79,7 +90,7 @@ pub fn plan(options: &PlanStageOptions) -> Result<RunLocation> {
     let mut inputs = events.phase(Phase::InputCapture, |notes| options.capture(&mut context, notes))?;
     let mut baseline = Baseline::find(options, &mut context, &mut select.planning, &mut inputs)?;
 
-    let mut plan = pipeline::plan(&context, &select.planning)?;
+    let mut plan = options.select_tests(&context, &select.planning, &mut inputs)?;
     require_unchanged(&plan, &uncommitted)?;
     inputs.base_carriers = baseline.bind(&plan.manifest, &plan.graph, &uncommitted)?;
     let mode = baseline.narrow(&options.baseline, &context, &mut plan)?;
@@ -110,14 +121,14 @@ pub fn plan(options: &PlanStageOptions) -> Result<RunLocation> {
         elapsed_milliseconds: events.milliseconds(),
         artifacts,
     };
-    let state = WorkflowState {
+    let mut state = WorkflowState {
         run: identity,
-        build_properties: context.properties.clone(),
         analysis_cache: select.context.cache.record()?,
         uncommitted,
         plan: record,
         ..WorkflowState::default()
     };
+    properties::record(&context.properties, &mut state)?;
     let run = Run { root: RunRoot { path, state }, repository };
     run.save()?;
 
@@ -174,6 +185,22 @@ impl PlanStageOptions {
         }
         let whole = suite::whole(selection, InputReason::ForcedFull);
         Ok(Some(std::mem::replace(selection, whole)))
+    }
+
+    fn select_tests(&self, context: &Context, planning: &PlanOptions, inputs: &mut Inputs) -> Result<Plan> {
+        let Some(store) = &self.store else { return pipeline::plan(context, planning) };
+        let conditions = conditions::of_run(context, planning, &self.test_environment, self.scope.as_deref())?;
+        let start = Start::new(context, store, conditions)?;
+        if inputs.history.is_none() {
+            inputs.history = start.durations();
+        }
+        let (plan, mut start) = start.plan(planning)?;
+        // A shadow run only judges the plan. It runs every test, and so relies on no state.
+        if self.shadow {
+            start.relied_on.clear();
+        }
+        inputs.store_start = Some(start);
+        Ok(plan)
     }
 
     fn stored_history(&self, notes: &mut Notes) -> Option<(Durations, Timestamp)> {
@@ -275,6 +302,9 @@ fn publish(
     sys::write_document(&root.join(SETTINGS), &context.settings.values)?;
     if let Some(history) = &inputs.history {
         sys::write_document(&root.join(HISTORY), history)?;
+    }
+    if let Some(start) = &inputs.store_start {
+        sys::write_document(&root.join(STORE_START), start)?;
     }
     if let Some(carriers) = &inputs.base_carriers {
         carriers.write_to(&root.join(BASE_CARRIERS))?;

@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{
     modules::Place,
+    properties,
     roots::{self, RootKind},
     work_tree,
 };
@@ -17,6 +18,7 @@ use crate::{
     },
     git::Repository,
     model::{RepoPath, project::ProjectGraph},
+    msbuild::Properties,
     pipeline::{CacheOptions, Context, Events, Settings},
     reuse::run_root::RunRoot,
     sys::{self, Error, Lock, Result},
@@ -66,11 +68,10 @@ impl Run {
         Ok(Self { root, repository })
     }
 
-    /// A context with the properties and the settings of the plan.
-    pub(super) fn context(&self, cache: &CacheOptions, events: Events) -> Result<Context> {
-        let state = &self.root.state;
-        let mut context =
-            Context::in_repository(self.repository.clone(), state.build_properties.clone(), cache, events)?;
+    /// A context with the properties and the settings of the plan. `given` are the properties on the command line.
+    pub(super) fn context(&self, given: &Properties, cache: &CacheOptions, events: Events) -> Result<Context> {
+        let properties = properties::restore(&self.root.state, given)?;
+        let mut context = Context::in_repository(self.repository.clone(), properties, cache, events)?;
         let planned: PartitionManifest = self.root.read(layout::PLANNED_PARTITIONS)?;
         context.settings = Settings {
             values: self.root.read(layout::SETTINGS)?,

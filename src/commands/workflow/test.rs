@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Run, RunLocation, local::Lease, results, roots, share::Share, ties};
+use super::{Run, RunLocation, local::Lease, results, roots, share::Share, store::conditions, ties};
 use crate::{
     build::Build,
     commands::ci,
@@ -12,6 +12,7 @@ use crate::{
         workflow::{BuildRecord, Phase, TestRecord, layout},
     },
     model::{RepoPath, project::ProjectGraph},
+    msbuild::Properties,
     pipeline::{
         self, CacheOptions, Context, Events, Job,
         build::{BuildOptions, Built},
@@ -22,10 +23,17 @@ use crate::{
 };
 
 /// `junit` gets the tests of this job alone.
-pub fn test(location: &RunLocation, options: &Options, junit: Option<&Utf8Path>, lease: &Lease) -> Result<Status> {
+pub fn test(
+    location: &RunLocation,
+    options: &Options,
+    properties: &Properties,
+    junit: Option<&Utf8Path>,
+    lease: &Lease,
+) -> Result<Status> {
     let events = Events::to(CiLog::with_test_phases("affected-tests-test"));
     let run = Run::resume(location)?;
     let Some(build) = open_build(&run)? else { return pipeline::conclude(&[], None, junit) };
+    conditions::require_for_tests(&run.root, options)?;
     lease.hold(&run)?;
     let (partitions, moved, record) =
         events.phase(Phase::StateValidation, |_| validate(&run, build, options.partition))?;
@@ -34,7 +42,7 @@ pub fn test(location: &RunLocation, options: &Options, junit: Option<&Utf8Path>,
         return pipeline::conclude(&[], None, junit);
     }
 
-    let context = run.context(&CacheOptions { off: true, ..CacheOptions::default() }, events)?;
+    let context = run.context(properties, &CacheOptions { off: true, ..CacheOptions::default() }, events)?;
     let folder = empty_results_folder(&run, options.partition)?;
     let mut assemblies = moved.assemblies;
     if !record.rebuilt_projects.is_empty() {
@@ -111,12 +119,7 @@ fn rebuild(context: &Context, run: &Run, projects: &[RepoPath], options: &Option
          here.\nTo spare the former, give the checkout and the run root the same paths in every job.",
     );
     let graph: ProjectGraph = run.root.read(layout::GRAPH)?;
-    let building = BuildOptions {
-        isolated_outputs: None,
-        max_node_count: options.build_max_node_count,
-        binlog: true,
-        ..BuildOptions::default()
-    };
+    let building = BuildOptions { max_node_count: options.build_max_node_count, ..BuildOptions::default() };
     let mut built = Built::nothing(building, logs, &graph.paths());
     pipeline::build(context, &graph, projects, Phase::SupplementalBuild, &mut built)?;
     Ok(built)

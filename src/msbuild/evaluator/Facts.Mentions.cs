@@ -18,6 +18,7 @@ internal sealed partial class Facts
     private static readonly Regex FileName = new(@"(?<=^|[\\/])[\w-][\w .-]*\.[A-Za-z]\w*$");
     private static readonly Regex BareWord = new(@"^\w[\w-]*$");
     private static readonly Regex BuiltOrCompiled = new(@"(?i)(\.cs|\.dll|\.exe|proj)$|(^|[\\/])(bin|obj)([\\/]|$)");
+    private static readonly Regex SecretName = new("(?i)(ApiKey|AccessKey|Token|Secret|Password|ConnectionString)$");
 
     private List<string>? environmentValues;
 
@@ -96,6 +97,7 @@ internal sealed partial class Facts
     private bool HoldsEnvironmentValue(string word)
     {
         environmentValues ??= OwnFiles.SelectMany(file => file.Variables).Select(Environment.GetEnvironmentVariable)
+            .Concat(project.GlobalProperties.Where(pair => SecretName.IsMatch(pair.Key)).Select(pair => pair.Value))
             .OfType<string>().Where(MayBeSecret).ToList();
         return environmentValues.Any(value => word.Contains(value) || value.Contains(word));
     }

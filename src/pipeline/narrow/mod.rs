@@ -5,8 +5,10 @@
 
 mod carriers;
 mod edits;
+mod green;
 
 pub use carriers::Carriers;
+pub use green::GreenCommit;
 
 use super::Context;
 use crate::{

@@ -52,6 +52,8 @@ pub struct PlanOptions {
     pub inputs: inputs::Options,
     /// Whether to select every test, whatever changed.
     pub force_full: bool,
+    /// Whether to start from every test because no commit is known to be green. Evidence may still narrow that.
+    pub lacks_green_base: bool,
     /// Whether to fill the cache first with all that later plans can need.
     pub refresh: bool,
 }
@@ -85,6 +87,8 @@ pub fn plan(context: &Context, options: &PlanOptions) -> Result<Plan> {
         let survey = survey_for(context, options)?;
         let whole = if options.force_full {
             Some(InputReason::ForcedFull)
+        } else if options.lacks_green_base {
+            Some(InputReason::NoGreenState)
         } else {
             has_nothing_to_compare(&survey, options).then_some(InputReason::NoBase)
         };

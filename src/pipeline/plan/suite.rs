@@ -20,6 +20,7 @@ pub fn whole(selection: &SelectionManifest, reason: InputReason) -> SelectionMan
         InputReason::NoBase => {
             "the base is the checked-out commit itself, so no commit is known to be good; name one with --base-ref"
         }
+        InputReason::NoGreenState => "no earlier commit is known to be green",
         _ => "selecting would save too little",
     };
     let mut whole = selection.clone();

@@ -7,7 +7,9 @@ use crate::{
     build::carriers::Requirements,
     formats::{
         baseline::{BaselineReason as Reason, Grounds, PublicationDecision as Decision},
+        selection::{SelectionKind, SelectionManifest},
         snapshot::{GreenPointer, SnapshotKey, SnapshotMetadata, SnapshotPublication},
+        workflow::layout,
     },
     model::project::Project,
     reuse::{
@@ -66,7 +68,7 @@ struct Candidate {
 
 /// Writes the snapshot into a folder for a host's own transport. A rejection is told in the receipt, and is no error.
 pub fn prepare(request: &SnapshotRequest, staging: &Staging) -> Result<SnapshotPublication> {
-    settle(Candidate::new(request).and_then(|candidate| candidate.stage(staging)), rejection)
+    settle(Candidate::new(request, None).and_then(|candidate| candidate.stage(staging)), rejection)
 }
 
 /// Adds the snapshot to a store. A rejection is told in the receipt, and is no error.
@@ -76,30 +78,62 @@ pub fn publish(request: &SnapshotRequest, store: &Store, options: &Publishing) -
     if options.promotion.is_some() && !(request.require_complete && matches!(request.source, Source::Run { .. })) {
         return Err(Error::usage("a green branch takes --affected-tests-run-root and --require-complete-workspace"));
     }
-    settle(Candidate::new(request).and_then(|candidate| candidate.publish(store, options)), rejection)
+    settle(Candidate::new(request, Some(store)).and_then(|candidate| candidate.publish(store, options)), rejection)
 }
 
 fn rejection(grounds: Grounds) -> SnapshotPublication {
     SnapshotPublication::new(Decision::Reject, grounds, None)
 }
 
-/// A commit that is compared with itself passes whatever its tests would do, and a later run would start from it.
-fn require_tested(GreenRun { receipt, baseline, built, .. }: &GreenRun) -> Result<(), Grounds> {
-    let is_tested = receipt.run.base_commit != built.commit
-        || receipt.completed_partitions > 0
-        || baseline.commit.as_ref() == Some(&built.commit)
-        || baseline.parent.is_some()
-        || !built.graph.projects.iter().any(Project::is_test);
+/// A snapshot stands for the tests that its run left out too, so those must be known to pass at the run's base.
+/// Otherwise a test that fails on main would never run again.
+fn require_green_base(run: &GreenRun, key: &SnapshotKey, store: Option<&Store>) -> Result<(), Halt> {
+    let base = &run.receipt.run.base_commit;
+    // A run that needed no build has no narrowed selection, and ran nothing.
+    let ran: SelectionManifest = run.files.read_optional(layout::SELECTION)?.unwrap_or_default();
+    let is_whole = |project: &Project| {
+        ran.selections.iter().any(|it| it.kind == SelectionKind::Project && it.project_path == project.path)
+    };
+    let left_nothing_out = run.built.graph.projects.iter().filter(|project| project.is_test()).all(is_whole);
+    let started_green = run.baseline.commit.as_ref() == Some(base) || run.files.artifact(layout::STORE_START).is_some();
+    if left_nothing_out || started_green {
+        return Ok(());
+    }
+    let advice = "give the run --store-root, so that it starts from a green commit, or --force-full";
     Reason::RunUntested
-        .unless(is_tested, "the run compared the commit with itself; give it --store-root or --force-full")
+        .unless(*base != run.built.commit, format_args!("the run compared the commit with itself; {advice}"))?;
+    let base_key = SnapshotKey { commit: base.clone(), ..key.clone() };
+    let is_stored = match store {
+        Some(store) => has_snapshot(store, &base_key, run.baseline.settings_fingerprint)?,
+        None => false,
+    };
+    Ok(Reason::BaseUnproven.unless(is_stored, format_args!("nothing shows that {base:.12} was green; {advice}"))?)
+}
+
+/// Whether the store has a snapshot of the key's commit from a run with these settings, under any graph fingerprint.
+fn has_snapshot(store: &Store, key: &SnapshotKey, settings: Digest) -> Result<bool> {
+    for input_fingerprint in store.list(&Keys::of(key).version)?.iter().filter_map(|name| name.parse().ok()) {
+        let key = SnapshotKey { input_fingerprint, ..key.clone() };
+        if let Some(folder) = store.find(&Keys::of(&key).object(&key.commit))?
+            && let Ok(snapshot) = Snapshot::open_as(&folder, &key)
+            && snapshot.metadata.settings_fingerprint.is_none_or(|then| then == settings)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 impl Candidate {
-    fn new(SnapshotRequest { source, key, require_complete }: &SnapshotRequest) -> Result<Self, Halt> {
+    /// `store` is where the snapshot will go, if etp puts it there itself.
+    fn new(
+        SnapshotRequest { source, key, require_complete }: &SnapshotRequest,
+        store: Option<&Store>,
+    ) -> Result<Self, Halt> {
         let (settings, built) = match source {
             Source::Run { run_root, workspace } => {
                 let run = GreenRun::open(run_root, workspace.as_deref())?;
-                require_tested(&run)?;
+                require_green_base(&run, key, store)?;
                 (Some(run.baseline.settings_fingerprint), run.built)
             }
             Source::Roots { folders, checkout } => {

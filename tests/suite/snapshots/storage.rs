@@ -86,8 +86,20 @@ fn a_run_that_compares_a_commit_with_itself_leaves_no_snapshot() {
 }
 
 #[test]
+fn a_run_from_a_base_that_may_be_red_leaves_no_snapshot() {
+    let world = World::new();
+    world.change("d.txt", "bug");
+    world.change("a.txt", "fine");
+    let run = world.run(&Job { base: Some("HEAD~1".into()), complete: true, ..Job::default() });
+    let publish = format!("{PUBLISH} {STORE} {} --require-complete-workspace", run.flag());
+    assert_reason(&receipt(etp(&world.repo, &publish), 2), "snapshot-base-unproven");
+    assert!(run.is_green && !full_run(&world).is_green);
+}
+
+#[test]
 fn an_incomplete_snapshot_moves_no_pointer_and_is_never_restored() {
     let world = World::new();
+    receipt(etp(&world.repo, &format!("{PUBLISH} {STORE} {}", full_run(&world).flag())), 0);
     world.change("a.txt", "fine");
     let run = world.run(&Job { base: Some("HEAD~1".into()), ..Job::default() });
     let publish = format!("{PUBLISH} {STORE} {}", run.flag());

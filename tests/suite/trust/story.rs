@@ -34,6 +34,7 @@ struct Job<'a> {
 fn a_tree_is_tested_once_and_a_project_compiled_once() {
     let repo = &Repo::sample();
     let base = &repo.git(&["rev-parse", "HEAD"]);
+    publish_snapshot_of_base(&Job { repo, name: "base", base });
     repo.git(&["switch", "--quiet", "--create", "topic"]);
     repo.edit(PRICES, "cents / 2", "(cents + 0) / 2").commit("topic");
     a_pull_request_is_sealed(&Job { repo, name: "pull", base });
@@ -45,6 +46,14 @@ fn a_tree_is_tested_once_and_a_project_compiled_once() {
 
     repo.edit(PRICES, "/ 2;", "/ 20;").git(&["commit", "--quiet", "--all", "--amend", "--no-edit"]);
     one_more_byte_is_executed(&Job { repo, name: "byte", base });
+}
+
+/// A later snapshot rests on this one for the tests that its run leaves out.
+fn publish_snapshot_of_base(job: &Job) {
+    job.stage("run --force-full -p IncludeSourceRevisionInInformationalVersion=false").succeeds();
+    let store = "--store-root ../snapshots --repository acme/shop --etp-version 1";
+    job.etp(&format!("build-impact-snapshot publication publish {store} --affected-tests-run-root ../base/run"))
+        .succeeds();
 }
 
 fn a_pull_request_is_sealed(job: &Job) {

@@ -148,7 +148,7 @@ pub fn while_planning_and_building(checkout: &Checkout) {
     assert!(checkout.verdict().contains(&BuildIncomplete));
     let failed = checkout.stage("build");
     assert!(failed.code == 1 && failed.stderr.contains("Broken.cs(1,"), "{failed:#?}");
-    assert!(checkout.root().join("build/1-selected-build/build.binlog").is_file());
+    assert!(checkout.root().join("build/1-selected-build/build.log").is_file());
     let summary = checkout.stage("finalize --summary");
     assert!(summary.code == 1 && summary.stdout.contains("error CS1519"), "{summary:#?}");
 }

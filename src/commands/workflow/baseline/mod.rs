@@ -10,6 +10,7 @@ pub use self::lookup::Lookup;
 use super::{
     duration_store::age_in_days,
     plan::{Inputs, PlanStageOptions},
+    store::conditions,
     work_tree::Uncommitted,
 };
 use crate::{
@@ -37,7 +38,7 @@ use crate::{
         checkpoint::{self, PullRequest, resolve::Object},
         local_baseline::Imported,
         overlay::Bundled,
-        snapshot::restore,
+        snapshot::{DEFAULT_SCOPE, restore},
     },
     sys::{self, Digest, Error, Result},
 };
@@ -76,7 +77,7 @@ impl Baseline {
         inputs: &mut Inputs,
     ) -> Result<Self> {
         let options = &stage.baseline;
-        let settings_fingerprint = settings_fingerprint(context, planning)?;
+        let settings_fingerprint = settings_fingerprint(context, planning, stage)?;
         let record = BaselineRecord { settings_fingerprint, ..BaselineRecord::default() };
         let mut baseline = Self { record, ..Self::default() };
         context.settings.values.enable_pre_build_refinement |= options.narrow_before_build;
@@ -274,12 +275,19 @@ impl Baseline {
     }
 }
 
-/// Of all that makes two green runs comparable. Checkpoints and snapshots store it, so its recipe must not change.
-fn settings_fingerprint(context: &Context, planning: &PlanOptions) -> Result<Digest> {
+/// Of all that makes two green runs comparable. Checkpoints and snapshots store it, so the usual run must keep its hash.
+fn settings_fingerprint(context: &Context, planning: &PlanOptions, stage: &PlanStageOptions) -> Result<Digest> {
     let policy = planning.inputs.policy.as_deref().map(|file| read_policy(file, &context.workspace)).transpose()?;
     let policy = policy.map(|(_, evidence)| evidence.sha256);
     let place = (OS, ARCH, RepoPath::between(context.repository()?.root(), &context.workspace));
-    Ok(Digest::of_value(&(place, &context.properties, policy, &context.settings.values)))
+    let usual = Digest::of_value(&(place, &context.properties, policy, &context.settings.values));
+
+    let variables = conditions::of_build_variables();
+    let scope = stage.scope.as_deref().filter(|&scope| scope != DEFAULT_SCOPE);
+    if variables.is_empty() && scope.is_none() && stage.test_environment.is_empty() {
+        return Ok(usual);
+    }
+    Ok(Digest::of_value(&(usual, variables, scope, &stage.test_environment)))
 }
 
 /// None if the receipt says that nothing was restored.

@@ -1,0 +1,67 @@
+//! `etp.green-states.v1`: the states of a repository in which every test is known to pass, as one scope of a store
+//! lists them. Also what a run that started from such states keeps in its run root.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::schema;
+use crate::{
+    model::{CommitId, RepoPath},
+    sys::Digest,
+};
+
+schema!(pub GreenStatesSchema = "etp.green-states.v1");
+schema!(pub StoreStartSchema = "etp.store-start.v1");
+
+/// All that a verdict depends on besides the files of the repository, each by a name that a person can read.
+/// Values are hashed, since they may be secret.
+pub type Conditions = BTreeMap<String, Digest>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct GreenStates {
+    pub schema_version: GreenStatesSchema,
+    /// Newest first.
+    pub states: Vec<GreenState>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct GreenState {
+    /// A commit with the files that were tested. With a pack, it is one that etp made.
+    pub commit: CommitId,
+    pub conditions: Conditions,
+    /// The CI system's id of the run that passed.
+    pub run: String,
+    pub created_at_utc: Timestamp,
+    /// Every test has really run since then. A state inherits this from the states that spared its tests.
+    pub all_tested_since_utc: Timestamp,
+    /// Whether the default branch may rely on it.
+    pub is_shared: bool,
+    /// None on the default branch, whose commits every clone has.
+    pub pack: Option<StatePack>,
+}
+
+/// The git objects that a clone of the target branch lacks. A host's test merge is in no later clone, nor is a commit
+/// that has been rebased.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct StatePack {
+    pub sha256: Digest,
+    /// The commit of the target branch that it adds to.
+    pub base: CommitId,
+    /// Some of the files that differ from the base. They tell which states are worth comparing a commit with.
+    pub changed_files: Vec<RepoPath>,
+}
+
+/// What a green run needs to know to add its own state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct StoreStart {
+    pub schema_version: StoreStartSchema,
+    pub conditions: Conditions,
+    /// The states that spared some test or build.
+    pub relied_on: Vec<GreenState>,
+}

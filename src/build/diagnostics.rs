@@ -22,7 +22,8 @@ pub fn errors(log: &Utf8Path, status: ExitStatus) -> Result<Vec<String>> {
 }
 
 fn pick(lines: impl Iterator<Item = String>, status: &str) -> Vec<String> {
-    let (mut errors, mut last) = (Vec::new(), VecDeque::new());
+    let mut errors = Vec::new();
+    let mut last = VecDeque::new();
     for line in lines.filter(|line| !line.is_empty()) {
         if line.contains(": error ") || line.starts_with("error ") {
             let error = without_project(&line).to_owned();

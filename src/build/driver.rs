@@ -205,7 +205,8 @@ impl Builder<'_> {
 
     fn run(&self, request: &Request, folder: &Utf8Path) -> Result<Build> {
         let folder = &sys::absolute(folder)?;
-        let (project_file, log) = (folder.join("build.proj"), folder.join("build.log"));
+        let project_file = folder.join("build.proj");
+        let log = folder.join("build.log");
         let binlog = self.binlog.then(|| folder.join("build.binlog"));
         sys::write_atomic(&project_file, request.project.as_bytes())?;
         // MSBuild looks for this file beside the project that it is given, and then reads the real one in its own way.
@@ -231,7 +232,8 @@ impl Builder<'_> {
         let words = iter::once(command.get_program()).chain(command.get_args());
         let words = words.map(|word| word.to_string_lossy().into_owned()).collect();
 
-        let (started_at, start) = (SystemTime::now(), Instant::now());
+        let started_at = SystemTime::now();
+        let start = Instant::now();
         let status = scope.finish("dotnet msbuild", command, &log)?;
         let elapsed = start.elapsed();
         let sdk = fs::read_to_string(records_path.join(script::RESTORED)).ok();

@@ -23,7 +23,8 @@ impl Shutdown {
         // With `sdk.paths` in global.json, only the SDK's own installation may have the runtime for its compiler.
         let host = sdk.ancestors().nth(2).map(|root| root.join("dotnet").with_extension(env::consts::EXE_EXTENSION));
         let own = host.filter(|host| host.is_file()).map(Dotnet::at);
-        let (mut command, start) = (own.as_ref().unwrap_or(dotnet).command(), Instant::now());
+        let mut command = own.as_ref().unwrap_or(dotnet).command();
+        let start = Instant::now();
         command.arg(sdk.join("Roslyn/bincore/VBCSCompiler.dll")).args(["-shutdown", &format!("-pipename:{server}")]);
         command.stdout(Stdio::null()).stderr(Stdio::null());
         Self(Some(thread::spawn(move || {

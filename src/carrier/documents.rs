@@ -30,7 +30,8 @@ pub fn bind(
     let mut by_name = FxHashMap::<_, Vec<_>>::default();
     sources.iter().for_each(|source| by_name.entry(source.path.file_name().to_lowercase()).or_default().push(source));
     let namesakes = |name: &str| by_name.get(&RepoPath::new(name).file_name().to_lowercase()).into_iter().flatten();
-    let (mut root, mut intermediate) = (None, None);
+    let mut root = None;
+    let mut intermediate = None;
     for document in &mut carrier.documents {
         let Document::Recorded { name, sha256, .. } = document else { continue };
         let same = namesakes(name).filter(|source| Some(source.sha256) == *sha256);

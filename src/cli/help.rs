@@ -65,7 +65,8 @@ fn with_examples(command: Command, parent: &str) -> Command {
 }
 
 fn example_section(command: &Command, examples: impl Iterator<Item = (&'static str, &'static str)>) -> StyledStr {
-    let (header, mut text) = (command.get_styles().get_header(), StyledStr::new());
+    let header = command.get_styles().get_header();
+    let mut text = StyledStr::new();
     let _ = writeln!(text, "{header}Examples:{header:#}");
     for (comment, line) in examples {
         let _ = writeln!(text, "  {comment}\n  {}", line.replace('\n', "\n  "));

@@ -24,7 +24,7 @@ use crate::{
 #[derive(Subcommand)]
 pub enum Command {
     /// Build and run the tests that the changes can break
-    Test(TestCommand),
+    Test(Box<TestCommand>),
     /// Turn a selection into balanced commands, without git or MSBuild
     Partition(PartitionCommand),
     /// Run partitions, check that each selected test ran, and print a receipt

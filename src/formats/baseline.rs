@@ -251,9 +251,10 @@ impl std::str::FromStr for RepositoryName {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.split('/').any(|step| step.trim().is_empty()) || text.contains(char::is_control) {
-            true => Err("expected a repository's name, such as OWNER/NAME"),
-            false => Ok(Self(text.to_lowercase())),
+        if text.split('/').any(|step| step.trim().is_empty()) || text.contains(char::is_control) {
+            Err("expected a repository's name, such as OWNER/NAME")
+        } else {
+            Ok(Self(text.to_lowercase()))
         }
     }
 }

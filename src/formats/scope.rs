@@ -164,6 +164,7 @@ mod tests {
             targets: vec![Target { assembly: RepoPath::new(&format!("bin/{name}.dll")), ..Target::default() }],
             inventory_complete: listed.is_some(),
             classes: listed.map(class).into_iter().collect(),
+            ..TestProject::default()
         }
     }
 

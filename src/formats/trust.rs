@@ -57,19 +57,13 @@ macro_rules! checked_text {
 checked_text!(
     /// One line that is not blank. An unset variable of CI must never equal another unset one.
     Name,
-    |text: &str| match text.trim().is_empty() || text.contains(char::is_control) {
-        true => Err("expected one line of text that is not blank"),
-        false => Ok(text.to_owned()),
-    }
+    |text: &str| if text.trim().is_empty() || text.contains(char::is_control) { Err("expected one line of text that is not blank") } else { Ok(text.to_owned()) }
 );
 
 checked_text!(
     /// The full id of a git commit or tree.
     GitId,
-    |text: &str| match matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        true => Ok(text.to_ascii_lowercase()),
-        false => Err("expected a full git id of 40 or 64 hexadecimal digits"),
-    }
+    |text: &str| if matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit()) { Ok(text.to_ascii_lowercase()) } else { Err("expected a full git id of 40 or 64 hexadecimal digits") }
 );
 
 checked_text!(

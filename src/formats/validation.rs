@@ -125,8 +125,9 @@ fn some_inputs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Named<Strin
 fn some_lanes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeSet<Name>, D::Error> {
     let written = Vec::<Name>::deserialize(deserializer)?;
     let lanes = BTreeSet::from_iter(written.iter().cloned());
-    match !lanes.is_empty() && lanes.len() == written.len() {
-        true => Ok(lanes),
-        false => Err(Error::custom("`lanes` must name at least one job, and none twice")),
+    if !lanes.is_empty() && lanes.len() == written.len() {
+        Ok(lanes)
+    } else {
+        Err(Error::custom("`lanes` must name at least one job, and none twice"))
     }
 }

@@ -212,7 +212,7 @@ impl Repository {
             format!("\"{}\"\n", path.replace('"', "\\\"").replace('\n', "\\n"))
         };
         let mut command = program::command(self.root(), &["hash-object", "--stdin-paths"]);
-        let ids = program::run_with_input(&mut command, &paths.iter().map(quoted).collect::<String>())?;
+        let ids = program::run_with_input(&mut command, paths.iter().map(quoted).collect::<String>())?;
         let ids = String::from_utf8_lossy(&ids);
         Ok(paths.iter().zip(ids.lines()).map(|(&path, id)| (path.clone(), ObjectId(id.into()))).collect())
     }

@@ -310,7 +310,8 @@ fn settle_test_hook(project: &mut Project) {
 
 /// Each place that `dotnet` looks in for the nearest file of a name, from the folder of `start` upwards.
 fn searches_above(start: &RepoPath, name: &str, location: &WorkspaceLocation) -> Vec<Pattern> {
-    let (mut pins, mut folder) = (Vec::new(), start.folder().to_owned());
+    let mut pins = Vec::new();
+    let mut folder = start.folder().to_owned();
     loop {
         let pin = RepoPath::new(&format!("{folder}/{name}"));
         pins.push(Pattern::new(&pin));

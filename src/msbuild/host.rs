@@ -99,7 +99,9 @@ pub fn evaluate(dotnet: &Dotnet, sdk: &Sdk, request: &HostInput, progress: &Prog
     }
     let status = child.wait().map_err(|error| Error::program("MSBuild", error))?;
     if !status.success() || answer.reports.len() != request.projects.len() {
-        let (done, total, errors) = (answer.reports.len(), request.projects.len(), sys::read(&log)?);
+        let done = answer.reports.len();
+        let total = request.projects.len();
+        let errors = sys::read(&log)?;
         let errors = String::from_utf8_lossy(&errors);
         return Err(Error::program(
             "MSBuild",
@@ -128,7 +130,8 @@ pub fn command(dotnet: &Dotnet, sdk: &Sdk, job: &str, request: &HostInput, folde
 
 /// The compiled program is kept in the user's own cache only: a cache that others write must not supply code to run.
 fn provide_program(dotnet: &Dotnet, sdk: &Sdk, folder: &Utf8Path, program: &Utf8Path) -> Result<()> {
-    let (cache, key) = (Cache::of_user(), ("evaluator", &sdk.version, SOURCES));
+    let cache = Cache::of_user();
+    let key = ("evaluator", &sdk.version, SOURCES);
     if let Some(bytes) = cache.get_bytes(&key) {
         return fs::write(program, bytes).doing("write", program);
     }

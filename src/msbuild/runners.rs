@@ -166,7 +166,8 @@ pub fn assign(graph: &mut ProjectGraph, signs: &[Vec<TestSigns>]) {
 
 /// The targets of these packages pass through project references, and make a test application of a program.
 fn inherits_host(graph: &ProjectGraph, id: ProjectId) -> bool {
-    let (project, name) = (&graph[id], graph[id].path.file_stem().to_ascii_lowercase());
+    let project = &graph[id];
+    let name = graph[id].path.file_stem().to_ascii_lowercase();
     let hosts = |&other: &ProjectId| graph[other].packages.iter().any(|package| is_among(package, MTP_HOSTS));
     ["test", "spec"].iter().any(|word| name.split('.').any(|part| part.trim_end_matches('s').ends_with(word)))
         && project.properties.get("OutputType").is_some_and(|kind| kind.eq_ignore_ascii_case("exe"))

@@ -31,7 +31,8 @@ pub fn shared_outputs(
     roots: &[RepoPath],
     log: &Utf8Path,
 ) -> Result<Option<Vec<SharedOutput>>> {
-    let (sdk, folder) = (dotnet.sdk(workspace)?, TemporaryFolder::new()?);
+    let sdk = dotnet.sdk(workspace)?;
+    let folder = TemporaryFolder::new()?;
     let solution = Solution::find(workspace, properties);
     let given = roots.iter().map(|root| Given::of(workspace, solution.as_ref(), root, properties)).collect();
     let request =

@@ -107,7 +107,8 @@ impl Solution {
             let given = property(properties, name).or(property(&by_default, name));
             given.map(str::to_owned).or(env::var(name).ok()).filter(|value| !value.is_empty())
         };
-        let (build_type, platform) = (asked("Configuration"), asked("Platform"));
+        let build_type = asked("Configuration");
+        let platform = asked("Platform");
         let chosen = Configuration::choose(&whole.configurations, build_type.as_deref(), platform.as_deref());
         let plain =
             Configuration::new(build_type.as_deref().unwrap_or("Debug"), platform.as_deref().unwrap_or(ANY_CPU));

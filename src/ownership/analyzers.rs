@@ -56,7 +56,9 @@ impl<'a> Analyzers<'a> {
     pub fn claim_consumers(&self, consumers: &Consumers, entries: &mut [Entry]) -> Result<()> {
         let graph = self.request.graph;
         let claimed = graph.dependants(entries.iter().flat_map(|entry| &entry.claims).map(|claim| claim.project));
-        let (mut making, mut reporting, mut outside_compiler) = (Consumers::new(), Consumers::new(), Consumers::new());
+        let mut making = Consumers::new();
+        let mut reporting = Consumers::new();
+        let mut outside_compiler = Consumers::new();
         for (&tool, users) in consumers {
             for &user in users {
                 let is_extension = self.is_only_given_to_compiler(tool, user);

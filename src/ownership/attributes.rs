@@ -25,7 +25,8 @@ pub fn claims(request: &OwnershipQuery, files: &BuildFiles, path: &RepoPath) -> 
         let inner = file.strip_prefix(path.folder()).unwrap_or(file).trim_start_matches('/');
         lies_in(file, path.folder()) && rules_for(&base, inner) != rules_for(&head, inner)
     };
-    let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut found = Vec::new();
+    let mut seen = BTreeSet::new();
     for path in request.revisions.files().into_iter().filter(is_converted) {
         let change = FileChange { path, kind: ChangeKind::Modified };
         for claim in claims::of(request, files, &change)?.into_iter().filter(|claim| seen.insert(claim.project)) {

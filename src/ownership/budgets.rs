@@ -99,7 +99,8 @@ impl Budgets {
                 SelectionKind::Project => selected.extend(sizes.range(class..).take_while(|(key, _)| key.0 == class.0)),
             }
         }
-        let (methods, classes) = (selected.values().sum(), selected.len());
+        let methods = selected.values().sum();
+        let classes = selected.len();
         let exceeded = [
             over(methods, self.methods, "methods selected"),
             over(classes, self.classes, "classes selected"),
@@ -132,7 +133,8 @@ impl Guardrails {
                 tests_of.entry(project).and_modify(|count| *count += 1);
             }
         }
-        let (edges, fan_out) = (tests_of.values().sum(), tests_of.values().copied().max().unwrap_or(0));
+        let edges = tests_of.values().sum();
+        let fan_out = tests_of.values().copied().max().unwrap_or(0);
         let signals = [
             over(changed, self.changed_files.or(Some(150)), "files changed"),
             over(inputs, self.input_files.or(Some(60)), "project inputs changed"),

@@ -93,7 +93,8 @@ impl<'a> BuildFiles<'a> {
         if self.request.assumed || entry.change.kind != ChangeKind::Modified || entry.parsers().is_empty() {
             return Ok(Edit::Substantial);
         }
-        let (path, revisions) = (entry.path(), self.request.revisions);
+        let path = entry.path();
+        let revisions = self.request.revisions;
         let (Some(base), Some(head)) = (revisions.read(Side::Base, path)?, revisions.read(Side::Head, path)?) else {
             return Ok(Edit::Substantial);
         };

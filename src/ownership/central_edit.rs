@@ -105,7 +105,8 @@ impl EntryEdit {
 
     /// An entry whose text is the same, but which reads a changed property.
     pub fn through_property(entry: &Element, id: &str) -> Self {
-        let (id, references) = (id.to_owned(), !entry.is("PackageVersion"));
+        let id = id.to_owned();
+        let references = !entry.is("PackageVersion");
         Self {
             id,
             change: ChangeKind::Modified,
@@ -138,7 +139,9 @@ fn version(entry: &Element) -> Option<String> {
 
 /// The package entries and the properties of the top-level groups, by name in lower case.
 fn definitions(root: &Element) -> (Definitions<'_>, Definitions<'_>) {
-    let (mut entries, mut properties, mut barriers) = (Definitions::new(), Definitions::new(), 0);
+    let mut entries = Definitions::new();
+    let mut properties = Definitions::new();
+    let mut barriers = 0;
     for group in &root.children {
         if group.is("PropertyGroup") {
             for element in &group.children {

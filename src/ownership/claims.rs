@@ -234,7 +234,8 @@ impl<'a> Finder<'a> {
 
     fn by_convention(&mut self, id: ProjectId) -> Result<()> {
         let (project, path) = self.subjects(id);
-        let (governs, inside) = (lies_in(&project.path, path.folder()), lies_in(path, project.path.folder()));
+        let governs = lies_in(&project.path, path.folder());
+        let inside = lies_in(path, project.path.folder());
         match self.kind {
             Kind::FolderWide if governs => {
                 self.claim(id, Reason::GlobalBuildFile, Reading::Parsed, "applies to every project below it");

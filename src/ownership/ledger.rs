@@ -128,10 +128,12 @@ impl Entry {
         let FileChange { path: file, kind } = &self.change;
         let mut seen = BTreeSet::new();
         for claim in self.claims.iter().filter(|claim| seen.insert((claim.project, claim.reason))) {
-            let (project, file) = (claim.project, file.clone());
+            let project = claim.project;
+            let file = file.clone();
             if claim.reason == InputReason::Source {
                 // An assumed file counts as new, so that all it declares has changed.
-                let (at_base, at_head) = (*kind != ChangeKind::Added && !assumed, *kind != ChangeKind::Deleted);
+                let at_base = *kind != ChangeKind::Added && !assumed;
+                let at_head = *kind != ChangeKind::Deleted;
                 impact.sources.push(SourceImpact { project, file, at_base, at_head });
             } else {
                 let list = if claim.outcome() == Outcome::Build { &mut impact.rebuilt } else { &mut impact.projects };
@@ -151,7 +153,8 @@ impl Entry {
 
 /// `broken` holds the claims of the projects that do not evaluate, which belong to no changed path.
 pub fn close(request: &OwnershipQuery, entries: &[Entry], broken: Vec<Claim>, mut report: InputReport) -> Ownership {
-    let (mut impact, mut recompile) = (Impact::default(), BTreeSet::new());
+    let mut impact = Impact::default();
+    let mut recompile = BTreeSet::new();
     for entry in entries {
         entry.add_to(&mut impact, request.assumed);
         report.input_outcomes.push(entry.outcome(request));

@@ -63,7 +63,9 @@ impl Link {
 
 /// Each link is passed through in one round only, since a link into its own folder would lead on for ever.
 fn aliases(links: &[Link], path: &RepoPath) -> Vec<RepoPath> {
-    let (mut all, mut last, mut unused) = (Vec::new(), vec![path.clone()], Vec::from_iter(links));
+    let mut all = Vec::new();
+    let mut last = vec![path.clone()];
+    let mut unused = Vec::from_iter(links);
     while !last.is_empty() {
         let mut next = Vec::new();
         unused.retain(|link| {

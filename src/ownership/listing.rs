@@ -84,7 +84,8 @@ impl<'a> Listing<'a> {
         let parsed = Solution::parse(solution, content).map_err(|problem| {
             Error::file(solution.as_str(), format!("{problem}; mend it, or name another with --solution"))
         })?;
-        let (mut inside, mut outside) = (Vec::new(), Vec::new());
+        let mut inside = Vec::new();
+        let mut outside = Vec::new();
         for &path in &self.projects {
             match parsed.members.keys().find(|member| member.eq_ignore_ascii_case(path)) {
                 // MSBuild takes only these slashes on every system.

@@ -147,7 +147,8 @@ impl MildEdits<'_> {
 impl Difference {
     /// `None` if anything differs that is not known to be mild.
     fn between(base: &[u8], head: &[u8]) -> Option<Self> {
-        let (mut base, mut head) = (Element::parse(base).ok()?, Element::parse(head).ok()?);
+        let mut base = Element::parse(base).ok()?;
+        let mut head = Element::parse(head).ok()?;
         let has_packed_items = take_packed_items(&mut base) != take_packed_items(&mut head);
         let edit = PackageEdit::between(&without_layout(base.clone()), &without_layout(head.clone()))?;
         let is_mild = edit.entries.keys().all(|id| properties::is_analyzer_package(id))
@@ -196,7 +197,8 @@ fn lowers_version(base: &Element, head: &Element, property: &str) -> bool {
     if !properties::is_version(property) || property == "versionsuffix" {
         return false;
     }
-    let (before, after) = (numbers(base), numbers(head));
+    let before = numbers(base);
+    let after = numbers(head);
     after.len() < before.len() || before.iter().zip(&after).any(|(before, after)| after < before)
 }
 

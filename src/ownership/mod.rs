@@ -162,7 +162,8 @@ fn claimed_entries(
     let mut named_others = NamedFiles::new(request, files, scripts, Scope::Others(tools));
     let nuspecs =
         LazyCell::new(|| Vec::from_iter(request.revisions.files().into_iter().filter(|it| it.has_extension("nuspec"))));
-    let (mut entries, mut given) = (Vec::new(), None);
+    let mut entries = Vec::new();
+    let mut given = None;
     for change in request.changes {
         let mut entry = Entry::new(change.clone());
         request.settings.ignore_unevaluated(&mut entry);

@@ -50,7 +50,9 @@ impl<'a> NamedFiles<'a> {
             Some(known) => known,
             None => self.index()?,
         };
-        let (mut pending, mut seen, mut found) = (vec![path], BTreeSet::from([path]), Vec::new());
+        let mut pending = vec![path];
+        let mut seen = BTreeSet::from([path]);
+        let mut found = Vec::new();
         while let Some(named) = pending.pop() {
             for speller in spellers.get(&word_for(named)).into_iter().flatten().filter(|speller| seen.insert(speller)) {
                 let claim = |id| Claim::new(id, InputReason::NamedInput, format!("named by {speller}"));
@@ -74,7 +76,8 @@ impl<'a> NamedFiles<'a> {
 
     /// Each with the part of its text that may name others.
     fn naming_files(&mut self) -> Result<BTreeMap<RepoPath, String>> {
-        let (request, files) = (self.request, self.request.revisions.files());
+        let request = self.request;
+        let files = self.request.revisions.files();
         let mut texts = self.scripts.texts().clone();
         let read = |file: &RepoPath| Ok((file.clone(), naming_text(request, file)?));
         match self.scope {

@@ -103,7 +103,8 @@ impl<'a> Reach<'a> {
         if edit.properties.iter().any(|name| !used.contains(name) || SDK_PROPERTIES.contains(&name.as_str())) {
             return Ok(None);
         }
-        let (mut other_users, mut late_users) = (BTreeSet::new(), BTreeSet::new());
+        let mut other_users = BTreeSet::new();
+        let mut late_users = BTreeSet::new();
         for &id in &importers {
             for found in files.of(id).map(|path| &uses[path]) {
                 other_users.extend(found.other.then_some(id));
@@ -223,7 +224,8 @@ impl Tracer {
         let mut uses = Uses::default();
         let mut pending = vec![(root, false, false)];
         while let Some((element, late, is_property)) = pending.pop() {
-            let (id, late) = (package_id(element), late || is_late(element));
+            let id = package_id(element);
+            let late = late || is_late(element);
             if late && element.is("PackageReference") {
                 uses.late_references.push(id.map(str::to_lowercase));
             }

@@ -26,7 +26,8 @@ impl QuotedNames {
 }
 
 fn read(request: &OwnershipQuery, id: ProjectId) -> Result<FxHashSet<String>> {
-    let (project, mut settings) = (&request.graph[id], request.revisions.files());
+    let project = &request.graph[id];
+    let mut settings = request.revisions.files();
     settings.retain(|file| file.folder() == project.path.folder() && Names(&["appsettings*.json"]).hold(file));
     let mut names = FxHashSet::default();
     for file in project.sources.iter().chain(&project.markup).chain(&settings) {

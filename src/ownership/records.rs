@@ -54,7 +54,8 @@ impl Review<'_> {
     pub fn check<'r>(&self, records: &'r [OwnershipRecord]) -> Result<Verdicts<'r>> {
         let mut by_file: BTreeMap<RepoPath, Vec<&OwnershipRecord>> = BTreeMap::new();
         records.iter().for_each(|record| by_file.entry(record.test_file()).or_default().push(record));
-        let (files, mut verdicts) = (self.revisions.files(), Verdicts::default());
+        let files = self.revisions.files();
+        let mut verdicts = Verdicts::default();
         for (file, records) in by_file {
             let fault = match records[..] {
                 [record] => self.fault(record, &files)?,

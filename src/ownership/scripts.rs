@@ -77,7 +77,8 @@ impl Scripts {
 
     /// The texts of those among the files, and of all that they lead to.
     pub fn texts_from<'a>(&'a self, files: impl Iterator<Item = &'a RepoPath>) -> Vec<(&'a RepoPath, &'a str)> {
-        let (mut pending, mut found) = (Vec::from_iter(files), BTreeMap::new());
+        let mut pending = Vec::from_iter(files);
+        let mut found = BTreeMap::new();
         while let Some(file) = pending.pop() {
             if self.texts.get(file).is_some_and(|text| found.insert(file, text.as_str()).is_none()) {
                 pending.extend(&self.named[file]);
@@ -90,7 +91,8 @@ impl Scripts {
 /// Tells whether a target or a generator of any project is given a file.
 fn inputs(graph: &ProjectGraph) -> impl Fn(&RepoPath) -> bool {
     let is_read = |item_type: &str| !CARRIED_ITEMS.contains(&item_type);
-    let (mut files, mut patterns) = (BTreeSet::new(), BTreeSet::new());
+    let mut files = BTreeSet::new();
+    let mut patterns = BTreeSet::new();
     for project in &graph.projects {
         files.extend(project.items.iter().filter(|item| is_read(&item.item_type)).map(|item| &item.path));
         patterns.extend(project.globs.iter().filter(|glob| is_read(&glob.item_type)).flat_map(|glob| &glob.include));

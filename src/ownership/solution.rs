@@ -164,8 +164,10 @@ fn from_classic(path: &RepoPath, text: &str) -> Parsed<Solution> {
         return Err("the header is missing".to_owned());
     }
     let mut solution = Solution::default();
-    let (mut paths, mut lines) = (BTreeMap::new(), Vec::new());
-    let (mut entry, mut section) = (None, None);
+    let mut paths = BTreeMap::new();
+    let mut lines = Vec::new();
+    let mut entry = None;
+    let mut section = None;
     for (index, line) in text.lines().map(str::trim).enumerate() {
         let quoted: Vec<&str> = line.split('"').skip(1).step_by(2).collect();
         let (word, rest) = line.split_once(['(', ' ']).unwrap_or((line, ""));

@@ -31,7 +31,8 @@ impl Finding {
 }
 
 pub fn settle(request: &OwnershipQuery, entry: &mut Entry) -> Result<Vec<SolutionChange>> {
-    let (graph, solution) = (request.graph, entry.path().clone());
+    let graph = request.graph;
+    let solution = entry.path().clone();
     let parse = |side| -> Result<_> {
         Ok(request.revisions.read(side, &solution)?.map(|bytes| Solution::parse(&solution, &bytes)).transpose())
     };

@@ -26,7 +26,8 @@ pub type Consumers = BTreeMap<ProjectId, BTreeSet<ProjectId>>;
 
 /// As far as evaluation shows them.
 pub fn consumers(graph: &ProjectGraph) -> Consumers {
-    let (mut by_path, mut by_assembly) = (FxHashMap::default(), FxHashMap::default());
+    let mut by_path = FxHashMap::default();
+    let mut by_assembly = FxHashMap::default();
     for id in graph.ids() {
         let Project { path, assembly_name, .. } = &graph[id];
         for key in [path.as_str(), path.folder()] {
@@ -105,7 +106,8 @@ fn matched(graph: &ProjectGraph, project: &Project) -> Vec<ProjectId> {
 
 /// With the projects that the scripts of a build name.
 pub fn consumers_with_scripts(graph: &ProjectGraph, scripts: &Scripts) -> Consumers {
-    let (mut found, mut started) = (consumers(graph), BTreeMap::new());
+    let mut found = consumers(graph);
+    let mut started = BTreeMap::new();
     for id in graph.ids() {
         for (script, text) in scripts.texts_from(named_by_targets(&graph[id])) {
             for &tool in started.entry(script).or_insert_with(|| started_by(graph, text)).iter() {

@@ -52,12 +52,11 @@ pub fn nunit_where(classes: &[ClassScope]) -> String {
     const EVERY_CATEGORY: &str = "cat!='!'";
     let text = |name: &String| escape(name, r"\'");
     let of_class = |class: &ClassScope| {
-        let methods: String = match class.whole {
-            true => class.explicit.iter().map(|method| format!(" and method!='{}'", text(method))).collect(),
-            false => {
-                let any = Vec::from_iter(class.methods.iter().map(|method| format!("method=='{}'", text(method))));
-                format!(" and ({})", any.join(" or "))
-            }
+        let methods: String = if class.whole {
+            class.explicit.iter().map(|method| format!(" and method!='{}'", text(method))).collect()
+        } else {
+            let any = Vec::from_iter(class.methods.iter().map(|method| format!("method=='{}'", text(method))));
+            format!(" and ({})", any.join(" or "))
         };
         format!("(class=='{}'{methods})", text(&class.name))
     };
@@ -83,9 +82,10 @@ pub fn tunit_tree(classes: &[ClassScope], plain: bool) -> String {
         }
         name.split_once('`').map_or(name.to_owned(), |(before, _)| format!("{before}*"))
     };
-    let methods = match classes.iter().any(|class| class.whole) {
-        true => "*".to_owned(),
-        false => any_of(classes.iter().flat_map(|class| class.methods.clone()).collect()),
+    let methods = if classes.iter().any(|class| class.whole) {
+        "*".to_owned()
+    } else {
+        any_of(classes.iter().flat_map(|class| class.methods.clone()).collect())
     };
     format!("/*/*/{}/{methods}", any_of(classes.iter().map(short).collect()))
 }
@@ -137,9 +137,12 @@ fn terms(
     whole: impl Fn(&ClassScope) -> String,
     one: impl Fn(&str, &str) -> String,
 ) -> Vec<String> {
-    let of_class = |class: &ClassScope| match class.whole {
-        true => vec![whole(class)],
-        false => class.methods.iter().map(|method| one(&class.name, method)).collect(),
+    let of_class = |class: &ClassScope| {
+        if class.whole {
+            vec![whole(class)]
+        } else {
+            class.methods.iter().map(|method| one(&class.name, method)).collect()
+        }
     };
     classes.iter().flat_map(of_class).collect()
 }
@@ -173,14 +176,10 @@ pub(super) fn term_length(class: &str, method: &str) -> usize {
 }
 
 pub(super) fn length(class: &ClassScope) -> usize {
-    match class.whole {
-        true => [&class.name]
-            .into_iter()
-            .chain(&class.explicit)
-            .chain(&class.lookalikes)
-            .map(|it| term_length(it, ""))
-            .sum(),
-        false => class.methods.iter().map(|method| term_length(&class.name, method)).sum(),
+    if class.whole {
+        [&class.name].into_iter().chain(&class.explicit).chain(&class.lookalikes).map(|it| term_length(it, "")).sum()
+    } else {
+        class.methods.iter().map(|method| term_length(&class.name, method)).sum()
     }
 }
 

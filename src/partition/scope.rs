@@ -205,16 +205,18 @@ impl<'a> Scope<'a> {
 
 impl Pick<'_> {
     pub fn weight(&self, class: &str, costs: Costs) -> Weight {
-        match self.whole {
-            true => costs.class(class, &self.selected_for),
-            false => costs.methods(class, self.methods.iter().copied(), &self.selected_for),
+        if self.whole {
+            costs.class(class, &self.selected_for)
+        } else {
+            costs.methods(class, self.methods.iter().copied(), &self.selected_for)
         }
     }
 
     fn filter_length(&self, class: &str) -> usize {
-        match self.whole {
-            true => filter::term_length(class, ""),
-            false => self.methods.iter().map(|method| filter::term_length(class, method)).sum(),
+        if self.whole {
+            filter::term_length(class, "")
+        } else {
+            self.methods.iter().map(|method| filter::term_length(class, method)).sum()
         }
     }
 

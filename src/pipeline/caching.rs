@@ -54,7 +54,8 @@ impl CacheOptions {
 
 /// A folder in a worktree goes when that is cleaned or removed, while others are using it.
 fn outside_worktrees(folder: &Utf8Path, repository: &Repository) -> Result<Utf8PathBuf> {
-    let (folder, listing) = (sys::future_path(folder)?, repository.git(&["worktree", "list", "--porcelain"])?);
+    let folder = sys::future_path(folder)?;
+    let listing = repository.git(&["worktree", "list", "--porcelain"])?;
     let mut worktrees = listing.lines().filter_map(|line| sys::real_path(line.strip_prefix("worktree ")?.into()).ok());
     match worktrees.find(|worktree| folder.starts_with(worktree)) {
         Some(worktree) => {

@@ -53,7 +53,8 @@ pub fn evaluation(evaluation: &Evaluation) -> String {
     let [ids, amounts] = [width(&id), width(&amount)].map(Option::unwrap_or_default);
     let mut lines = Vec::new();
     for trial in &evaluation.trials {
-        let (share, outcome) = (percent(trial.selected_percent()), trial_outcome(trial));
+        let share = percent(trial.selected_percent());
+        let outcome = trial_outcome(trial);
         let outcome = if outcome.is_empty() { outcome } else { format!(": {outcome}") };
         lines.push(format!("{:ids$}  {share:>6}  {:>amounts$}  {}{outcome}", id(trial), amount(trial), trial.title));
         lines
@@ -119,12 +120,14 @@ pub(super) fn conclusions(evaluation: &Evaluation) -> Vec<String> {
 pub fn benchmark(benchmark: &Benchmark) -> String {
     let lanes = benchmark.lanes.iter().map(|lane| {
         let selected = lane.plan.as_ref().map(|plan| format!(", {} selected", count(plan.selected_test_count, "test")));
-        let (time, parsed) = (duration(lane.elapsed_milliseconds), count(lane.parsed_files, "file"));
+        let time = duration(lane.elapsed_milliseconds);
+        let parsed = count(lane.parsed_files, "file");
         format!("{:16}  {time:>10}  {parsed} parsed{}\n", lane.name, selected.unwrap_or_default())
     });
-    let verdict = match benchmark.is_equivalent() {
-        true => "The warm plans equal the cold one.",
-        false => "A warm plan DIFFERS from the cold one: files changed meanwhile, or the cache is at fault.",
+    let verdict = if benchmark.is_equivalent() {
+        "The warm plans equal the cold one."
+    } else {
+        "A warm plan DIFFERS from the cold one: files changed meanwhile, or the cache is at fault."
     };
     format!("{}{verdict}\n", String::from_iter(lanes))
 }

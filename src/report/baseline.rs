@@ -24,6 +24,7 @@ pub fn summary(record: &BaselineRecord, partial: Option<&PartialReuse>) -> Strin
         let invalidated = table("Partial compiler baseline reuse", ["Left out", "Why"], rows);
         format!("\nIt still describes {}.\n{invalidated}", count(reuse.reused.len(), "project"))
     });
-    let (commit, partial) = (String::from_iter(commit), partial.unwrap_or_default());
+    let commit = String::from_iter(commit);
+    let partial = partial.unwrap_or_default();
     format!("\n### Compiler baseline\n\n{start}{commit}.{effect}\n\n{reasons}{partial}")
 }

@@ -14,7 +14,8 @@ pub fn render(evaluation: &CiEvaluation) -> String {
         .flat_map(|record| record.possible_misses.iter().flatten().map(|found| miss(code(&record.case_id), found)));
     let misses = audit_misses.iter().map(|found| miss("an audit".to_owned(), found)).chain(of_references);
     let with = |wanted| records.iter().filter(|record| record.savings_status == wanted).count();
-    let (measured, partial) = (with(SavingsStatus::Measured), with(SavingsStatus::Partial));
+    let measured = with(SavingsStatus::Measured);
+    let partial = with(SavingsStatus::Partial);
     [
         format!("## CI evaluation: {status}\n\nA threshold needs {FEWEST_RECORDS} records with all of its times. "),
         format!("Records with measured savings: {measured}; with partial savings: {partial}.\n"),

@@ -5,7 +5,8 @@ use crate::formats::diagnosis::{Diagnosis, Finding, Obstacle, Place};
 
 /// Shows at most `top` places for each cause.
 pub fn render(diagnosis: &Diagnosis, top: usize) -> String {
-    let (projects, tests) = (count(diagnosis.projects, "project"), count(diagnosis.tests, "test"));
+    let projects = count(diagnosis.projects, "project");
+    let tests = count(diagnosis.tests, "test");
     let mut text = format!("{projects}; {tests} in {}\n", count(diagnosis.test_projects, "test project"));
     if diagnosis.test_projects == 0 {
         text += "\nNo project references a test framework or Microsoft.NET.Test.Sdk, so nothing can be selected.\n";

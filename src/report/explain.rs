@@ -49,7 +49,8 @@ fn search<'a>(manifest: &'a SelectionManifest, query: &str) -> (Vec<&'a Selectio
     let mut selected: BTreeMap<_, _> = named.map(|selection| (scope(selection), selection)).collect();
     let mut spared = Vec::new();
     for test in listed(&manifest.test_projects).filter(|test| matches(&test.to_string())) {
-        let (class, method) = (Some(test.class.as_str()), Some(test.method.as_str()));
+        let class = Some(test.class.as_str());
+        let method = Some(test.method.as_str());
         let around = [(class, method), (class, None), (None, None)];
         match around.iter().find_map(|&(class, method)| scopes.get(&(&test.project, class, method))) {
             Some(&selection) => {

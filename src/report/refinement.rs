@@ -7,7 +7,8 @@ use crate::formats::refinement::{Decision, Kept, RefinementReason, RefinementRec
 pub fn savings(receipt: &RefinementReceipt) -> String {
     let mut text = String::new();
     if receipt.dropped_tests > 0 {
-        let (tests, time) = (count(receipt.dropped_tests, "test"), receipt.stage_timings.values().sum::<u64>());
+        let tests = count(receipt.dropped_tests, "test");
+        let time = receipt.stage_timings.values().sum::<u64>();
         text += &format!(
             "The assemblies show that {tests} of the plan cannot reach the change; reading them took {time} ms\n"
         );

@@ -125,7 +125,8 @@ fn stage_name(stage: Stage) -> &'static str {
 }
 
 fn fragment_end(partition: u32, id: &str, attempt: &Attempt, folder: &Utf8Path) -> String {
-    let (outcome, status) = (attempt.outcome_reason, attempt.outcome_reason.status());
+    let outcome = attempt.outcome_reason;
+    let status = attempt.outcome_reason.status();
     let mut lines = String::new();
     for failure in &attempt.failures {
         let fields: [Field; _] = [

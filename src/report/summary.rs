@@ -14,7 +14,8 @@ use crate::{
 const LONGEST_LIST: usize = 12;
 
 pub fn render(manifest: &SelectionManifest) -> String {
-    let (entries, notes) = (inputs::entries(&manifest.inputs), inputs::notes(&manifest.inputs));
+    let entries = inputs::entries(&manifest.inputs);
+    let notes = inputs::notes(&manifest.inputs);
     [range(manifest), changes(manifest), entries, tests(manifest), widenings(manifest), unreached(manifest), notes]
         .concat()
 }
@@ -42,8 +43,8 @@ pub(super) fn range(manifest: &SelectionManifest) -> String {
         let short = commit.get(..8).unwrap_or(commit);
         if commit.starts_with(name) { short.to_owned() } else { format!("{name} ({short})") }
     };
-    let (base, head) =
-        (named(&manifest.base_ref, &manifest.base_commit), named(&manifest.head_ref, &manifest.head_commit));
+    let base = named(&manifest.base_ref, &manifest.base_commit);
+    let head = named(&manifest.head_ref, &manifest.head_commit);
     format!("From {base} to {head}{}\n", if manifest.dirty { ", with uncommitted work" } else { "" })
 }
 

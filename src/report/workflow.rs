@@ -50,8 +50,11 @@ pub fn run_summary(receipt: &WorkflowReceipt, selection: &SelectionManifest, sha
 
 pub fn lane_summary(receipt: &LaneReceipt) -> String {
     let projects: String = receipt.projects.iter().map(|project| format!("- {}\n", code(project))).collect();
-    let (counts, time) = (counts(receipt.tests), duration(receipt.elapsed_milliseconds));
-    let (lane, status, decision) = (code(&receipt.lane), receipt.status, receipt.decision);
+    let counts = counts(receipt.tests);
+    let time = duration(receipt.elapsed_milliseconds);
+    let lane = code(&receipt.lane);
+    let status = receipt.status;
+    let decision = receipt.decision;
     format!("## Lane {lane}: {status}\n\nDecision: {decision}. {counts} in {time}.\n\n{projects}")
 }
 
@@ -90,20 +93,23 @@ fn outcome(receipt: &WorkflowReceipt) -> String {
         return format!("No test had to run at {commit}.");
     }
     if let Some(reused) = &receipt.reused {
-        let (run, head) = (code(&reused.run_id), &reused.tested_head);
+        let run = code(&reused.run_id);
+        let head = &reused.tested_head;
         return format!(
             "No test ran at {commit}: run {run} tested the same tree at {head:.12}. {}.",
             counts(reused.tests)
         );
     }
-    let (done, all) = (receipt.completed_partitions, count(receipt.partition_count, "partition"));
-    let refined = match receipt.planned_selection_count == receipt.selection_count {
-        true => String::new(),
-        false => format!(
+    let done = receipt.completed_partitions;
+    let all = count(receipt.partition_count, "partition");
+    let refined = if receipt.planned_selection_count == receipt.selection_count {
+        String::new()
+    } else {
+        format!(
             " The assemblies narrowed {} to {}.",
             count(receipt.planned_selection_count, "selection"),
             receipt.selection_count
-        ),
+        )
     };
     format!("{} at {commit}; {done} of {all} succeeded.{refined}", counts(receipt.tests))
 }
@@ -165,7 +171,8 @@ fn coverage(Coverage { succeeded, failed, missing, duplicated }: &Coverage) -> S
 
 fn failures(receipt: &WorkflowReceipt) -> String {
     let shown = receipt.failures.iter().take(MOST_FAILURES).map(|failure| {
-        let (name, evidence) = (code(failure.test.as_ref().unwrap_or(&failure.fragment)), code(&failure.evidence));
+        let name = code(failure.test.as_ref().unwrap_or(&failure.fragment));
+        let evidence = code(&failure.evidence);
         format!(
             "\n{name} in partition {} ({}; see {evidence})\n\n{}",
             failure.partition,
@@ -195,15 +202,17 @@ fn savings(savings: &Savings) -> String {
         ],
     });
     let build = savings.build.as_ref().map(|build| {
-        let (full, built) = (build.full_suite_projects.to_string(), build.built_projects.to_string());
+        let full = build.full_suite_projects.to_string();
+        let built = build.built_projects.to_string();
         ["Projects built".to_owned(), full, built, percent(build.saved_percent)]
     });
     let rows =
         table("CI savings vs full suite", ["", "Full suite", "This run", "Saved"], tests.into_iter().chain(build));
     let gaps: String = savings.reason_codes.iter().map(|gap| format!(" {}", code(gap))).collect();
-    match rows.is_empty() {
-        true => rows,
-        false => format!("{rows}\nMachine time is summed over processes, and is no wall time.{gaps}\n"),
+    if rows.is_empty() {
+        rows
+    } else {
+        format!("{rows}\nMachine time is summed over processes, and is no wall time.{gaps}\n")
     }
 }
 
@@ -230,7 +239,8 @@ fn times(receipt: &WorkflowReceipt) -> String {
 
 fn build_steps(steps: &[BuildStep]) -> String {
     let row = |step: &BuildStep| {
-        let (restore, build) = (duration(step.restore_milliseconds), duration(step.build_milliseconds));
+        let restore = duration(step.restore_milliseconds);
+        let build = duration(step.build_milliseconds);
         [step.phase.to_string(), step.roots.len().to_string(), step.projects.len().to_string(), restore, build]
     };
     table("Builds", ["Step", "Roots", "Projects", "Restore", "Build"], steps.iter().map(row))

@@ -32,9 +32,10 @@ pub fn prepare(
     let is_unbound = |(fragment, named): &(&&Fragment, &Option<_>)| named.is_none() && !builds_itself(fragment);
     let unbound = fragments.iter().zip(&named).filter(is_unbound);
     let unbound: BTreeSet<_> = unbound.map(|(it, _)| (&it.project_path, it.target_framework.as_str())).collect();
-    let located = match unbound.is_empty() {
-        true => Build::default(),
-        false => builder.locate(&Vec::from_iter(unbound), &folder.join("locate"))?,
+    let located = if unbound.is_empty() {
+        Build::default()
+    } else {
+        builder.locate(&Vec::from_iter(unbound), &folder.join("locate"))?
     };
     let module = |(fragment, named): (&&Fragment, Option<Utf8PathBuf>)| {
         if !built.succeeded() && prerequisites(fragment).next().is_some() {
@@ -103,9 +104,11 @@ fn build_prerequisites(builder: &Builder, fragments: &[&Fragment], folder: &Utf8
 
 /// Refuses a graph in which two builds of one project would write the same files at once.
 fn build_in_parallel(builder: &Builder, roots: &[RepoPath], folder: &Utf8Path) -> Result<Build> {
-    let (stopwatch, properties) = (Stopwatch::start(), builder.global_properties());
+    let stopwatch = Stopwatch::start();
+    let properties = builder.global_properties();
     fs::create_dir_all(folder).doing("create", folder)?;
-    let (log, record) = (folder.join("output-validation.log"), folder.join("output-validation.txt"));
+    let log = folder.join("output-validation.log");
+    let record = folder.join("output-validation.txt");
     let shared = shared_outputs(builder.dotnet, builder.workspace, &properties, roots, &log)?;
     let errors: Vec<_> = shared.iter().flatten().map(collision).collect();
     let finding = match shared {

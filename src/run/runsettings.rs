@@ -28,9 +28,12 @@ impl RunSettings {
         // The runner gets a copy in another folder, and these paths start from the file.
         for [section, key] in PATH_LISTS {
             let Some(list) = settings.get([section, key]) else { continue };
-            let from_file = |entry: &str| match entry.starts_with('%') {
-                true => entry.to_owned(),
-                false => path.with_file_name("").join(entry.replace('\\', "/")).into_string(),
+            let from_file = |entry: &str| {
+                if entry.starts_with('%') {
+                    entry.to_owned()
+                } else {
+                    path.with_file_name("").join(entry.replace('\\', "/")).into_string()
+                }
             };
             let paths = Vec::from_iter(list.split(';').map(str::trim).filter(|it| !it.is_empty()).map(from_file));
             settings.set(section, key, &paths.join(";"));

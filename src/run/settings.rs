@@ -78,7 +78,8 @@ fn load(path: &Utf8Path, kind: SettingsKind, workspace: &Utf8Path) -> Result<Fou
         let PartitionSettings { exclusive_groups, test_environment_variables, .. } = settings;
         settings = PartitionSettings { exclusive_groups, test_environment_variables, ..PartitionSettings::default() };
     }
-    let (path, sha256) = (inside(path, workspace), Some(Digest::of(bytes)));
+    let path = inside(path, workspace);
+    let sha256 = Some(Digest::of(bytes));
     let source = SettingsSource { kind, path, sha256, fragment_watchdog: settings.fragment_watchdog };
     Ok(Found { settings, source: Some(source), reason: None })
 }

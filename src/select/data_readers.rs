@@ -93,7 +93,8 @@ impl Clues {
             self.files_in(source, span, is_for_paths).into_iter().map(move |index| (index, node))
         };
         let in_members = program.members.par_iter().enumerate().flat_map_iter(|(index, member)| {
-            let (source, body) = (program[member.source], MemberId(index as u32).body());
+            let source = program[member.source];
+            let body = MemberId(index as u32).body();
             // Reflection reads the attributes of a member that never runs.
             let described = member.owner.is(TypeAspect::Described);
             let in_attributes = [body, described].map(|node| files_in(source, member.decl.attribute_code, node));

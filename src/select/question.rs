@@ -87,8 +87,7 @@ impl<'q> Question<'q> {
         let mut indirect: BTreeMap<CodeReason, Bits> = BTreeMap::new();
         for goal in &goals {
             if let Some(reason) = goal.change().and_then(|index| self.changes[index].indirect) {
-                let tests = indirect.entry(reason).or_default();
-                *tests = *tests | goal.tests;
+                *indirect.entry(reason).or_default() |= goal.tests;
             }
         }
         // A test that runs an edit is explained by that.

@@ -47,7 +47,9 @@ pub fn disguise(text: &str) -> Cow<'_, [u8]> {
             continue;
         }
         let end = start + length;
-        let (before, word, after) = (&bytes[..start], &text[start..end], &text[end..]);
+        let before = &bytes[..start];
+        let word = &text[start..end];
+        let after = &text[end..];
         let next = text.len() - after.trim_start().len();
         match word {
             // The grammar cannot dereference a cast here, but it can negate one.

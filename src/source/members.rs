@@ -110,8 +110,8 @@ impl File {
     pub fn implicit_members(&mut self, node: Node, owner: u32) {
         let Some(list) = node.child("parameter_list") else { return };
         let owner_type = &self.builder.unit.types[owner as usize];
-        let (is_delegate, is_record) =
-            (owner_type.kind == TypeKind::Delegate, owner_type.flags.contains(Flags::RECORD));
+        let is_delegate = owner_type.kind == TypeKind::Delegate;
+        let is_record = owner_type.flags.contains(Flags::RECORD);
         let (kind, name) =
             if is_delegate { (MemberKind::Method, "Invoke") } else { (MemberKind::Constructor, ".ctor") };
         let mut draft = self.draft(list, owner, kind, name);

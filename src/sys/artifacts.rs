@@ -55,9 +55,10 @@ impl InnerPath {
     pub fn new(path: &str) -> Result<Self, String> {
         let is_step = |step: &str| !matches!(step, "" | "." | "..") && !step.contains(['\\', '\0']);
         let has_drive = cfg!(windows) && path.contains(':') || path.get(1..3) == Some(":/");
-        match path.split('/').all(is_step) && !has_drive {
-            true => Ok(Self(path.to_owned())),
-            false => Err(format!("{path:?} is not a plain relative path with forward slashes")),
+        if path.split('/').all(is_step) && !has_drive {
+            Ok(Self(path.to_owned()))
+        } else {
+            Err(format!("{path:?} is not a plain relative path with forward slashes"))
         }
     }
 

@@ -69,7 +69,8 @@ fn output_messages(mut log: impl BufRead) -> io::Result<Vec<String>> {
     if u32::from_le_bytes([header[0], header[1], header[2], header[3]]) < FIRST_FRAMED_FORMAT {
         return Err(io::Error::other("its format is too old"));
     }
-    let (mut messages, mut text) = (Vec::new(), Vec::new());
+    let mut messages = Vec::new();
+    let mut text = Vec::new();
     loop {
         let kind = read_number(&mut log)?;
         if kind == END_RECORD {

@@ -51,7 +51,8 @@ impl Root {
 
     /// Judges a root that has been [`checked`](Self::checked).
     pub fn inspect(&self, graph: &ProjectGraph, requirements: &Requirements) -> Inspection {
-        let (held, closure) = (&self.index.projects, test_closure(graph));
+        let held = &self.index.projects;
+        let closure = test_closure(graph);
         let required: BTreeSet<_> =
             requirements.projects.iter().chain(closure.iter().filter(|_| requirements.complete_workspace)).collect();
         let mut reasons =

@@ -64,7 +64,8 @@ fn essence(workspace: &Utf8Path, name: &str, bytes: &[u8]) -> Option<Vec<u8>> {
 }
 
 fn resources_of(satellite: &[u8]) -> Option<Vec<u8>> {
-    let (image, mut hashes) = (Image::parse(satellite).ok()??, Vec::new());
+    let image = Image::parse(satellite).ok()??;
+    let mut hashes = Vec::new();
     for row in image.metadata.rows(Table::ManifestResource) {
         hashes.extend(xxh3_128(row.string(2).ok()?.as_bytes()).to_le_bytes());
         hashes.extend(xxh3_128(image.resource(row.number(0)).ok()?).to_le_bytes());

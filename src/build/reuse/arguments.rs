@@ -37,12 +37,16 @@ pub fn words(text: &str) -> Result<Vec<String>, String> {
 
 /// Fails with the reason why the outputs cannot be reused.
 pub fn read(words: &[String], is_file: impl Fn(&str) -> bool) -> Result<Invocation, String> {
-    let (mut invocation, mut is_deterministic, mut has_pdb) = (Invocation::default(), false, false);
+    let mut invocation = Invocation::default();
+    let mut is_deterministic = false;
+    let mut has_pdb = false;
     let is_in = |list: &str, name: &str| list.split_whitespace().any(|known| known == name);
     for word in words {
         let (switch, value) = split(word);
-        let (switch, value) = (switch.to_ascii_lowercase(), value.unwrap_or_default());
-        let (name, is_on) = (switch.trim_end_matches(['+', '-']), !switch.ends_with('-'));
+        let switch = switch.to_ascii_lowercase();
+        let value = value.unwrap_or_default();
+        let name = switch.trim_end_matches(['+', '-']);
+        let is_on = !switch.ends_with('-');
         match name {
             "deterministic" => is_deterministic = is_on,
             "debug" => has_pdb = is_on && !value.eq_ignore_ascii_case("embedded"),

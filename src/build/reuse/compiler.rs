@@ -157,7 +157,8 @@ impl Call {
 
     /// A later step of the build may rewrite the outputs, so they are kept as the compiler left them.
     fn stage(&self, entry: &Entry) -> Result<Artifact> {
-        let (name, bytes) = (candidate_name(entry.header.key), entry.to_zip()?);
+        let name = candidate_name(entry.header.key);
+        let bytes = entry.to_zip()?;
         sys::write_atomic(&self.job.run_root.join(&name), &bytes)?;
         Ok(Artifact::of(InnerPath::new(&name).map_err(Error::usage)?, &bytes))
     }

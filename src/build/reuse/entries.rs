@@ -70,7 +70,8 @@ impl OutputStore {
 
     /// The key is never served or published again.
     pub(super) fn quarantine(&self, key: Digest) -> Result<()> {
-        let (entry, folder) = (self.file(ENTRIES, key), self.root.join(QUARANTINE));
+        let entry = self.file(ENTRIES, key);
+        let folder = self.root.join(QUARANTINE);
         fs::create_dir_all(&folder).doing("create", &folder)?;
         let moved = fs::rename(&entry, self.file(QUARANTINE, key));
         if self.is_quarantined(key) { Ok(()) } else { moved.doing("quarantine", &entry) }
@@ -185,7 +186,8 @@ mod tests {
     use crate::sys::TemporaryFolder;
 
     fn add(store: &OutputStore, name: &str) -> (Digest, Added) {
-        let (key, output) = (Digest::of(name), store.root.join("A.dll"));
+        let key = Digest::of(name);
+        let output = store.root.join("A.dll");
         sys::write_atomic(&output, name.as_bytes()).unwrap();
         let entry = Entry::gather(key, &"A.csproj".into(), &[("out".to_owned(), output)].into(), String::new());
         (key, store.add(key, &entry.unwrap().to_zip().unwrap()).unwrap())
@@ -196,7 +198,8 @@ mod tests {
         let folder = TemporaryFolder::new().unwrap();
         let store = OutputStore::at(folder.path());
         let ((key, _), other) = (add(&store, "one"), Digest::of("other"));
-        let (file, whole) = (store.file(ENTRIES, key), fs::read(store.file(ENTRIES, key)).unwrap());
+        let file = store.file(ENTRIES, key);
+        let whole = fs::read(store.file(ENTRIES, key)).unwrap();
         fs::copy(&file, store.file(ENTRIES, other)).unwrap();
         assert!(store.get(other).is_none());
         for at in 0..whole.len() {

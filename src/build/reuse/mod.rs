@@ -135,7 +135,8 @@ fn surroundings(repository: &Repository, graph: &ProjectGraph) -> Result<BTreeMa
 /// The stand-in serves `CoreCompile` alone: other targets call the compiler without passing its variables on.
 fn targets(program: &Utf8Path, session: &Utf8Path) -> String {
     let folder = script::literal(program.parent().map_or("", Utf8Path::as_str));
-    let (name, session) = (script::literal(program.file_name().unwrap_or_default()), script::literal(session.as_str()));
+    let name = script::literal(program.file_name().unwrap_or_default());
+    let session = script::literal(session.as_str());
     let compiler::Variables { session: session_name, compiler, project, server } = compiler::VARIABLES;
     format!(
         r#"<Project>

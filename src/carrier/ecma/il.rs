@@ -66,7 +66,9 @@ impl<'a> Body<'a> {
         if first & 3 != 3 || cursor.u8()? >> 4 != 3 {
             return Err(Malformed("a method body has an unknown header"));
         }
-        let (_, size, locals) = (cursor.u16()?, cursor.u32()? as usize, cursor.u32()?);
+        let _ = cursor.u16()?;
+        let size = cursor.u32()? as usize;
+        let locals = cursor.u32()?;
         let code = cursor.take(size)?;
         let mut regions = Vec::new();
         if first & 8 != 0 {
@@ -79,7 +81,8 @@ impl<'a> Body<'a> {
 
     /// Ends after the first error.
     pub fn instructions(&self) -> impl Iterator<Item = Parsed<Instruction<'a>>> + use<'a> {
-        let (mut cursor, size) = (Cursor(self.code), self.code.len());
+        let mut cursor = Cursor(self.code);
+        let size = self.code.len();
         std::iter::from_fn(move || {
             let offset = (size - cursor.0.len()) as u32;
             (!cursor.is_empty()).then(|| read_instruction(&mut cursor, offset).inspect_err(|_| cursor.0 = &[]))

@@ -61,10 +61,12 @@ impl<'a> Image<'a> {
         }
         let mut header = Cursor::at(file.contents(cli)?, 8)?;
         let metadata = Metadata::parse(file.contents(Directory::read(&mut header)?)?, bytes.len())?;
-        let (machine, flags) = (Cursor::at(bytes, file.coff_offset)?.u16()?, header.u32()?);
+        let machine = Cursor::at(bytes, file.coff_offset)?.u16()?;
+        let flags = header.u32()?;
         let platform = Some((machine, flags & REQUIRES_32_BIT != 0)).filter(|&platform| platform != (I386, false));
         let entry_point = Token::decode(header.u32()?).filter(|token| token.table == Table::MethodDef);
-        let (resources, signature) = (Directory::read(&mut header)?, Directory::read(&mut header)?);
+        let resources = Directory::read(&mut header)?;
+        let signature = Directory::read(&mut header)?;
         Ok(Some(Self { metadata, entry_point, platform, file, resources, signature }))
     }
 
@@ -107,7 +109,8 @@ impl<'a> Image<'a> {
         let Some(DebugEntry { mut data, .. }) = self.debug_entry(EMBEDDED_PDB, |_| true)? else {
             return Ok(None);
         };
-        let (magic, size) = (data.array()?, data.u32()? as usize);
+        let magic = data.array()?;
+        let size = data.u32()? as usize;
         let mut pdb = Vec::new();
         let sound = magic == *b"MPDB"
             && size / PDB_EXPANSION <= data.0.len()
@@ -131,7 +134,8 @@ impl<'a> Image<'a> {
             (!part.is_empty()).then_some(start..start + part.len())
         };
         let coff = self.file.coff_offset;
-        let (stamp, checksum) = (coff + 4..coff + 8, coff + 84..coff + 88);
+        let stamp = coff + 4..coff + 8;
+        let checksum = coff + 84..coff + 88;
         let mut parts = vec![stamp, checksum];
         parts.extend(place(self.module_id()?));
         parts.extend(place(self.file.contents(self.signature)?));
@@ -141,8 +145,13 @@ impl<'a> Image<'a> {
     fn debug_entry(&self, kind: u32, wanted: impl Fn(&DebugEntry) -> bool) -> Parsed<Option<DebugEntry<'a>>> {
         for entry in self.file.contents(self.file.directory(DEBUG_DIRECTORY)?)?.as_chunks::<28>().0 {
             let mut fields = Cursor(&entry[4..]);
-            let (stamp, _, minor_version) = (fields.array()?, fields.u16()?, fields.u16()?);
-            let (found, size, _, offset) = (fields.u32()?, fields.u32()?, fields.u32()?, fields.u32()?);
+            let stamp = fields.array()?;
+            let _ = fields.u16()?;
+            let minor_version = fields.u16()?;
+            let found = fields.u32()?;
+            let size = fields.u32()?;
+            let _ = fields.u32()?;
+            let offset = fields.u32()?;
             if found == kind {
                 let data = Cursor(Cursor::at(self.file.bytes, offset as usize)?.take(size as usize)?);
                 let entry = DebugEntry { stamp, minor_version, data };
@@ -163,11 +172,15 @@ impl<'a> File<'a> {
         }
         let pe_offset = Cursor::at(bytes, 0x3c)?.u32()? as usize;
         let mut header = Cursor::at(bytes, pe_offset)?;
-        let (magic, _, section_count, _) = (header.array()?, header.u16()?, header.u16()?, header.take(12)?);
+        let magic = header.array()?;
+        let _ = header.u16()?;
+        let section_count = header.u16()?;
+        let _ = header.take(12)?;
         if magic != *b"PE\0\0" || usize::from(section_count) > MOST_SECTIONS {
             return Err(NOT_PE);
         }
-        let (optional_size, _) = (header.u16()?, header.u16()?);
+        let optional_size = header.u16()?;
+        let _ = header.u16()?;
         let optional = header.take(optional_size.into())?;
         let is_64_bit = Cursor(optional).u16()? == 0x20b;
         let directories = Cursor::at(optional, if is_64_bit { 112 } else { 96 })?.0.as_chunks().0;
@@ -184,7 +197,9 @@ impl<'a> File<'a> {
     /// A section's address and bytes.
     fn section(&self, header: &[u8; 40]) -> Parsed<(u32, &'a [u8])> {
         let mut fields = Cursor(&header[12..]);
-        let (address, size, offset) = (fields.u32()?, fields.u32()?, fields.u32()?);
+        let address = fields.u32()?;
+        let size = fields.u32()?;
+        let offset = fields.u32()?;
         Ok((address, Cursor::at(self.bytes, offset as usize)?.take(size as usize)?))
     }
 

@@ -49,7 +49,8 @@ impl<'a> Pdb<'a> {
     pub fn documents(&self) -> Parsed<Vec<Document<'a>>> {
         let mut documents = Vec::new();
         for row in self.metadata.rows(Table::Document) {
-            let (name, is_sha_256) = (self.document_name(row.blob(0)?)?, row.guid(1)? == SHA_256);
+            let name = self.document_name(row.blob(0)?)?;
+            let is_sha_256 = row.guid(1)? == SHA_256;
             documents.push(Document { name, checksum: row.blob(2)?, is_sha_256, embedded_size: None });
         }
         for (parent, source) in self.custom(EMBEDDED_SOURCE)? {
@@ -65,7 +66,8 @@ impl<'a> Pdb<'a> {
     /// The points of a row of `MethodDef`, without the hidden ones.
     pub fn sequence_points(&self, method: u32) -> Parsed<Vec<SequencePoint>> {
         let Ok(row) = self.metadata.row(Table::MethodDebugInformation.row(method)) else { return Ok(Vec::new()) };
-        let (mut cursor, mut points) = (Cursor(row.blob(1)?), Vec::<SequencePoint>::new());
+        let mut cursor = Cursor(row.blob(1)?);
+        let mut points = Vec::<SequencePoint>::new();
         if cursor.is_empty() {
             return Ok(points);
         }
@@ -106,7 +108,8 @@ impl<'a> Pdb<'a> {
 
     fn document_name(&self, blob: &[u8]) -> Parsed<String> {
         let mut cursor = Cursor(blob);
-        let (separator, mut parts) = ([cursor.u8()?], Vec::new());
+        let separator = [cursor.u8()?];
+        let mut parts = Vec::new();
         while !cursor.is_empty() {
             parts.push(self.metadata.blob(cursor.compressed()?)?);
         }

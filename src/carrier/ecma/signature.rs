@@ -79,7 +79,9 @@ impl Type {
             0x13 => Self::TypeParameter(cursor.compressed()?),
             0x14 => Self::Array(inner(cursor)?, read_rank(cursor)?),
             0x15 => {
-                let (_, generic, count) = (cursor.u8()?, read_token(cursor)?, cursor.compressed()?);
+                let _ = cursor.u8()?;
+                let generic = read_token(cursor)?;
+                let count = cursor.compressed()?;
                 Self::Named(generic, read_types(cursor, count, depth + 1)?)
             }
             0x1b => Self::Function(Signature::read(cursor, depth + 1)?),

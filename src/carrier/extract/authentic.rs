@@ -30,6 +30,7 @@ fn id_is_hash(bytes: &[u8], image: &Image) -> Parsed<bool> {
     for part in image.filled_after_hashing()? {
         blank.get_mut(part).unwrap_or_default().fill(0);
     }
-    let (hash, id) = (Sha256::digest(blank), image.module_id()?);
+    let hash = Sha256::digest(blank);
+    let id = image.module_id()?;
     Ok(id.len() == 16 && hash[..7] == id[..7] && hash[9..16] == id[9..])
 }

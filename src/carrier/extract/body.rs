@@ -91,7 +91,8 @@ impl Walk<'_, '_> {
         if recent.type_of.is_some() && member.name == "GetTypeFromHandle" {
             return;
         }
-        let (owner, operands) = (member.owner, member.parameters.len() + usize::from(member.has_this));
+        let owner = member.owner;
+        let operands = member.parameters.len() + usize::from(member.has_this);
         // An expression tree names a constructor by its handle.
         let creates = opcode == op::NEWOBJ || opcode == op::LDTOKEN && member.name == ".ctor";
         let in_delegate = match opcode {
@@ -122,9 +123,10 @@ impl Walk<'_, '_> {
         self.bytes(bytes);
         let text = encoding_rs::UTF_16LE.decode_without_bom_handling(bytes).0;
         let path = if text.get(1..3) == Some(":\\") { text.replace('\\', "/").into() } else { Cow::from(&*text) };
-        let reference = match top_folder(&path).is_some_and(|top| self.reader.source_roots.contains(top)) {
-            true => Reference::SourcePath,
-            false => Reference::Text(self.reader.names.text(text.into_owned())),
+        let reference = if top_folder(&path).is_some_and(|top| self.reader.source_roots.contains(top)) {
+            Reference::SourcePath
+        } else {
+            Reference::Text(self.reader.names.text(text.into_owned()))
         };
         self.refer(reference);
         Ok(())

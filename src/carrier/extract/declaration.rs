@@ -96,7 +96,8 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn attribute(&mut self, row: Row, inner: bool) -> Parsed<()> {
-        let (token, blob) = (row.target(1)?, row.blob(2)?);
+        let token = row.target(1)?;
+        let blob = row.blob(2)?;
         let resolved = self.token(token)?;
         let name = self.reader.names.simple_name(resolved.ty);
         // Their arguments name types that the compiler made and numbered.

@@ -62,7 +62,8 @@ impl<'a> Layout<'a> {
             }
         }
         for row in metadata.rows(Table::NestedClass) {
-            let (nested, outer) = (metadata.row(row.target(0)?)?.token.row, row.number(1));
+            let nested = metadata.row(row.target(0)?)?.token.row;
+            let outer = row.number(1);
             if outer >= nested {
                 return Err(Malformed("a nested type comes before the type around it"));
             }
@@ -92,7 +93,8 @@ impl<'a> Layout<'a> {
 
     /// Of a field, a method or a reference to either.
     pub fn name_and_signature(&self, member: Token) -> Parsed<(Cow<'a, str>, &'a [u8])> {
-        let (row, column) = (self.metadata.row(member)?, if member.table == Table::MethodDef { 3 } else { 1 });
+        let row = self.metadata.row(member)?;
+        let column = if member.table == Table::MethodDef { 3 } else { 1 };
         Ok((row.string(column)?, row.blob(column + 1)?))
     }
 

@@ -82,7 +82,8 @@ struct Reader<'a> {
 
 fn read(image: &Image, pdb: &Pdb, documents: &[Document]) -> Parsed<Carrier> {
     let layout = Layout::of(image)?;
-    let (mut csharp, mut source_roots) = (Vec::new(), FxHashSet::default());
+    let mut csharp = Vec::new();
+    let mut source_roots = FxHashSet::default();
     for document in documents {
         let Document::Recorded { name, .. } = document else { continue };
         csharp.push(name.ends_with(".cs"));
@@ -110,7 +111,8 @@ fn read(image: &Image, pdb: &Pdb, documents: &[Document]) -> Parsed<Carrier> {
 
 impl Reader<'_> {
     fn types(&mut self) -> Parsed<Vec<CompiledType>> {
-        let (mut types, mut places) = (Vec::new(), vec![None; self.layout.types.len()]);
+        let mut types = Vec::new();
+        let mut places = vec![None; self.layout.types.len()];
         for (row, found) in self.layout.types.iter().enumerate().skip(1).filter(|(_, found)| !found.is_compiler_made) {
             places[row] = Some(types.len() as u32);
             types.push(self.declared_type(row as u32, places[found.outer as usize])?);
@@ -119,7 +121,8 @@ impl Reader<'_> {
     }
 
     fn declared_type(&mut self, row: u32, outer: Option<u32>) -> Parsed<CompiledType> {
-        let (token, layout) = (Table::TypeDef.row(row), self.layout);
+        let token = Table::TypeDef.row(row);
+        let layout = self.layout;
         let mut members: Vec<CompiledMember> = Vec::new();
         for member in layout.members(row).filter(|&member| !layout.is_compiler_made(member)) {
             members.push(Walk::new(self).member(member)?);
@@ -132,8 +135,10 @@ impl Reader<'_> {
         for field in &members[..field_count] {
             walk.number(field.signature_hash);
         }
-        let (hash, attributes) = (walk.take_hash(), walk.attributes);
-        let (name, flags) = (self.names.resolve(token)?.ty, layout.metadata.row(token)?.number(0));
+        let hash = walk.take_hash();
+        let attributes = walk.attributes;
+        let name = self.names.resolve(token)?.ty;
+        let flags = layout.metadata.row(token)?.number(0);
         Ok(CompiledType { name, outer, flags, base, interfaces, attributes, hash, members })
     }
 }

@@ -61,7 +61,9 @@ fn mix(hash: u64, number: impl Into<u64>) -> u64 {
 
 impl<'a> Names<'a> {
     pub fn new(layout: &'a Layout<'a>) -> Self {
-        let (types, members, texts) = (Interner::new(), Interner::new(), Interner::new());
+        let types = Interner::new();
+        let members = Interner::new();
+        let texts = Interner::new();
         Self { layout, types, members, texts, resolved: FxHashMap::default(), primitives: [None; 0x20] }
     }
 
@@ -134,7 +136,8 @@ impl<'a> Names<'a> {
             let ty = self.type_id(TypeName::Unnamed(Vec::new()));
             return Ok(Resolved { hash: 0, origin: 0, ty, member: None, made: vec![token] });
         }
-        let (mut row, mut path) = (self.layout.metadata.row(token)?, Vec::new());
+        let mut row = self.layout.metadata.row(token)?;
+        let mut path = Vec::new();
         let scope = loop {
             path.push(row.string(1)?);
             let scope = match row.token.table {
@@ -150,7 +153,8 @@ impl<'a> Names<'a> {
             row = self.layout.metadata.row(scope)?;
         };
         path.reverse();
-        let (namespace, name) = (row.string(2)?, path.join("+"));
+        let namespace = row.string(2)?;
+        let name = path.join("+");
         let origin = match scope.table {
             Table::AssemblyRef => xxh3_64(self.layout.metadata.row(scope)?.string(6)?.as_bytes()),
             _ => 0,

@@ -41,7 +41,8 @@ impl<'r, 'a> Walk<'r, 'a> {
 
     pub fn member(mut self, token: Token) -> Parsed<CompiledMember> {
         self.declaration(token, false)?;
-        let (signature_hash, implements) = (self.take_hash(), mem::take(&mut self.implements));
+        let signature_hash = self.take_hash();
+        let implements = mem::take(&mut self.implements);
         self.body(token)?;
         self.fold()?;
         let row = self.reader.layout.metadata.row(token)?;

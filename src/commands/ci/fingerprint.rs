@@ -107,7 +107,9 @@ fn requested_version(file: &Utf8Path) -> Result<Option<String>> {
 }
 
 fn probe(dotnet: &Dotnet, folder: &Utf8Path) -> Result<String> {
-    let (scope, scratch, mut command) = (ProcessScope::new()?, TemporaryFolder::new()?, dotnet.command());
+    let scope = ProcessScope::new()?;
+    let scratch = TemporaryFolder::new()?;
+    let mut command = dotnet.command();
     let log = scratch.path().join("version");
     command.arg("--version").current_dir(folder).stdout(File::create(&log).doing("write", &log)?);
     let start = Instant::now();

@@ -154,7 +154,8 @@ impl<'a> Evidence<'a> {
             None => (root.read(layout::PLANNED_SELECTION)?, root.read(layout::PLANNED_PARTITIONS)?),
         };
         let results = run.finished_build().map(|build| Results::gather(&root.path, &build.attempt_id, &partitions));
-        let (results, history) = (results.transpose()?.unwrap_or_default(), root.read_optional(layout::HISTORY)?);
+        let results = results.transpose()?.unwrap_or_default();
+        let history = root.read_optional(layout::HISTORY)?;
         let lacks_tests = !results.has_started && partitions.fragments().next().is_some();
         let reuse = preparation.filter(|_| lacks_tests).map(|file| native::reuse(root, file, Timestamp::now()));
         let build = root.state.build.clone().unwrap_or_default();
@@ -207,7 +208,8 @@ impl<'a> Evidence<'a> {
 
     fn reasons(&self, coverage: &Coverage, run: &RunIdentity) -> BTreeSet<Uncertified> {
         let is_built = self.run.finished_build().is_some() || self.run.needs_no_build();
-        let (has_gaps, never_started) = (!coverage.missing.is_empty(), is_built && !self.results.has_started);
+        let has_gaps = !coverage.missing.is_empty();
+        let never_started = is_built && !self.results.has_started;
         // A plan from a store leaves a test out only for a green state, whatever its base.
         let is_from_store = self.run.root.artifact(layout::STORE_START).is_some();
         let has_no_base =
@@ -230,7 +232,8 @@ impl<'a> Evidence<'a> {
 
     /// A receipt with only its times filled in.
     fn timings(&self) -> Result<WorkflowReceipt> {
-        let (state, now) = (&self.run.root.state, Timestamp::now());
+        let state = &self.run.root.state;
+        let now = Timestamp::now();
         let elapsed = u64::try_from(now.duration_since(state.run.started_at_utc).as_millis());
         let backwards = |_| Error::usage("this machine's clock is behind that of the planning one; set both right");
         let build_milliseconds = self.build.steps.iter().map(BuildStep::milliseconds).sum();

@@ -102,7 +102,8 @@ impl Outputs {
 
     /// The marker and the lease stay, since a build may be waiting for them.
     fn remove(&self) -> Result<()> {
-        let (outputs, evicted) = (self.root.join(layout::OUTPUTS), self.root.join(EVICTED));
+        let outputs = self.root.join(layout::OUTPUTS);
+        let evicted = self.root.join(EVICTED);
         roots::remove(&evicted)?;
         if outputs.exists() {
             fs::rename(&outputs, &evicted).doing("move", &outputs)?;

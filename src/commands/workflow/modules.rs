@@ -39,7 +39,8 @@ pub fn bind(
     let build = Build { assemblies: assemblies.iter().cloned().collect(), ..Build::default() };
     let mut needed = BTreeSet::new();
     for fragment in partitions.fragments_mut() {
-        let (project, framework) = (&fragment.project_path, &fragment.target_framework);
+        let project = &fragment.project_path;
+        let framework = &fragment.target_framework;
         let unbuilt = || Error::usage(format!("MSBuild made no assembly of {project} for {framework}; see its log"));
         let module = build.assembly(project, framework).filter(|path| path.is_file()).ok_or_else(unbuilt)?;
         let folder = module.with_file_name("");

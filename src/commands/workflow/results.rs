@@ -47,7 +47,8 @@ pub fn record(receipt: &ExecutionReceipt, record: TestRecord) -> Result<()> {
 impl Results {
     /// Those of other build attempts are passed over.
     pub fn gather(root: &Utf8Path, attempt_id: &str, partitions: &PartitionManifest) -> Result<Self> {
-        let (records, fingerprint) = (find_records(&root.join(layout::TEST))?, partitions.fingerprint());
+        let records = find_records(&root.join(layout::TEST))?;
+        let fingerprint = partitions.fingerprint();
         let is_used = sys::has_entries(&root.join(layout::TEST));
         let mut results = Self { has_started: is_used && records.is_empty(), ..Self::default() };
         for file in records {

@@ -50,9 +50,10 @@ impl RootKind {
         let is_staged =
             |entry: &camino::Utf8DirEntry| entry.file_name().starts_with(".etp-") && entry.file_name() != MARKER;
         let is_empty = folder.read_dir_utf8().into_iter().flatten().flatten().all(|entry| is_staged(&entry));
-        match is_empty || self.marks(folder) || self == Self::Run && has_state() {
-            true => Ok(()),
-            false => Err(Error::file(folder, "holds files that etp did not put there; name a new or empty folder")),
+        if is_empty || self.marks(folder) || self == Self::Run && has_state() {
+            Ok(())
+        } else {
+            Err(Error::file(folder, "holds files that etp did not put there; name a new or empty folder"))
         }
     }
 

@@ -56,7 +56,8 @@ pub(super) fn lock(run_root: &Utf8Path) -> Result<Lock> {
 impl Run {
     /// Checks the plan's files, and that its commit is checked out.
     pub fn resume(location: &RunLocation) -> Result<Self> {
-        let (root, repository) = (RunRoot::open(&location.run_root)?, Repository::open(location.workspace.as_deref())?);
+        let root = RunRoot::open(&location.run_root)?;
+        let repository = Repository::open(location.workspace.as_deref())?;
         let planner = &root.state.run.tool_version;
         if planner != VERSION {
             return Err(Error::usage(format!(

@@ -98,7 +98,8 @@ mod tests {
         };
 
         let savings = measure(&graph, Some(&history), &[step], &[(&a, 300), (&a, 301), (&c, 50)]);
-        let (tests, build) = (savings.tests.unwrap(), savings.build.unwrap());
+        let tests = savings.tests.unwrap();
+        let build = savings.build.unwrap();
         assert_eq!(
             (savings.status, tests.saved_percent, tests.actual_milliseconds),
             (SavingsStatus::Partial, Some(39), 651)

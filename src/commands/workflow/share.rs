@@ -32,7 +32,8 @@ impl<'a> Share<'a> {
         fragments: Vec<&'a Fragment>,
         place: Place<'a>,
     ) -> Result<Self> {
-        let (own, all) = (folders(fragments.iter().copied()), folders(partitions.fragments()));
+        let own = folders(fragments.iter().copied());
+        let all = folders(partitions.fragments());
         let lies_in = |path: &str, folders: &BTreeSet<&str>| {
             Utf8Path::new(path).ancestors().any(|above| folders.contains(above.as_str()))
         };
@@ -58,7 +59,8 @@ impl<'a> Share<'a> {
         }
         due.par_iter().try_for_each(|(file, home)| copy(&self.place.root.join(&*file.path), home))?;
         let assembly = |fragment: &&Fragment| {
-            let (project, framework) = (fragment.project_path.clone(), fragment.target_framework.clone());
+            let project = fragment.project_path.clone();
+            let framework = fragment.target_framework.clone();
             Some(Assembly { project, framework, path: self.place.home(fragment.test_module.as_ref()?.as_str())? })
         };
         Ok(Build { assemblies: self.fragments.iter().filter_map(assembly).collect(), ..Build::default() })

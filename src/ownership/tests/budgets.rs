@@ -72,7 +72,8 @@ fn guardrails_need_as_many_signals_as_the_threshold() {
 
 #[test]
 fn lists_hold_the_affected_projects_and_keep_paths_as_text() {
-    let (world, mut manifest) = (World::new(), manifest());
+    let world = World::new();
+    let mut manifest = manifest();
     manifest.affected_projects.clear();
     assert_eq!(Listing::new(&world.graph, &manifest, false).text(), format!("{TESTS}\n"));
     let listing = Listing::new(&world.graph, &manifest, true);

@@ -106,7 +106,9 @@ impl World {
     }
 
     fn resolve(&self) -> Ownership {
-        let (graph, changes, settings) = (&self.graph, &self.changes(), &self.settings);
+        let graph = &self.graph;
+        let changes = &self.changes();
+        let settings = &self.settings;
         resolve(&OwnershipQuery { graph, changes, assumed: false, revisions: self, settings }).unwrap()
     }
 
@@ -120,7 +122,8 @@ impl World {
 
     /// What an edit of one more file affects.
     fn affected_by(&mut self, path: &str, before: &str, after: &str) -> Vec<String> {
-        let (base, head) = (self.base.clone(), self.head.clone());
+        let base = self.base.clone();
+        let head = self.head.clone();
         self.edit(path, before, after);
         let affected = self.affected();
         (self.base, self.head) = (base, head);

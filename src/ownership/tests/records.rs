@@ -8,7 +8,8 @@ const TESTS: &str = "tests/Lib.Tests/RatesTests.cs";
 const HELPER: &str = "tests/Lib.Tests/Repo.cs";
 
 fn review(world: &World) -> Review<'_> {
-    let (source_closure, is_set) = (&|_: &RepoPath| vec![HELPER.into()], &|name: &str| name == "SET");
+    let source_closure = &|_: &RepoPath| vec![HELPER.into()];
+    let is_set = &|name: &str| name == "SET";
     Review { graph: &world.graph, revisions: world, source_closure, is_set }
 }
 
@@ -55,7 +56,8 @@ fn a_valid_record_spares_its_reader_all_but_its_inputs_and_deletions() {
     world.edit("App.marker", "1", "");
     world.edit("README.md", "1", "2");
     world.edit("data/new.csv", "", "1");
-    let (records, mut impact) = ([record], world.resolve().impact);
+    let records = [record];
+    let mut impact = world.resolve().impact;
     declare_readers(&records, &mut impact);
     review(&world).check(&records).unwrap().spare_readers(&world.changes(), &mut impact);
     let rows = impact.data.iter().map(|data| (&*data.file, data.spared_readers.len(), data.declared_readers.len()));

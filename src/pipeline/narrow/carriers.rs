@@ -63,7 +63,9 @@ impl EvidenceSource for Carriers<'_> {
 type Builds = BTreeMap<ProjectId, Result<Vec<Build>, Problem>>;
 
 fn from_assemblies(checkout: Checkout, plan: &SelectionManifest, assemblies: &[Assembly]) -> Result<Refinement> {
-    let (start, mut builds, mut wanted) = (Instant::now(), Builds::new(), Vec::new());
+    let start = Instant::now();
+    let mut builds = Builds::new();
+    let mut wanted = Vec::new();
     for id in refine::candidates(checkout.graph, plan, false) {
         let path = &checkout.graph[id].path;
         let targets =
@@ -90,7 +92,8 @@ fn from_assemblies(checkout: Checkout, plan: &SelectionManifest, assemblies: &[A
 }
 
 fn from_roots(checkout: Checkout, plan: &SelectionManifest, mut head: Root, base: Option<&Root>) -> Result<Refinement> {
-    let (start, graph) = (Instant::now(), checkout.graph);
+    let start = Instant::now();
+    let graph = checkout.graph;
     let candidates = refine::candidates(graph, plan, base.is_some());
     head.index.projects.retain(|path, _| graph.find(path).is_some_and(|id| candidates.contains(&id)));
     let head = head.checked(checkout);
@@ -148,7 +151,8 @@ fn conclude(
     builds: &Builds,
     (stage, start): (Stage, Instant),
 ) -> Result<Refinement> {
-    let (reading, start) = (start.elapsed(), Instant::now());
+    let reading = start.elapsed();
+    let start = Instant::now();
     let files =
         if builds.values().any(Result::is_ok) { edits::edited_files(checkout.workspace, plan)? } else { Vec::new() };
     let (manifest, evidence) =

@@ -22,7 +22,8 @@ pub(super) fn unit(key: u128, decode: impl FnOnce() -> Arc<Unit>) -> Arc<Unit> {
     if let Some(unit) = units.lock().expect(UNPOISONED).get(&key) {
         return unit.clone();
     }
-    let (unit, mut units) = (decode(), units.lock().expect(UNPOISONED));
+    let unit = decode();
+    let mut units = units.lock().expect(UNPOISONED);
     if units.len() >= MOST_UNITS {
         units.clear();
     }

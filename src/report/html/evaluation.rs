@@ -7,7 +7,8 @@ use crate::{
 };
 
 pub fn render(evaluation: &Evaluation) -> Html {
-    let (mode, class) = (evaluation.mode, if evaluation.has_failed() { "verdict failed" } else { "verdict" });
+    let mode = evaluation.mode;
+    let class = if evaluation.has_failed() { "verdict failed" } else { "verdict" };
     let causes = evaluation.widening_causes.iter().map(|it| [code(it.reason), text(cause(mode, it))]);
     let misses = evaluation
         .trials
@@ -34,7 +35,8 @@ pub fn render(evaluation: &Evaluation) -> Html {
 }
 
 fn row(mode: Mode, trial: &Trial) -> [Html; 5] {
-    let (share, outcome) = (trial.selected_percent(), trial_outcome(trial));
+    let share = trial.selected_percent();
+    let outcome = trial_outcome(trial);
     let remarks = [&outcome].into_iter().chain(&trial.notes).filter(|remark| !remark.is_empty());
     let title = remarks.map(|remark| classed("div", "note", [text(remark)]));
     let class = if trial.widenings.is_empty() { "narrow" } else { "wide" };

@@ -37,7 +37,8 @@ pub fn render(manifest: &SelectionManifest, classes: &Classes) -> Html {
     if links.is_empty() {
         return Html::default();
     }
-    let (left, right) = (Side::of(&links, |link| link.change), Side::of(&links, |link| link.tests));
+    let left = Side::of(&links, |link| link.change);
+    let right = Side::of(&links, |link| link.tests);
     let mut edges = BTreeMap::<_, usize>::new();
     for (link, (&from, &to)) in links.iter().zip(left.rows.iter().zip(&right.rows)) {
         *edges.entry((from, to, link.is_wide)).or_default() += link.weight;
@@ -95,7 +96,8 @@ impl Side {
 }
 
 fn node(x: usize, row: usize, label: &str, weight: Option<usize>) -> Html {
-    let (top, excess) = (row * ROW, label.chars().count().saturating_sub(LONGEST_LABEL));
+    let top = row * ROW;
+    let excess = label.chars().count().saturating_sub(LONGEST_LABEL);
     let shown =
         if excess == 0 { label.to_owned() } else { "…".chars().chain(label.chars().skip(excess + 1)).collect() };
     let size = [("x", x), ("y", top), ("width", NODE_WIDTH), ("height", ROW - 6), ("rx", 4)];
@@ -110,6 +112,7 @@ fn node(x: usize, row: usize, label: &str, weight: Option<usize>) -> Html {
 fn edge(from: usize, to: usize, is_wide: bool, share: f64) -> Html {
     let ([start, end], middle) = ([from, to].map(|row| row * ROW + 12), WIDTH / 2);
     let curve = format!("M{NODE_WIDTH} {start}C{middle} {start} {middle} {end} {} {end}", WIDTH - NODE_WIDTH);
-    let (class, width) = (if is_wide { "wide" } else { "narrow" }, format!("{:.1}", 1.0 + 7.0 * share));
+    let class = if is_wide { "wide" } else { "narrow" };
+    let width = format!("{:.1}", 1.0 + 7.0 * share);
     element("path", &[("d", &curve), ("class", &class), ("stroke-width", &width)], Html::default())
 }

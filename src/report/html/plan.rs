@@ -47,7 +47,8 @@ pub fn heading(manifest: &SelectionManifest) -> Html {
 }
 
 pub fn render(manifest: &SelectionManifest) -> Html {
-    let (classes, untested) = (Classes::of(manifest), summary::untested(manifest));
+    let classes = Classes::of(manifest);
+    let untested = summary::untested(manifest);
     let projects = Vec::from_iter(manifest.selections.chunk_by(|a, b| a.project_path == b.project_path));
     let has_unlisted = manifest.test_projects.iter().filter(|project| !project.inventory_complete).any(|project| {
         projects.iter().any(|of| of[0].project_path == project.path && of.iter().any(|it| it.method_name.is_none()))
@@ -108,7 +109,8 @@ fn changed_files(manifest: &SelectionManifest) -> Html {
 }
 
 fn project(manifest: &SelectionManifest, classes: &Classes, selections: &[Selection]) -> Html {
-    let (path, size) = (&selections[0].project_path, |of: &[Selection]| of.iter().map(|it| classes.size(it)).sum());
+    let path = &selections[0].project_path;
+    let size = |of: &[Selection]| of.iter().map(|it| classes.size(it)).sum();
     let of_classes = selections.chunk_by(|a, b| a.class_name == b.class_name).map(|of_class| {
         let tests = of_class.iter().map(|selection| selected(manifest, classes, selection)).collect();
         match &of_class[0].class_name {

@@ -79,9 +79,10 @@ fn members_of(symbol: &ChangedSymbol, file: &EditedFile, carrier: &Carrier) -> R
     }
     let active = source::active_lines(&file.head, carrier.symbols.as_deref().ok_or("the PDB records no symbols")?);
     let lines = active.get((symbol.line as usize).saturating_sub(1)..symbol.end_line as usize);
-    match lines.is_some_and(|lines| !lines.is_empty() && !lines.contains(&true)) {
-        true => Ok(found),
-        false => Err("the PDB maps an edited member to no code"),
+    if lines.is_some_and(|lines| !lines.is_empty() && !lines.contains(&true)) {
+        Ok(found)
+    } else {
+        Err("the PDB maps an edited member to no code")
     }
 }
 

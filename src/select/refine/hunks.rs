@@ -132,9 +132,10 @@ impl Language {
 
 /// Lines that were edited in place are compared in pairs, so that what lies between two edits does not count as edited.
 fn line_by_line((old, new): &Hunk) -> Vec<Hunk> {
-    match old.len() == new.len() {
-        true => old.clone().zip(new.clone()).map(|(old, new)| (old..old + 1, new..new + 1)).collect(),
-        false => vec![(old.clone(), new.clone())],
+    if old.len() == new.len() {
+        old.clone().zip(new.clone()).map(|(old, new)| (old..old + 1, new..new + 1)).collect()
+    } else {
+        vec![(old.clone(), new.clone())]
     }
 }
 
@@ -218,7 +219,9 @@ mod tests {
 
     /// In `head`, each `«…»` is a statement and a member of its own.
     fn members(name: &str, base: &str, head: &str) -> Result<Vec<usize>, &'static str> {
-        let (mut place, mut start, mut members) = ((1, 1), (1, 1), Vec::new());
+        let mut place = (1, 1);
+        let mut start = (1, 1);
+        let mut members = Vec::new();
         for c in head.chars() {
             match c {
                 '«' => start = place,
@@ -236,7 +239,8 @@ mod tests {
                 _ => place.1 += c.len_utf16() as u32,
             }
         }
-        let (interfaces, attributes) = (Vec::new(), Vec::new());
+        let interfaces = Vec::new();
+        let attributes = Vec::new();
         let types = vec![CompiledType {
             name: TypeId(0),
             outer: None,

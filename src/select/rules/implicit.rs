@@ -132,7 +132,8 @@ impl Rules<'_> {
     /// By simple names; a type parameter matches any type.
     fn same_parameters(&self, member: Symbol, other: Symbol) -> bool {
         let alike = |(&own, &theirs)| {
-            let (own, theirs) = (member.unit.type_ref(own), other.unit.type_ref(theirs));
+            let own = member.unit.type_ref(own);
+            let theirs = other.unit.type_ref(theirs);
             own.name == theirs.name || theirs.qualifier == Qualifier::Open
         };
         member.parameters().len() == other.parameters().len()

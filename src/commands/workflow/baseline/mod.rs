@@ -159,7 +159,8 @@ impl Baseline {
     ) -> Result<()> {
         let repository = context.repository()?;
         let checkpoint = Object::new(manifest, None).open()?;
-        let (pointer, carriers) = (checkpoint.document.pointer(), checkpoint.root(base.as_ref())?);
+        let pointer = checkpoint.document.pointer();
+        let carriers = checkpoint.root(base.as_ref())?;
         if overlaid.is_some_and(|fingerprint| fingerprint != pointer.checkpoint_fingerprint) {
             return Err(Error::file(manifest, "is not the checkpoint of the overlay; materialize the overlay again"));
         }

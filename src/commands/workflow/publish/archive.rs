@@ -32,7 +32,8 @@ impl Publisher<'_> {
         let Some(destination) = &self.options.evidence_archive else {
             return Ok(Outcome::lacking("--evidence-archive"));
         };
-        let (sources, mut staged) = (self.sources()?, sys::stage(destination)?);
+        let sources = self.sources()?;
+        let mut staged = sys::stage(destination)?;
         let mut zip = ZipStream::new(staged.as_file_mut(), sources.keys().map(|name| &**name))?;
         let mut entries = Vec::new();
         for (name, file) in sources {
@@ -71,9 +72,10 @@ impl Publisher<'_> {
             layout::RECEIPT => self.root.state.receipt_sha256,
             path => self.receipt.artifacts.get(path).map(|artifact| artifact.sha256),
         };
-        match bound.is_none_or(|sha256| sha256 == entry.sha256) {
-            true => Ok(entry),
-            false => Err(MismatchKind::Changed.at(self.root.path.join(&*entry.path)).into()),
+        if bound.is_none_or(|sha256| sha256 == entry.sha256) {
+            Ok(entry)
+        } else {
+            Err(MismatchKind::Changed.at(self.root.path.join(&*entry.path)).into())
         }
     }
 }

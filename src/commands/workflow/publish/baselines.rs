@@ -70,7 +70,8 @@ impl Publisher<'_> {
             };
             // Other flags, or another attempt, may stage other files.
             let name = format!("{:.12}", Digest::of_value(&(identity, self.log.intent_sha256)));
-            let (object, pointer) = (staging.join(&name), staging.join(format!("{name}.pointer.json")));
+            let object = staging.join(&name);
+            let pointer = staging.join(format!("{name}.pointer.json"));
             let store = asked.store_root.as_ref().map(Store::at);
             let receipt = checkpoint::publish::prepare(&request, store.as_ref(), &object, &pointer)?;
             Ok((outcome(receipt.decision, &receipt.grounds), receipt))
@@ -101,7 +102,8 @@ impl Publisher<'_> {
         };
         let files = [self.root.path.join(layout::SNAPSHOT)];
         self.once(Item::Snapshot, Digest::of_value(&(repository, asked)), &files, || {
-            let (run_root, workspace) = (self.root.path.clone(), self.options.workspace.clone());
+            let run_root = self.root.path.clone();
+            let workspace = self.options.workspace.clone();
             let source = snapshot::publish::Source::Run { run_root, workspace };
             let request = snapshot::publish::SnapshotRequest { source, key, require_complete: true };
             let publishing = snapshot::publish::Publishing {

@@ -40,7 +40,8 @@ impl Publisher<'_> {
     }
 
     fn check_sealed(&self, proposal: &Proposal) -> Result<(), Refusal> {
-        let (identity, run) = (&proposal.obligation.identity, &self.receipt.run);
+        let identity = &proposal.obligation.identity;
+        let run = &self.receipt.run;
         Objection::Head.unless_equal("sealed head", &*identity.tested_head, &run.head_commit)?;
         Objection::Tree.unless_equal("sealed tree", &*identity.tested_tree, &run.head_tree)?;
         let sealed = native::sealed_receipt_sha256(proposal);

@@ -65,7 +65,8 @@ pub fn publish(options: &Options) -> Result<PublicationReceipt> {
     let busy = || Error::file(folder, "another etp is publishing this run; let it finish");
     let _lock = Lock::try_acquire(&folder.join(layout::LOCK))?.ok_or_else(busy)?;
     let bound = Bound::read(folder)?;
-    let (mut log, run) = (read_log(folder, bound.sha256)?, bound.open(folder));
+    let mut log = read_log(folder, bound.sha256)?;
+    let run = bound.open(folder);
     let events = Events::to_ci_log("affected-tests-publish");
     for &item in Item::ALL.iter().filter(|item| options.items.is_empty() || options.items.contains(item)) {
         let outcome = match &run {
@@ -105,7 +106,8 @@ impl Publisher<'_> {
 
 impl Outcome {
     fn new(status: ItemStatus, message: impl ToString) -> Self {
-        let (message, entries) = (message.to_string(), ArtifactTable::default());
+        let message = message.to_string();
+        let entries = ArtifactTable::default();
         Self { status, reason: None, message, sha256: None, identity_sha256: None, entries }
     }
 

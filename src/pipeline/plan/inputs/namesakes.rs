@@ -74,7 +74,9 @@ impl<'a> Mentions<'a> {
 
         let size = |index: usize| files[index].under(survey.diff.workspace()).metadata().map_or(0, |file| file.len());
         let mut pending = Vec::from_iter(named.iter().copied());
-        let (mut holders, mut unread, mut bytes_left) = (vec![Vec::new(); files.len()], Vec::new(), MOST_BYTES);
+        let mut holders = vec![Vec::new(); files.len()];
+        let mut unread = Vec::new();
+        let mut bytes_left = MOST_BYTES;
         while !pending.is_empty() {
             pending.retain(|&index| !BINARY.iter().any(|extension| files[index].has_extension(extension)));
             pending.sort_by_cached_key(|&index| (!is_read_unnamed(files[index]), size(index)));

@@ -20,7 +20,8 @@ use crate::{
 pub(in crate::pipeline::plan) fn apply(survey: &Survey, summaries: &Summaries, found: &mut Ownership) -> Result<()> {
     let records = match read(survey) {
         Err(Error::File { problem: detail, .. }) => {
-            let (file, reason) = (RECORDS_PATH.into(), RecordFault::Malformed);
+            let file = RECORDS_PATH.into();
+            let reason = RecordFault::Malformed;
             found.report.rejected_input_owners.push(RejectedOwner { file, reason, detail });
             return Ok(());
         }
@@ -39,7 +40,8 @@ pub(in crate::pipeline::plan) fn apply(survey: &Survey, summaries: &Summaries, f
 
 /// The test files whose records are valid, and the records that are not.
 pub fn check(survey: &Survey) -> Result<(Vec<RepoPath>, Vec<RejectedOwner>)> {
-    let (records, summaries) = (read(survey)?, Summaries::new(&survey.diff, &survey.graph, &survey.cache));
+    let records = read(survey)?;
+    let summaries = Summaries::new(&survey.diff, &survey.graph, &survey.cache);
     let verdicts = review(survey, &summaries, &test_files(&records), |review| review.check(&records))?;
     Ok((verdicts.valid_files(), verdicts.rejected))
 }

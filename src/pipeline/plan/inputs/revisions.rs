@@ -55,7 +55,8 @@ impl Revisions for Survey {
     }
 
     fn has_folder(&self, side: Side, folder: &str) -> bool {
-        let (files, start) = (&self.tree(side).files, format!("{folder}/"));
+        let files = &self.tree(side).files;
+        let start = format!("{folder}/");
         let first = files.get(files.partition_point(|file| file.path.as_str() < start.as_str()));
         first.is_some_and(|file| file.path.starts_with(&start))
     }

@@ -73,6 +73,9 @@ pub struct TestHook {
     pub name: String,
     /// Whether MSBuild hands the tests to Microsoft Testing Platform, and not to VSTest.
     pub on_platform: bool,
+    /// Whether a hook may hang on `BuildProject`, which `dotnet test --no-build` leaves out.
+    #[serde(default)]
+    pub needs_build: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -75,9 +75,10 @@ impl Scope {
     /// Makes plain projects of the test projects that are out of scope, or that the solution marks as not built.
     /// Returns the latter, since the user may not expect them to be left out.
     pub(super) fn drop_tests(&self, graph: &mut ProjectGraph, solution: Option<&Solution>) -> Result<Vec<RepoPath>> {
-        if self.limits.is_some() && !graph.projects.iter().any(|project| self.holds(&project.path)) {
+        if self.limits.is_some() && !graph.projects.iter().any(|project| project.is_test() && self.holds(&project.path))
+        {
             return Err(Error::usage(
-                "the paths hold no project of this workspace; name others, or check that git does not ignore them",
+                "the paths hold no test project of this workspace; name others, or for tests of that name use --filter",
             ));
         }
         let mut not_built = Vec::new();

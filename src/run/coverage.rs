@@ -33,7 +33,10 @@ pub enum Collector {
 pub fn choose(executor: &Executor, launch: &Launch) -> Result<Collector> {
     let has_beside = |file: &str| launch.module.with_file_name(file).is_file();
     let extension = EXTENSIONS.iter().find(|(file, _)| has_beside(file));
-    if let Some(&(_, switch)) = extension.filter(|_| launch.host() != Host::VsTest) {
+    // Under a hook, `dotnet test` decides which host runs, and etp cannot move to another.
+    let hook_is_on_platform = launch.fragment.hook.as_ref().map(|hook| hook.on_platform);
+    let is_on_platform = hook_is_on_platform.unwrap_or(launch.host() != Host::VsTest);
+    if let Some(&(_, switch)) = extension.filter(|_| is_on_platform) {
         return Ok(Collector::Extension { switch });
     }
     let has_adapter = match launch.fragment.runner.framework {
@@ -42,15 +45,15 @@ pub fn choose(executor: &Executor, launch: &Launch) -> Result<Collector> {
         _ => true,
     };
     // VSTest would not apply what the project sets for the testing platform.
-    let may_move = launch.start.arguments.is_empty() && launch.start.variables.is_empty();
-    if launch.host() == Host::VsTest || may_move && has_adapter && has_beside("testhost.dll") {
+    let may_move =
+        hook_is_on_platform.is_none() && launch.start.arguments.is_empty() && launch.start.variables.is_empty();
+    if !is_on_platform || may_move && has_adapter && has_beside("testhost.dll") {
         let found = packages(executor, launch)?;
         if let Some(&(_, name)) = PACKAGES.iter().find(|(package, _)| found.contains_key(package)) {
             return Ok(Collector::OfVsTest { name });
         }
     }
-    let package =
-        if launch.host() == Host::VsTest { "coverlet.collector" } else { "Microsoft.Testing.Extensions.CodeCoverage" };
+    let package = if is_on_platform { "Microsoft.Testing.Extensions.CodeCoverage" } else { "coverlet.collector" };
     let project = &launch.fragment.project_path;
     Err(Error::usage(format!("{project} has no collector for --coverage; add the package {package} to it")))
 }

@@ -4,7 +4,10 @@ use std::process::Command;
 
 use camino::Utf8PathBuf;
 
-use super::{dialect::Launch, trace};
+use super::{
+    dialect::{Launch, reads_run_settings},
+    trace,
+};
 use crate::{
     build::Builder,
     formats::partition_settings::TestEnvironment,
@@ -30,7 +33,17 @@ pub fn command(
     let mut command = builder.dotnet.command();
     // The hook was found under the global.json of the project's folder, so that one must apply here too.
     command.current_dir(project.parent().unwrap_or(builder.workspace));
-    command.arg("test").arg(&project).args(["--no-build", "--framework", &fragment.target_framework]);
+    command.arg("test").arg(&project).args(["--framework", &fragment.target_framework]);
+    if hook.needs_build {
+        // The project is up to date, so this costs little. Its references may be in use by other test processes.
+        command.args([
+            "--no-restore",
+            "-property:BuildProjectReferences=false",
+            "-property:UseSharedCompilation=false",
+        ]);
+    } else {
+        command.arg("--no-build");
+    }
     command.args(builder.property_switches(&fragment.project_path));
     command.envs([("MSBUILDDISABLENODEREUSE", "1"), ("DOTNET_CLI_USE_MSBUILD_SERVER", "0")]);
     for (name, value) in fragment.environment.iter() {
@@ -58,6 +71,9 @@ pub fn command(
     command.env("TUNIT_DISABLE_HTML_REPORTER", "true");
     command.arg("--");
     command.args(filter::dotnet_test_arguments(fragment.runner, &fragment.start, named, &launch.start.arguments));
+    if let Some(file) = launch.run_settings.as_ref().filter(|_| reads_run_settings(fragment.runner.framework)) {
+        command.arg("--settings").arg(file);
+    }
     command.args(["--results-directory", folder.as_str()]);
     if fragment.runner.framework == TestFramework::XunitV3 {
         command.args(["--report-xunit-trx", "--report-xunit-trx-filename", TRX]);

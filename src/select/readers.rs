@@ -53,6 +53,12 @@ fn compiles(project: &Project, file: &RepoPath) -> bool {
     project.sources.binary_search(file).is_ok() || project.compiles(file)
 }
 
+fn is_built_from(project: &Project, file: &RepoPath) -> bool {
+    project.path == *file
+        || project.imports.contains(file)
+        || project.items_of(file).any(|(item_type, is_copied)| is_copied || item_type != "None")
+}
+
 pub fn find<'a>(program: &Program, data: &'a [DataImpact]) -> Vec<Reading<'a>> {
     let (sources, others): (Vec<_>, Vec<_>) = data.iter().partition(|data| is_source(program.projects, &data.file));
     let leaves = Fact::LeavesOutput;
@@ -60,8 +66,14 @@ pub fn find<'a>(program: &Program, data: &'a [DataImpact]) -> Vec<Reading<'a>> {
     if !program.sources.iter().any(|source| super::reads_outside(source.unit)) {
         return readings;
     }
-    let ways: Vec<_> =
+    let mut ways: Vec<_> =
         sources.into_iter().flat_map(|data| ways_to_name(program, &data.file).map(|way| (data, way))).collect();
+    // A test that loads a project's assembly by name also gets its resources, and whatever else it is built from.
+    for data in others {
+        let projects = program.projects;
+        let owners = projects.ids().filter(|&id| is_built_from(&projects[id], &data.file));
+        ways.push((data, (Fact::LoadsAssembly, names_of_programs(projects, owners))));
+    }
     let spellers = spellers(program, ways.iter().flat_map(|(_, (_, words))| words));
     for (data, (condition, words)) in &ways {
         // The product's own strings often match a folder or a program by chance. There, a folder's name does not count,
@@ -91,16 +103,20 @@ pub fn is_test_code(project: &Project) -> bool {
 fn ways_to_name(program: &Program, file: &RepoPath) -> [(Fact, Vec<String>); 3] {
     let projects = program.projects;
     let owners = projects.ids().filter(|&id| compiles(&projects[id], file));
+    [
+        (Fact::LeavesOutput, vec![file.file_name().to_lowercase(), ANY_SOURCE.to_owned()]),
+        (Fact::ListsFiles, file.folder().split('/').chain(["*.*", "*"]).map(str::to_lowercase).collect()),
+        (Fact::LoadsAssembly, names_of_programs(projects, owners)),
+    ]
+}
+
+/// The words, in lower case, by which code can name what these projects and their dependants build.
+fn names_of_programs(projects: &ProjectGraph, owners: impl Iterator<Item = ProjectId>) -> Vec<String> {
     let built = projects.dependants(owners).into_iter().map(|id| &projects[id]).filter(|project| !project.is_test());
     let programs = built.flat_map(|project| {
         [project.path.file_stem(), &project.assembly_name, project.path.folder().rsplit('/').next().unwrap_or_default()]
     });
-    let files = programs.flat_map(|name| ["", ".dll", ".exe", ".csproj"].map(|ending| name.to_lowercase() + ending));
-    [
-        (Fact::LeavesOutput, vec![file.file_name().to_lowercase(), ANY_SOURCE.to_owned()]),
-        (Fact::ListsFiles, file.folder().split('/').chain(["*.*", "*"]).map(str::to_lowercase).collect()),
-        (Fact::LoadsAssembly, files.collect()),
-    ]
+    programs.flat_map(|name| ["", ".dll", ".exe", ".csproj"].map(|ending| name.to_lowercase() + ending)).collect()
 }
 
 /// For each word, the members that have it as a segment of a path or a word of a command line.

@@ -247,6 +247,16 @@ fn hooks_on_dotnet_test_are_part_of_the_verdict() {
 }
 
 #[test]
+fn a_hook_on_the_build_inside_dotnet_test_runs_too() {
+    let repo = Repo::sample();
+    let gate =
+        r#"<Target Name="Gate" AfterTargets="BuildProject"><Error Text="the gate is shut" /></Target></Project>"#;
+    repo.lay_out(ON_VSTEST).edit("tests/Lib.Tests/Lib.Tests.csproj", "</Project>", gate).commit("a gate");
+    repo.edit("src/Lib/Prices.cs", "cents + cents / 5", "cents / 5 + cents");
+    assert_says(&repo.etp(&["test"]), 1, &["the target Gate", "the gate is shut"]);
+}
+
+#[test]
 fn a_folder_that_git_spells_otherwise_hides_no_test() {
     let repo = Repo::evaluated_sample();
     repo.git(&["config", "core.ignorecase", "true"]);

@@ -121,7 +121,9 @@ fn rebuild(context: &Context, run: &Run, projects: &[RepoPath], options: &Option
     let graph: ProjectGraph = run.root.read(layout::GRAPH)?;
     let building = BuildOptions { max_node_count: options.build_max_node_count, ..BuildOptions::default() };
     let mut built = Built::nothing(building, logs, &graph.paths());
-    pipeline::build(context, &graph, projects, Phase::SupplementalBuild, &mut built)?;
+    let mut roots = projects.to_vec();
+    built.limit_frameworks(&graph, &mut roots, &run.root.state.run.frameworks);
+    pipeline::build(context, &graph, &roots, Phase::SupplementalBuild, &mut built)?;
     Ok(built)
 }
 

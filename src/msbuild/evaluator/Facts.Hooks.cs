@@ -38,15 +38,22 @@ internal sealed partial class Facts
         var points = (onPlatform ? PlatformTargets : ConsoleTargets).ToHashSet(AnyCase);
         points.UnionWith(CoverletTargets.Where(_ => covers));
 
-        var names = OwnFiles.SelectMany(file => file.Xml.Targets.Where(target => IsHook(file, target, points)))
-            .Select(target => $"the target {target.Name}").Distinct().ToList();
+        IEnumerable<ProjectTargetElement> HooksOn(HashSet<string> targets) =>
+            OwnFiles.SelectMany(file => file.Xml.Targets.Where(target => IsHook(file, target, targets)));
+        var names = HooksOn(points).Select(target => $"the target {target.Name}").Distinct().ToList();
+        var needsBuild = !onPlatform && HooksOn(new(AnyCase) { "BuildProject" }).Any();
         if (covers && Regex.IsMatch(Property("Threshold"), "[1-9]"))
         {
             names.Add("the Threshold of coverlet.msbuild");
         }
         return names.Count == 0
             ? null
-            : new JsonObject { ["Name"] = string.Join(" and ", names), ["OnPlatform"] = onPlatform };
+            : new JsonObject
+            {
+                ["Name"] = string.Join(" and ", names),
+                ["OnPlatform"] = onPlatform,
+                ["NeedsBuild"] = needsBuild,
+            };
     }
 
     private bool HasPackage(string id) => project.GetItems("PackageReference")

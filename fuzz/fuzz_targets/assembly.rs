@@ -23,10 +23,14 @@ mod formats {
 #[path = "../../src/model"]
 mod model {
     mod codes;
+    mod member_key;
     mod path;
 
     pub(crate) use codes::codes;
+    pub use member_key::MemberKey;
     pub use path::RepoPath;
+
+    pub type CommitId = String;
 }
 
 mod sys {

@@ -29,7 +29,7 @@ fn every_process_of_a_test_run_is_shown_without_secrets() {
     command.args(["--verbose", "test", "-p", "ApiKey=hunter2"]).env("SOME_TOKEN", "hunter2");
     let log = Outcome::of(&mut command).succeeds().stderr;
     assert!(has_line(&log, &["starts:", " msbuild ", "-property:ApiKey=***"]), "{log}");
-    assert!(has_line(&log, &["starts:", "Lib.Tests.dll"]) && has_line(&log, &["ended after", ": 0)"]), "{log}");
+    assert!(has_line(&log, &["execute:", "starts:", "Lib.Tests"]) && has_line(&log, &["ended after", ": 0)"]), "{log}");
     assert_eq!(log.matches(" starts: ").count(), log.matches(" ended after ").count(), "{log}");
     assert!(!log.contains("hunter2"), "{log}");
 }

@@ -253,6 +253,6 @@ fn the_action_pins_its_version_and_runs_all_outside_a_pull_request() {
     assert_eq!((&*outputs(&repo)["outcome"], &*outputs(&repo)["selected-count"]), ("forced-full", "2"));
     action("run", &[("OUTPUTS_COPY", "../new/outputs")]).succeeds();
     assert!(repo.scratch("new/outputs").is_file());
-    assert_eq!((&*outputs(&repo)["outcome"], &*outputs(&repo)["certified"]), ("empty", "true"));
+    assert_eq!((&*outputs(&repo)["outcome"], &*outputs(&repo)["certified"]), ("conservative-fallback", "true"));
     assert!(MATRIX_EXAMPLE.contains(concat!("etp-version: ", env!("CARGO_PKG_VERSION"))));
 }

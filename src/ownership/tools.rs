@@ -61,7 +61,14 @@ pub fn consumers(graph: &ProjectGraph) -> Consumers {
 pub fn tools_of_targets(graph: &ProjectGraph, id: ProjectId) -> Vec<ProjectId> {
     let is_analyzer = |tool| graph.references(id).any(|reference| reference == (tool, ReferenceKind::Analyzer));
     let used = consumers(graph).into_iter().filter(|(tool, users)| users.contains(&id) && !is_analyzer(*tool));
-    graph.closure(used.map(|(tool, _)| tool))
+    graph.closure(used.map(|(tool, _)| tool).filter(|&tool| !is_only_for_compiler(&graph[tool])))
+}
+
+/// An analyzer that is referenced only so that it is built and packed. It is neither a program nor a task.
+fn is_only_for_compiler(project: &Project) -> bool {
+    let uses = |prefix: &str| project.packages.iter().any(|package| package.id.to_lowercase().starts_with(prefix));
+    let is_program = project.properties.get("OutputType").is_some_and(|kind| kind.to_lowercase().ends_with("exe"));
+    uses("microsoft.codeanalysis.csharp") && !uses("microsoft.build") && !is_program
 }
 
 /// Whether a path in a target stands for the file: by itself, or as a folder that is not just one around the project.

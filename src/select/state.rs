@@ -55,6 +55,22 @@ impl SharedTypes<'_> {
         self.holders.get_or_init(|| self.find()).get(&ty).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether `this`, in code of the class, can be a shared instance. A base class may be shared through another of its
+    /// subclasses, and that says nothing of this one.
+    fn may_be_shared(&self, ty: TypeId) -> bool {
+        let program = self.analysis.program();
+        let is_held_as = |base: &TypeId| {
+            // A holder that is listed for no subclass names the base itself, and so can hold any subclass.
+            let is_of_subclass = |holder: &Node| {
+                let all = self.holders.get_or_init(|| self.find());
+                all.iter()
+                    .any(|(other, own)| other != base && program[*other].supers.contains(base) && own.contains(holder))
+            };
+            !self.holders_of(*base).iter().all(is_of_subclass)
+        };
+        !self.holders_of(ty).is_empty() || program[ty].supers.iter().any(is_held_as)
+    }
+
     /// What a static holds, what is named as a fixture, and a test class whose framework keeps one instance.
     fn find(&self) -> BTreeMap<TypeId, Vec<Node>> {
         let program = self.analysis.program();
@@ -200,7 +216,13 @@ impl<'p> Writes<'p> {
                 let member = program[id];
                 let is_data = matches!(member.decl.kind, MemberKind::Field | MemberKind::Property);
                 let lasts = || {
-                    member.is(Flags::STATIC) || !self.in_constructor && !self.shared.holders_of(member.owner).is_empty()
+                    let is_of_this = holder.is_none();
+                    let is_shared = || match site.within {
+                        Some(within) if is_of_this => self.shared.may_be_shared(within),
+                        _ => true,
+                    };
+                    member.is(Flags::STATIC)
+                        || !self.in_constructor && !self.shared.holders_of(member.owner).is_empty() && is_shared()
                 };
                 if is_data && !member.is(Flags::CONST) && lasts() && self.state.insert(id) {
                     self.write_behind(id);

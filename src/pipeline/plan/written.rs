@@ -9,7 +9,7 @@ use crate::{
     graph::{Name, identifier_runs},
     model::{
         RepoPath,
-        project::{Project, ProjectGraph, ProjectId},
+        project::{MentionPlace, Project, ProjectGraph, ProjectId},
     },
     ownership,
     sys::{Result, decode_text},
@@ -20,8 +20,8 @@ use crate::{
 pub fn words(diff: &Diff, graph: &ProjectGraph, id: ProjectId) -> Result<BTreeSet<Name>> {
     let project = &graph[id];
     let mut words: BTreeSet<Name> = project.written_words.iter().map(|word| Name::of(word)).collect();
-    if words.is_empty() {
-        return Ok(words);
+    if words.is_empty() || commits_what_it_writes(diff, project) {
+        return Ok(BTreeSet::new());
     }
     let files = diff.head.files.iter().map(|file| &file.path);
     let inputs: Vec<&RepoPath> = files.filter(|file| ownership::may_hold_template(file, graph)).collect();
@@ -57,4 +57,12 @@ pub fn words(diff: &Diff, graph: &ProjectGraph, id: ProjectId) -> Result<BTreeSe
         pending.extend(BTreeSet::from_iter(names).into_iter().filter_map(|name| by_name.get(name)).flatten());
     }
     Ok(words)
+}
+
+/// Whether all C# that the targets name is in git and compiled. It is then read as code, and nothing need be guessed.
+fn commits_what_it_writes(diff: &Diff, project: &Project) -> bool {
+    let in_targets = project.mentions.iter().filter(|mention| mention.place == MentionPlace::Target);
+    let named = Vec::from_iter(in_targets.map(|it| &it.pattern).filter(|pattern| pattern.as_str().ends_with(".cs")));
+    let committed = || project.sources.iter().filter(|source| diff.head.get(source).is_some());
+    !named.is_empty() && named.iter().all(|pattern| committed().any(|source| pattern.matches(source)))
 }

@@ -105,7 +105,7 @@ fn a_save_during_the_build_is_built_too() {
 fn files_that_keep_changing_fail_the_build() {
     let repo = Repo::sample();
     repo.edit("src/Lib/Lib.csproj", "</Project>", &saving_after_the_compiler("// more", "true"));
-    assert_says(&repo.etp(&["test", "src/Lib"]), 1, &["src/Lib/Prices.cs keeps changing"]);
+    assert_says(&repo.etp(&["test"]), 1, &["src/Lib/Prices.cs keeps changing"]);
 }
 
 #[test]

@@ -38,6 +38,22 @@ provide_sdk_8() {
     fi
 }
 
+# The tests of `etp watch` need a terminal, and run on Linux.
+provide_tmux() {
+    PATH=$PATH:$tools/tmux/bin
+    if [[ $(uname) != Linux ]] || command -v tmux >/dev/null; then
+        return
+    fi
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$tools/tmux" --channel conda-forge tmux
+    else
+        local root=()
+        ((EUID == 0)) || root=(sudo)
+        "${root[@]}" apt-get update --quiet
+        "${root[@]}" apt-get install --quiet --yes --no-install-recommends tmux
+    fi
+}
+
 for program in git cargo; do
     if ! command -v "$program" >/dev/null; then
         echo "error: $program is not on PATH; install git, and Rust from https://rustup.rs" >&2

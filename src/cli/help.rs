@@ -6,7 +6,7 @@ use clap::{Command, CommandFactory, builder::StyledStr};
 
 /// The top-level commands, in the order of the help and of the reference.
 pub const GROUPS: &[(&str, &[&str])] = &[
-    ("Every day", &["plan", "test", "explain", "why"]),
+    ("Every day", &["plan", "test", "explain", "watch", "why"]),
     ("Select fewer tests", &["doctor", "hotspots", "ownership"]),
     ("See what etp saves and misses", &["evaluate", "audit", "report", "benchmark"]),
     (

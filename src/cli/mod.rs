@@ -24,6 +24,7 @@ mod snapshots;
 mod store;
 mod trust;
 mod values;
+mod watch;
 mod workflow;
 
 use std::{ffi::OsString, process::ExitCode};
@@ -52,6 +53,8 @@ enum Command {
     Plan(plan::Command),
     #[command(flatten)]
     Run(run::Command),
+    /// Run `etp test` at each save, and show the tests that fail
+    Watch(Box<watch::WatchCommand>),
     #[command(flatten)]
     Reach(reach::Command),
     /// Say what in the repository keeps selections wide, and how to mend it
@@ -145,6 +148,7 @@ impl Command {
         match self {
             Self::Plan(command) => command.run(),
             Self::Run(command) => command.run(),
+            Self::Watch(command) => command.run(),
             Self::Reach(command) => command.run(),
             Self::Doctor(command) => command.run(),
             Self::Ownership(command) => command.run(),

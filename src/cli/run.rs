@@ -16,7 +16,7 @@ use crate::{
     },
     formats::{execution::Status, partition_settings::TestEnvironment},
     model::test_filter::TestFilter,
-    pipeline::{ContextOptions, Scope, build::BuildSteps},
+    pipeline::{ContextOptions, Events, Scope, build::BuildSteps},
     run::{Options, RunnerArguments, settings::Lookup},
     sys::{self, Error, Result},
 };
@@ -207,6 +207,10 @@ impl ExecutionArgs {
 
 impl TestCommand {
     fn run(self) -> Result<Status> {
+        test::test(&self.options()?, Events::to_terminal())
+    }
+
+    pub fn options(self) -> Result<TestOptions> {
         let (paths, names): (Vec<_>, Vec<_>) = self.words.iter().cloned().partition(|word| Scope::is_path(word));
         let wanted = self.wanted(names)?;
         let build_steps = match (self.no_build, self.no_restore) {
@@ -214,7 +218,7 @@ impl TestCommand {
             (false, true) => BuildSteps::BuildOnly,
             (false, false) => BuildSteps::RestoreAndBuild,
         };
-        test::test(&TestOptions {
+        Ok(TestOptions {
             context: ContextOptions {
                 paths: paths.into_iter().map(Into::into).collect(),
                 ..self.plan.workspace.options()

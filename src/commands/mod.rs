@@ -15,4 +15,5 @@ pub mod reach;
 pub mod schema;
 pub mod store;
 pub mod test;
+pub mod watch;
 pub mod workflow;

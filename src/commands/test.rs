@@ -56,12 +56,12 @@ pub enum Wanted {
     Named(Vec<String>),
 }
 
-pub fn test(options: &TestOptions) -> Result<Status> {
+pub fn test(options: &TestOptions, events: Events) -> Result<Status> {
     let mut context_options = options.context.clone();
     if let Some(configuration) = &options.configuration {
         set_property(&mut context_options.properties, "Configuration", configuration);
     }
-    let mut context = open(&context_options, &options.running, Events::to_terminal())?;
+    let mut context = open(&context_options, &options.running, events)?;
     context.settings.values.configuration.take_if(|_| options.configuration.is_some());
     let (mut plan, request) = choose(&context, options)?;
     let filter = request.narrow(options.running.filter.clone());

@@ -1,5 +1,6 @@
 use std::{
     fmt,
+    path::Path,
     sync::{Arc, Mutex},
 };
 
@@ -144,6 +145,20 @@ impl Repository {
     /// libgit2's answer, if it has one.
     pub(super) fn with_library<T>(&self, read: impl FnOnce(&git2::Repository) -> Result<T, git2::Error>) -> Option<T> {
         read(&*self.library.as_ref()?.lock().ok()?).ok()
+    }
+
+    /// Whether git takes no notice of this path from the root. False if that cannot be told.
+    pub fn ignores(&self, path: &Path) -> bool {
+        let answer = self.with_library(|library| {
+            if path.as_os_str().is_empty() || !library.is_path_ignored(path)? {
+                return Ok(false);
+            }
+            // A tracked file counts even if a rule matches it.
+            let mut index = library.index()?;
+            index.read(false)?;
+            Ok(index.get_path(path, 0).is_none())
+        });
+        answer == Some(true)
     }
 
     pub fn read_blob(&self, id: &ObjectId) -> Result<Vec<u8>> {

@@ -7,6 +7,7 @@ mod member_key;
 mod path;
 mod pattern;
 pub mod project;
+pub mod source_place;
 pub mod test_filter;
 mod test_id;
 pub mod test_result;

@@ -22,6 +22,7 @@ pub mod summary;
 pub mod tally;
 pub mod terminal;
 pub mod verdict;
+pub mod watch;
 pub mod workflow;
 
 pub use console::{print, print_exactly, print_json, tell};

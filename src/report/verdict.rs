@@ -10,8 +10,8 @@ use crate::formats::{
     workflow::{Phase, PhaseTiming},
 };
 
-const GOOD: Style = AnsiColor::Green.on_default().bold();
-const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
 const STACK_LINES: usize = 8;
 const OUTPUT_LINES: usize = 40;
 
@@ -34,7 +34,7 @@ impl Verdict<'_> {
         line
     }
 
-    fn outcome(&self) -> String {
+    pub(super) fn outcome(&self) -> String {
         let Some(receipt) = self.receipt else {
             let has_passed = self.status == Status::Succeeded;
             return if has_passed { "no test had to run" } else { "the build failed" }.to_owned();

@@ -22,7 +22,7 @@ use crate::{
 /// The command's exit code. None if it is for this process to run.
 pub fn forward(arguments: &[OsString]) -> Result<Option<u8>> {
     let first = arguments.iter().skip(1).find(|word| *word != "-v" && *word != "--verbose");
-    let is_own = first.is_none_or(|first| first == "server" || first == "--version");
+    let is_own = first.is_none_or(|first| first == "server" || first == "watch" || first == "--version");
     match env::var(MODE).unwrap_or_default().to_lowercase().as_str() {
         "server" if !is_own => {}
         "" | "process" | "server" => return Ok(None),

@@ -28,5 +28,6 @@ mod store;
 mod stored;
 mod support;
 mod trust;
+mod watch;
 mod why;
 mod workflow;

@@ -25,6 +25,6 @@ mod share;
 pub mod store;
 pub mod test;
 mod ties;
-mod work_tree;
+pub mod work_tree;
 
 pub use run::{Run, RunLocation};

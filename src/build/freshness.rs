@@ -198,7 +198,7 @@ fn stamp(file: &Utf8Path) -> Option<Stamp> {
 }
 
 /// When a file was last written or put in its place. Unlike the time of writing, no tool carries this over to a copy.
-fn last_touched(file: &Utf8Path) -> Option<SystemTime> {
+pub fn last_touched(file: &Utf8Path) -> Option<SystemTime> {
     let found = file.metadata().ok()?;
     #[cfg(unix)]
     let placed = {

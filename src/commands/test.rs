@@ -19,7 +19,7 @@ use crate::{
         build::{BuildOptions, BuildSteps, Built, build_selection, roots},
         durations,
         narrow::{Carriers, Narrowing},
-        plan::{Plan, PlanOptions},
+        plan::{Plan, PlanOptions, settle_after_build},
     },
     report::{self, events::Event, summary, verdict::Verdict},
     run::{self, Execution, RunFolder},
@@ -241,6 +241,7 @@ impl TestRun<'_> {
         if !built.succeeded() {
             return self.conclude(selection, built.errors(), None);
         }
+        settle_after_build(context, &plan.graph, &built.assemblies, false, to_build)?;
 
         let assemblies = Vec::from_iter(built.assemblies.iter().cloned());
         if self.refine {

@@ -109,6 +109,9 @@ pub struct TestClass {
     /// Whether it shares a collection or an order, and so state, with other classes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shares_collection: bool,
+    /// Whether its tests run in one order with those of other classes, which must then be in the same process.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shares_order: bool,
     pub methods: Vec<String>,
     /// Those of `methods` that a full run does not start.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -63,6 +63,9 @@ pub struct Project {
     pub properties: BTreeMap<String, String>,
     #[serde(default)]
     pub test_hook: Option<TestHook>,
+    /// `MSBuildProjectExtensionsPath`, where a restore lists the MSBuild files of the project's packages.
+    #[serde(default)]
+    pub restore_folder: RepoPath,
 }
 
 /// What a test project hooks onto `dotnet test` that can decide the verdict, such as a target or a coverage threshold.

@@ -18,6 +18,8 @@ pub struct TestStart {
     pub mode: Option<TestMode>,
     /// Whether the framework may be too old to read alternatives in a tree filter.
     pub needs_plain_filter: bool,
+    /// `PlatformTarget`, unless that is any processor.
+    pub platform_target: Option<String>,
     pub settings: StartSettings,
 }
 
@@ -74,6 +76,11 @@ impl TestStart {
 impl StartSettings {
     pub fn is_default(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// Whether `VSTestListTests` has VSTest print the names of the tests in place of running them.
+    pub fn only_lists(&self) -> bool {
+        self.vstest_switches.iter().any(|switch| switch == "--ListTests")
     }
 
     /// Whether it asks for anything that only VSTest does.

@@ -9,7 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 
 use super::{
-    Dotnet, Given, GlobalJson, Properties, RESPONSE_FILE, Sdk, Solution,
+    Dotnet, Given, Properties, RESPONSE_FILE, Sdk, Solution,
     entries::Entries,
     entry_file,
     evaluation::{Evaluated, Report, sorted},
@@ -22,6 +22,7 @@ use crate::{
     model::{
         Pattern, RepoPath,
         project::{Project, ProjectGraph, TestPlatform},
+        test_start::TestMode,
     },
     report::progress::Progress,
     sys::{self, Cache, Result},
@@ -96,7 +97,7 @@ impl Evaluator {
         Self { requested: self.requested.clone(), ..Self::new(self.dotnet.clone(), properties, &self.unscoped_cache) }
     }
 
-    fn location<'a>(&self, workspace: &'a Utf8Path, root: &'a Utf8Path) -> WorkspaceLocation<'a> {
+    pub(super) fn location<'a>(&self, workspace: &'a Utf8Path, root: &'a Utf8Path) -> WorkspaceLocation<'a> {
         let mut location = WorkspaceLocation::new(workspace, root);
         location.solution = Solution::find(workspace, &self.requested);
         location
@@ -189,7 +190,7 @@ impl Evaluator {
     }
 
     /// Sorted by path. A project file that is not on disk, as in a sparse checkout, is left out.
-    fn evaluate(&self, location: &WorkspaceLocation, mut projects: Vec<RepoPath>) -> Result<Vec<Evaluated>> {
+    pub(super) fn evaluate(&self, location: &WorkspaceLocation, mut projects: Vec<RepoPath>) -> Result<Vec<Evaluated>> {
         projects.retain(|path| path.under(location.workspace).is_file());
         if projects.is_empty() {
             return Ok(Vec::new());
@@ -264,14 +265,7 @@ impl Evaluator {
             report.probes.extend(searches_above(entry, RESPONSE_FILE, location));
             let probes = report.is_cacheable().then(|| probes(&report, location, sdk));
             let given = self.given(location, &report.path);
-            let folder = RepoPath::new(report.path.folder()).under(location.workspace);
-            let mut evaluated = report.merge(location, given.is_configuration_fixed);
-            // In this mode `dotnet test` runs none of the targets that hooks hang on.
-            evaluated
-                .project
-                .test_hook
-                .take_if(|_| GlobalJson::nearest(&folder).is_ok_and(|settings| settings.selects_testing_platform));
-            (evaluated, probes)
+            (report.merge(location, given.is_configuration_fixed), probes)
         };
         let (results, probes): (Vec<_>, Vec<_>) = answer.reports.into_par_iter().map(finish).unzip();
         if self.cache.is_on() {
@@ -296,14 +290,16 @@ fn with_code_files(mut evaluated: Vec<Evaluated>, location: &WorkspaceLocation) 
 }
 
 /// Keeps a hook only where `dotnet test` runs the project's tests, which takes VSTest's host or the platform's own task.
-fn settle_test_hook(project: &mut Project) {
+pub(super) fn settle_test_hook(project: &mut Project) {
     let platform = project.targets.iter().find_map(|target| target.runner).map(|runner| runner.platform);
     let brings_host = |id: &str| ["Microsoft.NET.Test.Sdk", "MSTest"].iter().any(|own| own.eq_ignore_ascii_case(id));
     let has_host = project.packages.iter().any(|package| brings_host(&package.id));
     let Some(hook) = &mut project.test_hook else { return };
     hook.on_platform &= platform == Some(TestPlatform::Mtp);
     let runs_tests = platform.is_some_and(|platform| hook.on_platform || has_host || platform == TestPlatform::VsTest);
-    if !runs_tests {
+    // Where global.json selects the platform, `dotnet test` refuses a project that only VSTest can run.
+    let is_refused = !hook.on_platform && project.targets.iter().any(|it| it.start.mode == Some(TestMode::Platform));
+    if !runs_tests || is_refused {
         project.test_hook = None;
     }
 }

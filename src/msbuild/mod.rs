@@ -12,6 +12,7 @@ mod host;
 mod listing;
 mod probe;
 mod response_file;
+mod restored;
 mod runners;
 mod shared_outputs;
 mod solution;
@@ -23,6 +24,7 @@ pub use global_json::GlobalJson;
 pub use graph::{Evaluator, Recalled, is_project_file};
 pub use listing::input_files;
 pub use response_file::{RESPONSE_FILE, response_file};
+pub use restored::restore_folder_in_artifacts;
 pub use shared_outputs::{SharedOutput, shared_outputs};
 pub use solution::{Given, SOLUTION_PROPERTY, Solution, entry_file, is_solution_file, sole_entry};
 

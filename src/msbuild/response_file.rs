@@ -30,7 +30,7 @@ pub(super) fn properties(folder: &Utf8Path) -> Properties {
 fn read(file: &Utf8Path, depth: usize, properties: &mut Properties) {
     let bytes = fs::read(file).unwrap_or_default();
     let folder = file.parent().unwrap_or(file);
-    for line in sys::decode_text(&bytes).lines().filter(|line| !line.trim_start().starts_with('#')) {
+    for line in sys::decode_text(&bytes).split(['\r', '\n']).filter(|line| !line.trim_start().starts_with('#')) {
         for word in split_outside_quotes(&expand(line, folder), char::is_whitespace) {
             if let Some(nested) = word.strip_prefix('@').filter(|_| depth < DEEPEST_NESTING) {
                 let nested = nested.replace('"', "").replace('\\', "/");

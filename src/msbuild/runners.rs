@@ -21,6 +21,7 @@ pub struct StartFacts {
     dotnet_test_support: Option<bool>,
     /// Whether MSTest.Sdk's `IsTestApplication` is off.
     is_library: bool,
+    platform_target: Option<String>,
     settings: StartSettings,
 }
 
@@ -94,6 +95,7 @@ impl StartFacts {
         TestStart {
             mode: Some(mode),
             needs_plain_filter: version.is_none_or(|version| version < TUNIT_READS_ALTERNATIVES),
+            platform_target: self.platform_target.clone(),
             settings: self.settings.clone(),
         }
     }

@@ -168,7 +168,8 @@ fn from_classic(path: &RepoPath, text: &str) -> Parsed<Solution> {
     let mut lines = Vec::new();
     let mut entry = None;
     let mut section = None;
-    for (index, line) in text.lines().map(str::trim).enumerate() {
+    let text = text.replace("\r\n", "\n");
+    for (index, line) in text.split(['\r', '\n']).map(str::trim).enumerate() {
         let quoted: Vec<&str> = line.split('"').skip(1).step_by(2).collect();
         let (word, rest) = line.split_once(['(', ' ']).unwrap_or((line, ""));
         match (word, section, &quoted[..]) {

@@ -135,7 +135,13 @@ fn write(job: &Job, atoms: &[&Atom], is_whole: bool, context: Context) -> Vec<Fr
         let weight = atoms.iter().map(|atom| atom.weight()).sum();
         return vec![weighed(fragment, weight, atoms.iter().any(|atom| atom.recent_failure), context)];
     }
-    let batches = filter::batch(parts, |(part, _)| filter::length(&part.class), context.settings.max_filter_length);
+    // Classes that run in one order stay in one process, however long that makes its filter.
+    let (ordered, others): (Vec<_>, Vec<_>) =
+        parts.partition(|(part, _)| job.scope.inventory.shares_order(&part.class.name));
+    let sets = others.into_iter().map(|part| vec![part]).chain([ordered]).filter(|set| !set.is_empty());
+    let length = |set: &Vec<(&Part, bool)>| set.iter().map(|(part, _)| filter::length(&part.class)).sum::<usize>();
+    let batches = filter::batch(sets, length, context.settings.max_filter_length);
+    let batches = Vec::from_iter(batches.iter().map(|sets| sets.concat()));
     let of_batch = |batch: &Vec<(&Part, bool)>| {
         let parts: Vec<_> = batch.iter().map(|&(part, _)| part).collect();
         let mut fragment = fragment(job, &parts, false, context);

@@ -112,6 +112,10 @@ impl<'a> Inventory<'a> {
         self.classes.get(class).is_some_and(|class| class.shares_collection)
     }
 
+    pub fn shares_order(&self, class: &str) -> bool {
+        self.classes.get(class).is_some_and(|class| class.shares_order)
+    }
+
     fn is_explicit(&self, name: &str, method: Option<&str>) -> bool {
         self.classes.get(name).is_some_and(|class| match method {
             Some(method) => class.explicit.iter().any(|explicit| explicit == method),

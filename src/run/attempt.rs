@@ -14,7 +14,7 @@ use super::{
     clock::Stopwatch,
     controls,
     dialect::{Host, Launch, vstest_console},
-    dotnet_test, listing, picking,
+    dotnet_test, leniency, listing, mtp_arguments, picking,
     prepare::{Module, Unrunnable},
     start, trace,
     verdict::{Exit, compare},
@@ -27,7 +27,7 @@ use crate::{
         partition_settings::{TestEnvironment, WatchdogPolicy},
         partitions::Fragment,
     },
-    model::{RepoPath, project::TestHook, test_filter::TestFilter, test_result::TestResult},
+    model::{RepoPath, project::TestHook, test_filter::TestFilter, test_result::TestResult, test_start::TestMode},
     report::run_events::RunEvent,
     sys::{self, Error, IoContext, ProcessScope, Result},
 };
@@ -184,11 +184,30 @@ impl Bench<'_> {
         command.args(&invocation.arguments);
         tried.attempt.command = start::without_secrets(task.fragment, words(&command));
         let ended = watch.run(command, &launch.folder.join("stdout.log"), &launch.folder.join("stderr.log"))?;
-        Ok(record(&ended, &mut tried.attempt).and_then(|status| {
+        let host = launch.host();
+        let must_run_a_test = self.is_like_dotnet_test_on_platform(task.fragment);
+        let verdict = record(&ended, &mut tried.attempt).and_then(|status| {
             let report = invocation.report.clone().unwrap_or_else(|| trace::find(launch.folder));
-            let exit = Exit { status, host: launch.host(), ended: &ended, report: &report };
+            let report = leniency::report_of_first_try(&report);
+            let forgives_failures = host == Host::Mtp && leniency::forgives_failures(launch);
+            let exit = Exit { status, host, ended: &ended, report: &report, forgives_failures, must_run_a_test };
             exit.judge(&comparison, self.results_directory, tried)
-        }))
+        });
+        // Versions of the platform differ in what they make of such a run, so the one that is there is asked.
+        let ran_nothing = verdict.is_ok() && tried.attempt.tests.passed == 0;
+        if ran_nothing && must_run_a_test && host == Host::Xunit && launch.installed.has_platform() {
+            return self.launch(task, &Launch { insists_on_platform: true, ..launch.clone() }, watch, tried);
+        }
+        Ok(verdict)
+    }
+
+    /// Whether the project runs whole on the platform. A filter that was given to etp is for all projects at once, and
+    /// may rightly match nothing in one.
+    fn is_like_dotnet_test_on_platform(&self, fragment: &Fragment) -> bool {
+        matches!(fragment.start.mode, Some(TestMode::Platform | TestMode::Bridge))
+            && fragment.filtered().is_empty()
+            && !self.executor.options.may_leave_tests_out()
+            && !mtp_arguments::has_filter(&fragment.mtp_arguments)
     }
 
     fn launch_hooked(
@@ -208,8 +227,16 @@ impl Bench<'_> {
         let ended = watch.run(command, &launch.folder.join("stdout.log"), &launch.folder.join("stderr.log"))?;
         Ok(record(&ended, &mut tried.attempt).and_then(|status| {
             let report = report.unwrap_or_else(|| trace::find(launch.folder));
-            // Like VSTest's console, `dotnet test` outlives the tests and gives the same exit code for every failure.
-            let exit = Exit { status, host: Host::VsTest, ended: &ended, report: &report };
+            let report = leniency::report_of_first_try(&report);
+            // Like VSTest's console, `dotnet test` outlives the tests, and its exit code is the verdict.
+            let exit = Exit {
+                status,
+                host: Host::VsTest,
+                ended: &ended,
+                report: &report,
+                forgives_failures: hook.on_platform,
+                must_run_a_test: false,
+            };
             exit.judge(&comparison, self.results_directory, tried)
         }))
     }

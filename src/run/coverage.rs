@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     model::project::TestFramework,
+    msbuild::restore_folder_in_artifacts,
     sys::{self, Element, Error, Result},
 };
 
@@ -141,12 +142,7 @@ pub fn packages(executor: &Executor, launch: &Launch) -> Result<BTreeMap<&'stati
 fn assets_file(executor: &Executor, launch: &Launch) -> Result<Utf8PathBuf> {
     const NAME: &str = "project.assets.json";
     let project = launch.fragment.project_path.under(executor.workspace);
-    // An artifacts folder has `bin/Project/pivot/Project.dll` and `obj/Project`.
-    let in_artifacts = launch
-        .module
-        .ancestors()
-        .nth(2)
-        .and_then(|folder| Some(folder.parent()?.with_file_name("obj").join(folder.file_name()?).join(NAME)));
+    let in_artifacts = restore_folder_in_artifacts(launch.module).map(|folder| folder.join(NAME));
     let beside = project.with_file_name("obj").join(NAME);
     if let Some(file) = in_artifacts.into_iter().chain([beside]).find(|file| file.is_file()) {
         return Ok(file);

@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{
     installed::Installed,
+    leniency,
     mtp_arguments::{self, CONFIG_FILE, FILTER, MINIMUM_TESTS, RESULTS_DIRECTORY, SETTINGS, TREE_FILTER},
     platform_pipe::PlatformPipe,
     runsettings::RunSettings,
@@ -52,6 +53,8 @@ pub struct Launch<'a> {
     pub folder: &'a Utf8Path,
     pub start: Start,
     pub installed: Installed<'a>,
+    /// Whether xUnit's own runner must not stand in for the platform.
+    pub insists_on_platform: bool,
 }
 
 pub struct Invocation {
@@ -76,7 +79,9 @@ impl<'a> Launch<'a> {
             }
             _ => None,
         };
-        Self { fragment, module, workspace, run_settings, report_trx: fragment.report_trx, folder, start, installed }
+        let report_trx = fragment.report_trx;
+        let insists_on_platform = false;
+        Self { fragment, module, workspace, run_settings, report_trx, folder, start, installed, insists_on_platform }
     }
 
     pub fn host(&self) -> Host {
@@ -94,7 +99,9 @@ impl<'a> Launch<'a> {
             return Host::VsTest;
         }
         let needs_platform = mtp_arguments::for_xunit(&self.start.arguments).is_none()
-            || !is_on_vstest && (settings.has_own_entry_point || self.installed.test_config().is_some());
+            || self.insists_on_platform
+            || !is_on_vstest && (settings.has_own_entry_point || self.installed.test_config().is_some())
+            || !is_on_vstest && leniency::ignores_by_variable(self);
         if needs_platform && self.installed.has_platform() { Host::Mtp } else { Host::Xunit }
     }
 
@@ -203,11 +210,15 @@ impl<'a> Launch<'a> {
             && self.fragment.runner.framework != TestFramework::NUnit
     }
 
-    fn config_chooses_tests(&self) -> bool {
+    /// The testconfig.json that the platform reads.
+    pub fn config_file(&self) -> Option<Utf8PathBuf> {
         let (named, _) = mtp_arguments::split_off(&self.start.arguments, CONFIG_FILE);
-        let file = named.map(|file| self.start.directory.join(file)).or_else(|| self.installed.test_config());
+        named.map(|file| self.start.directory.join(file)).or_else(|| self.installed.test_config())
+    }
+
+    fn config_chooses_tests(&self) -> bool {
         // The platform names what is wrong with a file that cannot be read.
-        let config = file.and_then(|file| sys::read_settings(&file).ok());
+        let config = self.config_file().and_then(|file| sys::read_settings(&file).ok());
         config.is_some_and(|config| mtp_arguments::config_chooses_tests(&config))
     }
 
@@ -231,7 +242,12 @@ impl<'a> Launch<'a> {
             settings = RunSettings::read(&self.start.directory.join(file))?;
         }
         settings.narrow_test_cases(&mtp_arguments::take(arguments, FILTER).unwrap_or_default());
-        let report = self.configure_nunit(&mut settings, classes);
+        let mut report = self.configure_nunit(&mut settings, classes);
+        if leniency::retries(self) {
+            // A later try would overwrite the one report that holds every test. The adapter numbers them from 1.
+            settings.set("NUnit", "NewOutputXmlFileForEachRun", "true");
+            report.set_extension("1.xml");
+        }
         arguments.extend(words([SETTINGS, self.write("filter.runsettings", &settings.to_xml())?.as_str()]));
         Ok(report)
     }
@@ -285,9 +301,10 @@ impl<'a> Launch<'a> {
         let mut inline_settings = Vec::from_iter(project.inline_settings.iter().map(|setting| places.fill(setting)));
         inline_settings.retain(|setting| !settings.take_inline_filter(setting));
         settings.narrow_test_cases(&places.fill(project.test_case_filter.as_deref().unwrap_or_default()));
-        let has_user_filter = settings.has_filter_for(framework);
+        let has_user_filter = settings.has_filter_for(framework) || project.only_lists();
 
         let mut arguments = vec![self.module.to_string()];
+        arguments.extend(self.fragment.start.platform_target.iter().map(|target| format!("--Platform:{target}")));
         arguments.extend(project.vstest_switches.iter().map(|switch| places.fill(switch)));
         let (results, trx) = match &project.results_directory {
             Some(directory) => (places.fill(directory), self.folder.join(TRX)),

@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 
 use super::{
     dialect::{Launch, reads_run_settings},
-    trace,
+    mtp_arguments, start, trace,
 };
 use crate::{
     build::Builder,
@@ -14,6 +14,7 @@ use crate::{
     model::{
         project::{TestFramework, TestHook},
         test_filter::TestFilter,
+        test_start::TestMode,
     },
     partition::filter,
 };
@@ -32,8 +33,13 @@ pub fn command(
     let project = fragment.project_path.under(builder.workspace);
     let mut command = builder.dotnet.command();
     // The hook was found under the global.json of the project's folder, so that one must apply here too.
-    command.current_dir(project.parent().unwrap_or(builder.workspace));
-    command.arg("test").arg(&project).args(["--framework", &fragment.target_framework]);
+    let selects_platform = fragment.start.mode == Some(TestMode::Platform);
+    if selects_platform {
+        command.current_dir(start::command_folder(&project, builder.workspace)).args(["test", "--project"]);
+    } else {
+        command.current_dir(project.parent().unwrap_or(builder.workspace)).arg("test");
+    }
+    command.arg(&project).args(["--framework", &fragment.target_framework]);
     if hook.needs_build {
         // The project is up to date, so this costs little. Its references may be in use by other test processes.
         command.args([
@@ -69,19 +75,27 @@ pub fn command(
         return (command, report);
     }
     command.env("TUNIT_DISABLE_HTML_REPORTER", "true");
-    command.arg("--");
-    command.args(filter::dotnet_test_arguments(fragment.runner, &fragment.start, named, &launch.start.arguments));
+    let is_xunit = fragment.runner.framework == TestFramework::XunitV3;
+    let has_report = is_xunit || launch.has_sound_trx();
+    let mut folders = vec!["--results-directory", folder.as_str()];
+    if !has_report {
+        folders.extend(trace::arguments(folder));
+    }
+    // In its own mode for the platform, `dotnet test` takes a folder after `--` for a project.
+    if selects_platform {
+        command.args(folders).arg("--");
+    } else {
+        command.arg("--").args(folders);
+    }
+    let arguments = filter::dotnet_test_arguments(fragment.runner, &fragment.start, named, &launch.start.arguments);
+    command.args(mtp_arguments::with_one_filter(arguments));
     if let Some(file) = launch.run_settings.as_ref().filter(|_| reads_run_settings(fragment.runner.framework)) {
         command.arg("--settings").arg(file);
     }
-    command.args(["--results-directory", folder.as_str()]);
-    if fragment.runner.framework == TestFramework::XunitV3 {
+    if is_xunit {
         command.args(["--report-xunit-trx", "--report-xunit-trx-filename", TRX]);
-    } else if launch.has_sound_trx() {
+    } else if has_report {
         command.args(["--report-trx", "--report-trx-filename", TRX]);
-    } else {
-        command.args(trace::arguments(folder));
-        return (command, None);
     }
-    (command, report)
+    (command, report.filter(|_| has_report))
 }

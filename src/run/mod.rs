@@ -20,6 +20,7 @@ pub mod durations;
 mod execute;
 mod installed;
 mod launch_profile;
+mod leniency;
 mod listing;
 mod mtp_arguments;
 mod news;

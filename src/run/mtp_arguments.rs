@@ -80,6 +80,17 @@ pub fn take(arguments: &mut Vec<String>, switch: &str) -> Option<String> {
     value
 }
 
+/// A runner takes `--filter` once, so several become one that matches what all do.
+pub fn with_one_filter(mut arguments: Vec<String>) -> Vec<String> {
+    let filters = Vec::from_iter(std::iter::from_fn(|| take(&mut arguments, FILTER)));
+    match &filters[..] {
+        [] => {}
+        [only] => arguments.extend([FILTER.to_owned(), only.clone()]),
+        several => arguments.extend([FILTER.to_owned(), format!("({})", several.join(")&("))]),
+    }
+    arguments
+}
+
 /// The arguments, less the switches that are unwanted and their values.
 pub fn without(arguments: &[String], is_unwanted: impl Fn(&String) -> bool) -> Vec<String> {
     let switches = arguments.chunk_by(|_, next| !next.starts_with(['-', '@']));
@@ -104,5 +115,6 @@ mod tests {
         for other in ["--filter-uid 1", "-a --filter"] {
             assert_eq!(split_off(&words(other), FILTER), (None, words(other)));
         }
+        assert_eq!(with_one_filter(words("--filter A=1|B=1 -a --filter=C=1")), words("-a --filter (A=1|B=1)&(C=1)"));
     }
 }

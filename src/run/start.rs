@@ -142,7 +142,7 @@ fn mode(fragment: &Fragment, installed: &Installed) -> TestMode {
 }
 
 /// Where a user types `dotnet test`: the workspace, unless the global.json that chooses the runner lies deeper.
-fn command_folder<'a>(project: &'a Utf8Path, workspace: &'a Utf8Path) -> &'a Utf8Path {
+pub fn command_folder<'a>(project: &'a Utf8Path, workspace: &'a Utf8Path) -> &'a Utf8Path {
     let mut folders = project.ancestors().skip(1).take_while(|folder| folder.starts_with(workspace));
     folders.find(|folder| folder.join("global.json").is_file()).unwrap_or(workspace)
 }

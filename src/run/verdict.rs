@@ -31,6 +31,10 @@ pub struct Exit<'a> {
     pub ended: &'a Ended,
     /// Where its report should be.
     pub report: &'a Utf8Path,
+    /// Whether the user has told the runner that it may succeed though a test failed.
+    pub forgives_failures: bool,
+    /// Whether this is the very run that `dotnet test` would make, which fails if the platform finds nothing to run.
+    pub must_run_a_test: bool,
 }
 
 impl Exit<'_> {
@@ -57,8 +61,14 @@ impl Exit<'_> {
         }
         summarize(tried);
         let compared = compare(comparison, tried);
-        if tried.attempt.tests.failed > 0 {
+        let is_forgiven = self.forgives_failures && self.status.success();
+        if tried.attempt.tests.failed > 0 && !is_forgiven {
             return Err((Outcome::TestsFailed, self.crash().unwrap_or_default()));
+        }
+        if found_no_tests && self.must_run_a_test && compared.is_ok() {
+            let detail = "no test of the project ran, which fails `dotnet test` too (exit code 8); to allow that, add \
+                          --ignore-exit-code 8 to its TestingPlatformCommandLineArguments";
+            return Err((Outcome::NoTests, detail.to_owned()));
         }
         let fault = if !self.status.success() && !found_no_tests {
             self.failure()

@@ -224,13 +224,15 @@ impl Inventory {
             let Start::Method { class, ref overloads } = test.start else { continue };
 
             if classes.last().is_none_or(|last| last.0 != class) {
+                let shares_order = self.sequence_of(class).is_some_and(|sequence| sequence.classes.len() > 1);
                 classes.push((
                     class,
                     TestClass {
                         name: program.clr_name(class),
                         shares_collection: class_chain(program, class)
                             .any(|ty| has_attribute(program, ty, Role::JoinsCollection))
-                            || self.sequence_of(class).is_some_and(|sequence| sequence.classes.len() > 1),
+                            || shares_order,
+                        shares_order,
                         ..TestClass::default()
                     },
                 ));

@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File},
+    io::Write,
     time::{Duration, SystemTime},
 };
 
@@ -67,11 +68,12 @@ fn files_older_than_the_build_are_built_by_their_content() {
     ];
     let test = |flag: &str| repo.etp(&["test", "tests/Lib.Tests", "--all", flag]);
 
-    for (path, old, new) in edits {
+    // A source is named before a resource, and that before a copied file.
+    for (path, old, new) in edits.into_iter().rev() {
         edit_in_the_past(&repo, path, old, new);
+        assert_says(&test("--no-build"), 4, &[&format!("{path} has changed since")]);
     }
     repo.commit("no diff shows these edits");
-    assert_says(&test("--no-build"), 4, &["src/Lib/Prices.cs has changed since"]);
     assert_says(&test("--no-restore"), 1, &["PricesTests.Halves", "FileTests.Copied", "FileTests.Embedded"]);
 
     for (path, old, new) in edits {
@@ -254,6 +256,87 @@ fn a_hook_on_the_build_inside_dotnet_test_runs_too() {
     repo.lay_out(ON_VSTEST).edit("tests/Lib.Tests/Lib.Tests.csproj", "</Project>", gate).commit("a gate");
     repo.edit("src/Lib/Prices.cs", "cents + cents / 5", "cents / 5 + cents");
     assert_says(&repo.etp(&["test"]), 1, &["the target Gate", "the gate is shut"]);
+}
+
+/// A package that filters one test out, and on request gates the run. Its source is a folder of the repository.
+fn add_team_package(repo: &Repo) {
+    let files = [
+        (
+            "Team.Rules.nuspec",
+            "<package><metadata><id>Team.Rules</id><version>1.0.0</version><authors>Team</authors>\
+             <description>Rules</description></metadata></package>",
+        ),
+        (
+            "build/Team.Rules.targets",
+            r#"<Project>
+                 <PropertyGroup><VSTestTestCaseFilter>FullyQualifiedName!~Halves</VSTestTestCaseFilter></PropertyGroup>
+                 <Target Name="TeamGate" AfterTargets="VSTest" Condition="'$(Gate)' == 'shut'"><Error Text="the gate is shut" /></Target>
+               </Project>"#,
+        ),
+    ];
+    repo.write("feed/README", "");
+    let mut package = zip::ZipWriter::new(File::create(repo.path().join("feed/team.rules.1.0.0.nupkg")).unwrap());
+    for (name, text) in files {
+        package.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        package.write_all(text.as_bytes()).unwrap();
+    }
+    package.finish().unwrap();
+    let reference = r#"<PropertyGroup>
+          <RestoreAdditionalProjectSources>../../feed</RestoreAdditionalProjectSources>
+          <RestorePackagesPath>$(MSBuildThisFileDirectory)../../../packages</RestorePackagesPath>
+          <PlatformTarget>$([System.Runtime.InteropServices.RuntimeInformation]::ProcessArchitecture)</PlatformTarget>
+        </PropertyGroup>
+        <ItemGroup><PackageReference Include="Team.Rules" VersionOverride="1.0.0" /></ItemGroup></Project>"#;
+    repo.edit("tests/Lib.Tests/Lib.Tests.csproj", "</Project>", reference);
+}
+
+#[test]
+fn what_a_package_sets_for_dotnet_test_applies() {
+    let repo = Repo::sample();
+    add_team_package(repo.lay_out(ON_VSTEST));
+    repo.commit("a package");
+    repo.edit("src/Lib/Prices.cs", "cents / 2", "cents / 3");
+    // Nothing is restored yet, so only the build can show the filter.
+    assert_says(&repo.etp(&["test"]), 0, &["excluded-by-user-filter"]);
+    assert_says(&repo.etp(&["test", "--no-build", "-p", "Gate=shut"]), 1, &["the target TeamGate", "the gate is shut"]);
+    let listing = ["test", "tests/Lib.Tests", "--all", "--no-build", "-p", "VSTestListTests=true"];
+    assert_says(&repo.etp(&listing), 0, &["0 test cases"]);
+}
+
+const ON_PLATFORM: &str = r#"
+-- global.json --
+{ "test": { "runner": "Microsoft.Testing.Platform" } }
+-- tests/Directory.Build.targets --
+<Project>
+  <Target Name="Choose" AfterTargets="ComputeRunArguments" Condition="'$(Late)' != ''">
+    <PropertyGroup><RunArguments>$(RunArguments) $(Late)</RunArguments></PropertyGroup>
+  </Target>
+</Project>
+"#;
+
+#[test]
+fn the_exit_code_of_the_platform_is_the_verdict() {
+    let repo = Repo::sample();
+    repo.lay_out(ON_PLATFORM).commit("the platform");
+    repo.edit("src/Lib/Prices.cs", "cents / 2", "cents / 3");
+    repo.dotnet(&["build", "tests/Lib.Tests"]).succeeds();
+    let settings = [
+        ("TestingPlatformCommandLineArguments=--ignore-exit-code 2", 0, "1 failed"),
+        ("TestingPlatformCommandLineArguments=--filter-trait No=Such", 1, "exit code 8"),
+        ("Late=--filter-not-method *.Halves", 0, "1 passed"),
+    ];
+    for (property, code, text) in settings {
+        let oracle = repo.dotnet(&["test", "--project", "tests/Lib.Tests", "--no-build", &format!("-p:{property}")]);
+        assert_eq!(oracle.code == 0, code == 0, "{oracle:#?}");
+        assert_says(&repo.etp(&["test", "tests/Lib.Tests", "--all", "--no-build", "-p", property]), code, &[text]);
+    }
+}
+
+#[test]
+fn a_test_project_that_does_not_evaluate_fails_a_full_run() {
+    let repo = Repo::sample();
+    repo.edit("tests/Lib.Tests/Lib.Tests.csproj", "</Project>", "<Unclosed></Project>").commit("broken");
+    assert_says(&repo.etp(&["test", "--all"]), 1, &["Lib.Tests.csproj", "the build failed"]);
 }
 
 #[test]

@@ -336,3 +336,16 @@ fn settings_are_found_in_order_and_discovered_ones_change_no_test() {
     run("", &["--settings", "absent.json"]).refuses_with("absent.json");
     run("", &["--partition-count", "0"]).refuses_with("1 to 1024");
 }
+
+#[test]
+fn classes_of_one_order_stay_in_one_process_past_the_filter_limit() {
+    let mut project = project("P", 5, 1);
+    for class in &mut project.classes[..3] {
+        (class.shares_collection, class.shares_order) = (true, true);
+    }
+    let plan = selection(&[(&project, &["C0", "C1", "C2", "C3"])]);
+    let manifest = partition(&plan, &settings(r#"{"maxFilterLength": 100}"#), &Durations::default(), 1).unwrap();
+    let mut sizes = Vec::from_iter(manifest.fragments().map(|fragment| fragment.classes.len()));
+    sizes.sort();
+    assert_eq!(sizes, [1, 3]);
+}

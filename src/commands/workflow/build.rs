@@ -32,6 +32,7 @@ use crate::{
         build::{BuildOptions, Built},
         narrow::{Carriers, Narrowing, Refinement},
         partition::repartition,
+        plan::settle_after_build,
     },
     report::{self, github},
     sys::{self, ArtifactTable, Error, Result},
@@ -214,7 +215,7 @@ fn check_flags(options: &BuildStageOptions, mode: BuildMode, properties: &Proper
 
 impl Attempt<'_> {
     fn work(&mut self, planned: &SelectionManifest) -> Result<BuildStatus> {
-        let Some(selection) = self.prebuild(planned)? else { return Ok(BuildStatus::Failed) };
+        let Some(mut selection) = self.prebuild(planned)? else { return Ok(BuildStatus::Failed) };
         let mut roots = pipeline::build::roots(&selection);
         self.built.limit_frameworks(self.checkout.graph, &mut roots, &self.run.root.state.run.frameworks);
         self.build(Phase::SelectedBuild, &roots)?;
@@ -224,6 +225,11 @@ impl Attempt<'_> {
         if !self.built.succeeded() {
             return Ok(BuildStatus::Failed);
         }
+
+        let is_isolated = self.record.mode != BuildMode::InPlace && self.record.own_layout.is_none();
+        let listed = selection.test_projects.clone();
+        settle_after_build(self.context, self.checkout.graph, &self.built.assemblies, is_isolated, &mut selection)?;
+        let starts_otherwise = selection.test_projects != listed;
 
         let shadowed: Option<SelectionManifest> = self.run.root.read_optional(layout::PLANNED_SHADOWED_SELECTION)?;
         let refinement = self.narrow(shadowed.as_ref().unwrap_or(&selection))?;
@@ -240,7 +246,7 @@ impl Attempt<'_> {
         } else {
             &refinement.manifest
         };
-        self.bind(to_run, to_run.selections != planned.selections)?;
+        self.bind(to_run, starts_otherwise || to_run.selections != planned.selections)?;
         Ok(BuildStatus::Succeeded)
     }
 

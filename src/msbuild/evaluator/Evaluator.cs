@@ -106,7 +106,7 @@ internal sealed class Evaluator
             }
             return null;
         }
-        catch (Exception error) when (error is not OutOfMemoryException)
+        catch (Exception error) when (IsFaultOfProject(error) || job.Settings != Lenient)
         {
             job.Probes.UnionWith(QuotedPath.Matches(error.Message).Select(match => match.Groups[1].Value));
             var message = error.Message;
@@ -120,6 +120,12 @@ internal sealed class Evaluator
             return message.Replace(workspace.Folder + Path.DirectorySeparatorChar, "");
         }
     }
+
+    /// <summary>
+    /// Any other error is a fault of this program or of the machine. The project may well build, and then has tests that
+    /// nobody knows of, so such an error ends the process unless a second attempt gets past it.
+    /// </summary>
+    private static bool IsFaultOfProject(Exception error) => error is InvalidProjectFileException;
 
     private static Properties GlobalProperties(Job job)
     {

@@ -15,6 +15,8 @@ internal sealed partial class Facts
     public static readonly string[] HookPropertyNames =
         { "CollectCoverage", "EtpIgnoreTestHooks", "TestingPlatformDotnetTestSupport", "Threshold" };
 
+    private const string RunTarget = "ComputeRunArguments";
+
     private static readonly string[] ConsoleTargets = { "VSTest", "BuildProject", "_VSTestConsole", "_VSTestMSBuild" };
     private static readonly string[] PlatformTargets =
         { "VSTest", "InvokeTestingPlatform", "_BuildAndInvokeTestingPlatform" };
@@ -25,36 +27,61 @@ internal sealed partial class Facts
     /// <summary>What a condition may read that only a restore, a build or the test run settles.</summary>
     private static readonly Regex UnsettledCondition = new(@"(?i)IsTest|VSTest|TestingPlatform|Exists|[@%]\(|::");
 
+    /// <summary>The packages whose targets are the way that `dotnet test` works, and which etp stands in for.</summary>
+    private static readonly Regex KnownPackage =
+        new(@"(?i)[\\/](microsoft\.testing\.platform(\.msbuild)?|coverlet\.(collector|msbuild))[\\/]\d");
+
     private JsonNode? TestHook()
     {
         if (IsTrue(Property("EtpIgnoreTestHooks")))
         {
             return null;
         }
+        if (GlobalJsonSelectsPlatform())
+        {
+            // In this mode `dotnet test` runs only the target that says how to start the project.
+            return Hook(NamesOf(HooksOn(new(AnyCase) { RunTarget })), onPlatform: true, needsBuild: false);
+        }
         var support = Property("TestingPlatformDotnetTestSupport");
         // TUnit's own .props, which only a restore brings, turns the support on.
         var onPlatform = IsTrue(support) || (support.Length == 0 && HasPackage("TUnit"));
-        var covers = HasPackage("coverlet.msbuild") && IsTrue(Property("CollectCoverage"));
+        var hasCoverlet = HasPackage("coverlet.msbuild") || project.Targets.ContainsKey(CoverletTargets[0]);
+        var covers = hasCoverlet && IsTrue(Property("CollectCoverage"));
         var points = (onPlatform ? PlatformTargets : ConsoleTargets).ToHashSet(AnyCase);
         points.UnionWith(CoverletTargets.Where(_ => covers));
 
-        IEnumerable<ProjectTargetElement> HooksOn(HashSet<string> targets) =>
-            OwnFiles.SelectMany(file => file.Xml.Targets.Where(target => IsHook(file, target, targets)));
-        var names = HooksOn(points).Select(target => $"the target {target.Name}").Distinct().ToList();
+        var names = NamesOf(HooksOn(points));
         var needsBuild = !onPlatform && HooksOn(new(AnyCase) { "BuildProject" }).Any();
         if (covers && Regex.IsMatch(Property("Threshold"), "[1-9]"))
         {
             names.Add("the Threshold of coverlet.msbuild");
         }
-        return names.Count == 0
-            ? null
-            : new JsonObject
-            {
-                ["Name"] = string.Join(" and ", names),
-                ["OnPlatform"] = onPlatform,
-                ["NeedsBuild"] = needsBuild,
-            };
+        if (!onPlatform && OwnProperty("VSTestConsolePath") != null)
+        {
+            names.Add("its own VSTestConsolePath");
+        }
+        return Hook(names, onPlatform, needsBuild);
     }
+
+    private static JsonNode? Hook(List<string> names, bool onPlatform, bool needsBuild) => names.Count == 0
+        ? null
+        : new JsonObject
+        {
+            ["Name"] = string.Join(" and ", names),
+            ["OnPlatform"] = onPlatform,
+            ["NeedsBuild"] = needsBuild,
+        };
+
+    private static List<string> NamesOf(IEnumerable<ProjectTargetElement> hooks) =>
+        hooks.Select(target => $"the target {target.Name}").Distinct().ToList();
+
+    private IEnumerable<ProjectTargetElement> HooksOn(HashSet<string> points) =>
+        from file in files
+        where file.IsOwn || !workspace.InSdk(file.Xml.FullPath)
+        where !KnownPackage.IsMatch(file.Xml.FullPath)
+        from target in file.Xml.Targets
+        where IsHook(file, target, points)
+        select target;
 
     private bool HasPackage(string id) => project.GetItems("PackageReference")
         .Concat(project.GetItems("GlobalPackageReference")).Any(item => AnyCase.Equals(item.EvaluatedInclude, id));
@@ -68,7 +95,8 @@ internal sealed partial class Facts
             return false;
         }
         // Before the tests, even a property or a copied file can be something that they need.
-        var isHarmless = comesFirst || AnyCase.Equals(target.AfterTargets.Trim(), "BuildProject")
+        var isHarmless = comesFirst || points.Contains(RunTarget)
+            || AnyCase.Equals(target.AfterTargets.Trim(), "BuildProject")
             ? target.Children.All(child => child is ProjectTaskElement { Name: "Message" })
             : target.Tasks.All(task => ReportingTasks.Contains(task.Name, AnyCase));
         return !(isHarmless && target.DependsOnTargets.Length == 0) && MayHold(file, target.Condition);

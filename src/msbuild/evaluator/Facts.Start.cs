@@ -17,8 +17,8 @@ internal sealed partial class Facts
     {
         "RunSettingsFilePath", "TestingPlatformCommandLineArguments", "TestingPlatformDotnetTestSupport",
         "VSTestBlame", "VSTestBlameCrash", "VSTestBlameHang", "VSTestBlameHangTimeout", "VSTestCLIRunSettings",
-        "VSTestCollect", "VSTestDiag", "VSTestLogger", "VSTestResultsDirectory", "VSTestSetting",
-        "VSTestTestAdapterPath", "VSTestTestCaseFilter",
+        "VSTestCollect", "VSTestConsolePath", "VSTestDiag", "VSTestListTests", "VSTestLogger",
+        "VSTestResultsDirectory", "VSTestSetting", "VSTestTestAdapterPath", "VSTestTestCaseFilter",
     };
 
     private static readonly Regex SetsIsTestProject =
@@ -61,6 +61,8 @@ internal sealed partial class Facts
         ["DotnetTestSupport"] = Property("TestingPlatformDotnetTestSupport") is { Length: > 0 } support
             ? IsTrue(support) : null,
         ["IsLibrary"] = AnyCase.Equals(Property("IsTestApplication"), "false"),
+        ["PlatformTarget"] = Property("PlatformTarget") is { Length: > 0 } target && !target.Contains("AnyCPU")
+            ? target : null,
         ["Settings"] = new JsonObject
         {
             ["RunCommand"] = Portable(
@@ -114,6 +116,10 @@ internal sealed partial class Facts
         if (Property("VSTestDiag") is { Length: > 0 } log)
         {
             switches.Add($"--Diag:{log}");
+        }
+        if (IsTrue(Property("VSTestListTests")))
+        {
+            switches.Add("--ListTests");
         }
         var dumps = new List<string>();
         if (IsTrue(Property("VSTestBlameCrash")))

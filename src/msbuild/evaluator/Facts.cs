@@ -84,6 +84,7 @@ internal sealed partial class Facts
             PropertyNames.Where(IsReported).Select(name => KeyValuePair.Create(name, (JsonNode?)Property(name)))),
         ["Sdks"] = Strings(project.Imports.Select(import => import.ImportingElement.Sdk).Append(sdk).SelectMany(Split)),
         ["Assembly"] = Relative(Property("TargetPath")) ?? "",
+        ["RestoreFolder"] = Relative(Property("MSBuildProjectExtensionsPath")) ?? "",
         ["RunSettings"] = Relative(started.RunSettingsFile ?? ""),
         ["Start"] = started.Start(),
         ["PlatformVersions"] =

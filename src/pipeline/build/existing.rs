@@ -1,6 +1,6 @@
 //! `--no-build`: takes the assemblies that an earlier build left.
 
-use super::{Built, builder};
+use super::{Built, builder, outputs::Outputs};
 use crate::{
     build::{Assembly, freshness::Compiled},
     model::{
@@ -13,8 +13,8 @@ use crate::{
 
 const ADVICE: &str = "build first, or leave out --no-build";
 
-/// Finds the assemblies of the test projects among `roots`. It is an error if one is missing, or if a PDB shows that it
-/// was compiled from other sources, since its tests would then say nothing of the checkout.
+/// Finds the assemblies of the test projects among `roots`. It is an error if one is missing, or was made from other
+/// files, since its tests would then say nothing of the checkout.
 pub(super) fn take(context: &Context, graph: &ProjectGraph, roots: &[RepoPath], built: &mut Built) -> Result<()> {
     let mut assemblies = Vec::new();
     for project in roots.iter().filter_map(|root| graph.find(root)).map(|id| &graph[id]) {
@@ -42,8 +42,12 @@ pub(super) fn take(context: &Context, graph: &ProjectGraph, roots: &[RepoPath], 
         let loaded = graph.walk(graph.find(&assembly.project), |id, next| {
             next.extend(graph.references(id).filter(|(_, kind)| *kind == ReferenceKind::Assembly).map(|(id, _)| id));
         });
-        for id in loaded {
-            require_current(context, &graph[id], assembly)?;
+        let loaded = Vec::from_iter(loaded.into_iter().map(|id| &graph[id]));
+        for project in &loaded {
+            require_current(context, project, assembly)?;
+        }
+        if let Some(file) = Outputs::beside(&assembly.path, &context.workspace).first_outdated(&loaded) {
+            return Err(outdated(&file, assembly));
         }
     }
     built.assemblies.extend(assemblies);
@@ -58,7 +62,11 @@ fn require_current(context: &Context, project: &Project, test: &Assembly) -> Res
     let is_always_compiled = |source: &&RepoPath| !project.conditional_sources.iter().any(|it| it.matches(source));
     let sources = Vec::from_iter(project.sources.iter().filter(is_always_compiled));
     match compiled.first_outdated(&sources, &context.workspace) {
-        Some(source) => Err(Error::usage(format!("{source} has changed since {} was built; {ADVICE}", test.project))),
+        Some(source) => Err(outdated(source, test)),
         None => Ok(()),
     }
+}
+
+fn outdated(file: &RepoPath, test: &Assembly) -> Error {
+    Error::usage(format!("{file} has changed since {} was built; {ADVICE}", test.project))
 }

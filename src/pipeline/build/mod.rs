@@ -1,6 +1,7 @@
 //! The build stage: projects to assemblies, in one or more steps that each have their own logs and timings.
 
 mod existing;
+mod outputs;
 mod settle;
 
 use std::{

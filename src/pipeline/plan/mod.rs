@@ -18,6 +18,7 @@ use std::time::SystemTime;
 use camino::Utf8PathBuf;
 
 pub use doctor::diagnose;
+pub use hooks::settle_after_build;
 pub use last::read_selection;
 use summaries::Summaries;
 pub use survey::Survey;
@@ -138,10 +139,15 @@ fn has_nothing_to_compare(Survey { diff, .. }: &Survey, options: &PlanOptions) -
         && diff.changes.is_empty()
 }
 
-/// The projects that `dotnet test` builds though no test needs them. With VSTest it builds none.
+/// The projects that `dotnet test` builds though no known test needs them. With VSTest those are only the ones that do
+/// not evaluate, since any of them may hold tests.
 fn built_by_dotnet_test(Survey { diff, graph, solution, buildable, .. }: &Survey) -> Result<Vec<RepoPath>> {
     if solution.is_none() || !GlobalJson::nearest(diff.workspace())?.selects_testing_platform {
-        return Ok(Vec::new());
+        let is_member = |path: &RepoPath| solution.as_ref().is_some_and(|solution| solution.builds(path));
+        let is_named_like_tests = |path: &RepoPath| solution.is_none() && path.to_lowercase().contains("test");
+        let broken = buildable.iter().map(|&id| &graph[id]).filter(|project| project.failure.is_some());
+        let paths = broken.map(|project| project.path.clone());
+        return Ok(paths.filter(|path| is_member(path) || is_named_like_tests(path)).collect());
     }
     let needed = graph.closure(graph.ids().filter(|&id| graph[id].is_test()));
     let unneeded = buildable.iter().filter(|id| needed.binary_search(id).is_err());
@@ -177,7 +183,7 @@ pub fn select_from(survey: Survey, options: &PlanOptions) -> Result<Plan> {
         )
     });
     ownership::apply_budgets(&options.inputs.budgets, graph, &mut manifest);
-    hooks::select_hooked(graph, &mut manifest);
+    hooks::select_hooked(&survey, &mut manifest)?;
     let is_buildable = |path: &RepoPath| graph.find(path).is_some_and(|id| survey.buildable.binary_search(&id).is_ok());
     manifest.build_projects.retain(is_buildable);
     manifest.inputs.input_notes.extend(survey.notes.iter().cloned());

@@ -21,6 +21,11 @@ pub fn errors(log: &Utf8Path, status: ExitStatus) -> Result<Vec<String>> {
     Ok(pick(lines.map(|line| String::from_utf8_lossy(&line).trim().to_owned()), &status.to_string()))
 }
 
+/// The same for the messages of a compiler that failed.
+pub fn errors_in(messages: &str) -> Vec<String> {
+    pick(messages.lines().map(|line| line.trim().to_owned()), "the compiler failed")
+}
+
 fn pick(lines: impl Iterator<Item = String>, status: &str) -> Vec<String> {
     let mut errors = Vec::new();
     let mut last = VecDeque::new();

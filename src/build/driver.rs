@@ -1,7 +1,7 @@
 //! One restore and one MSBuild graph for a set of projects.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, File},
     iter,
     process::Command,
@@ -12,13 +12,14 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{
-    Shutdown, diagnostics,
+    Servers, Shutdown, diagnostics,
+    journal::TRACE_FILE,
     script::{self, Root},
 };
 use crate::{
     formats::durations::{BuildTiming, BuildTimings},
     model::RepoPath,
-    msbuild::{self, Dotnet, Properties, Solution},
+    msbuild::{self, Dotnet, Properties, Sdk, Solution},
     sys::{self, Error, IoContext, ProcessScope, Result},
 };
 
@@ -42,6 +43,10 @@ pub struct Builder<'a> {
     pub binlog: bool,
     pub restore: bool,
     pub frameworks: &'a Frameworks,
+    /// If unset, the build has servers of its own, and stops them.
+    pub servers: Option<&'a Servers>,
+    /// The SDK that builds, if the build is to be traced for the journal.
+    pub traced_with: Option<&'a Sdk>,
 }
 
 /// A project that must be compiled, though MSBuild may take it to be up to date.
@@ -80,6 +85,20 @@ pub struct Build {
     pub restore_time: Duration,
     pub build_time: Duration,
     pub shutdown: Option<Arc<Shutdown>>,
+    /// The folder of the trace.
+    pub trace: Option<Utf8PathBuf>,
+    pub way: Way,
+}
+
+/// How a build came to its assemblies.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Way {
+    #[default]
+    MsBuild,
+    /// etp ran the compiler for these projects, and renewed the copies.
+    Replay(BTreeSet<RepoPath>),
+    /// All were up to date.
+    Nothing,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -217,14 +236,19 @@ impl Builder<'_> {
         let records_path = Utf8Path::from_path(records.path()).expect("an ASCII name in a UTF-8 folder");
 
         // No other build can be using a compiler server of this name, so it is ours to stop.
-        let scope = ProcessScope::new()?;
-        let server = format!("etp-compiler-{}", scope.id());
-        let mut command = self.msbuild(request.solution, &server, records_path)?;
+        let scope = if self.servers.is_some() { ProcessScope::sparing_servers()? } else { ProcessScope::new()? };
+        let private_server = format!("{}{}", Servers::OWN_PREFIX, scope.id());
+        let server = self.servers.map_or(Some(private_server.as_str()), |servers| servers.compiler.as_deref());
+        let mut command = self.msbuild(request.solution, server, records_path)?;
+        let trace = self.traced_with.map(|sdk| self.trace(&mut command, sdk, folder)).transpose()?;
         command
             .arg(&project_file)
             .args(request.restore.then_some("-restore"))
             .args(binlog.iter().map(|file| format!("-binaryLogger:\"{file}\"")));
-        import(&mut command, "CustomAfterDirectoryBuildTargets", &folder.join("etp.targets"), &self.hooks(request))?;
+        let hooks = self.hooks(request);
+        // A node that is used again keeps the text of a file for as long as its path and its time stay the same.
+        let hooks_file = folder.join(format!("etp-{:016x}.targets", sys::quick_hash(&hooks) as u64));
+        import(&mut command, "CustomAfterDirectoryBuildTargets", &hooks_file, &hooks)?;
         if self.isolated_outputs.is_some() {
             let names = script::output_names(self.workspace);
             import(&mut command, "CustomAfterDirectoryBuildProps", &folder.join("etp.props"), &names)?;
@@ -238,7 +262,8 @@ impl Builder<'_> {
         let elapsed = start.elapsed();
         let sdk = fs::read_to_string(records_path.join(script::RESTORED)).ok();
         let too_old = sdk.as_deref().and_then(|folder| refuse_old_sdk(folder.trim().into()).err());
-        let shutdown = sdk.map(|sdk| Arc::new(Shutdown::begin(self.dotnet, scope, sdk.trim().into(), &server)));
+        let stop_server = |sdk: String| Shutdown::begin(self.dotnet, scope, sdk.trim().into(), &private_server);
+        let shutdown = sdk.filter(|_| self.servers.is_none()).map(stop_server).map(Arc::new);
         if let Some(error) = too_old {
             return Err(error);
         }
@@ -255,7 +280,20 @@ impl Builder<'_> {
             restore_time,
             build_time: elapsed - restore_time,
             shutdown,
+            trace,
+            way: Way::MsBuild,
         })
+    }
+
+    /// Adds the logger to the command. Returns the new, empty folder of the trace.
+    fn trace(&self, command: &mut Command, sdk: &Sdk, folder: &Utf8Path) -> Result<Utf8PathBuf> {
+        let trace = tempfile::Builder::new().prefix("trace-").tempdir_in(folder).doing("write in", folder)?.keep();
+        let trace = Utf8PathBuf::try_from(trace).expect("an ASCII name in a UTF-8 folder");
+        let logger = trace.join("evaluator.dll");
+        msbuild::provide_program(&self.dotnet.hosting(sdk), sdk, &trace, &logger)?;
+        command.arg(format!("-logger:Etp.BuildTrace,\"{logger}\";\"{}\"", trace.join(TRACE_FILE)));
+        command.arg(property_switch(script::TRACE, trace.as_str())).env("MSBUILDLOGIMPORTS", "1");
+        Ok(trace)
     }
 
     fn hooks(&self, request: &Request) -> String {
@@ -266,17 +304,21 @@ impl Builder<'_> {
         script::hooks(self.workspace, request.recompile, &properties)
     }
 
-    fn msbuild(&self, solution: Option<&Solution>, server: &str, records: &Utf8Path) -> Result<Command> {
+    fn msbuild(&self, solution: Option<&Solution>, server: Option<&str>, records: &Utf8Path) -> Result<Command> {
         let mut command = self.dotnet.command();
         command.current_dir(self.workspace).env("DOTNET_CLI_USE_MSBUILD_SERVER", "0").arg("msbuild");
-        command.args(["-target:Build", "-nologo", "-verbosity:minimal", "-nodeReuse:false"]);
+        command.args(["-target:Build", "-nologo", "-verbosity:minimal"]);
+        if !self.servers.is_some_and(|servers| servers.reuses_nodes) {
+            command.arg("-nodeReuse:false");
+        }
         command
             .arg(self.max_node_count.map_or("-maxCpuCount".into(), |count| format!("-maxCpuCount:{}", count.max(1))));
 
         let outputs = self.isolated_outputs.map(sys::absolute).transpose()?;
         let shared = self.shared_properties(solution);
-        let properties = [("SharedCompilationId", server), ("UseRazorBuildServer", "false")]
+        let properties = [("UseRazorBuildServer", "false")]
             .into_iter()
+            .chain(server.map(|server| ("SharedCompilationId", server)))
             .chain(shared.iter().map(|(name, value)| (name.as_str(), value.as_str())))
             .chain(outputs.as_ref().map(|outputs| ("ArtifactsPath", outputs.as_str())))
             .chain([(script::RECORDS, records.as_str())]);

@@ -14,7 +14,6 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Assembly, Recompile, Remedy};
 use crate::{
@@ -24,7 +23,7 @@ use crate::{
         project::{Project, Target},
     },
     msbuild::input_files,
-    sys::{Cache, Digest, quick_hash},
+    sys::{self, Cache, Digest, FileHashes, quick_hash},
 };
 
 /// The files that one project is built from, as they were at one moment.
@@ -33,7 +32,7 @@ pub struct Inputs<'a> {
     files: BTreeMap<RepoPath, (Role, u128)>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 enum Role {
     /// The compiler reads it, and notes its checksum in the PDB.
     Source,
@@ -53,6 +52,8 @@ pub struct Ledger<'a> {
     pub outputs_as_planned: bool,
     /// Whether the plan asks for a clean build of the project. An earlier step may have made that already.
     pub is_asked_to_clean: bool,
+    /// The hash of the changes for which it does, if they are known. One clean build is then enough for them.
+    pub cause_to_clean: Option<u128>,
 }
 
 /// What a project's assemblies for one framework were made from. A hash is none where that is not known.
@@ -64,15 +65,16 @@ struct Record {
     /// Whether a plan asked for a clean build. The cause may be a file that is not among the inputs, such as one that a
     /// .resx file links, so the first build without that request is clean too.
     was_asked_to_clean: bool,
+    cause_to_clean: Option<u128>,
 }
 
 /// When a file was written, and its size.
 type Stamp = (SystemTime, u64);
 
 impl<'a> Inputs<'a> {
-    pub fn read(project: &'a Project, workspace: &Utf8Path) -> Self {
+    pub fn read(project: &'a Project, workspace: &Utf8Path, hashes: &FileHashes) -> Self {
         let read = |path: RepoPath| {
-            let hash = xxh3_128(&fs::read(path.under(workspace)).ok()?);
+            let hash = hashes.of(&path.under(workspace))?;
             let role = role(project, &path);
             Some((path, (role, hash)))
         };
@@ -108,6 +110,16 @@ impl<'a> Inputs<'a> {
         Some(quick_hash(&Vec::from_iter(self.with_roles(&[Role::Resource, Role::Other]))))
     }
 
+    pub fn hash(&self) -> u128 {
+        quick_hash(&self.files)
+    }
+
+    /// Of the names of all files, and of the content of all but the sources.
+    pub fn hash_but_for_source_text(&self) -> u128 {
+        let files = self.files.iter().map(|(path, (role, hash))| (path, (*role != Role::Source).then_some(hash)));
+        quick_hash(&Vec::from_iter(files))
+    }
+
     pub fn sources(&self) -> Vec<&RepoPath> {
         self.with_roles(&[Role::Source]).map(|(path, _)| path).collect()
     }
@@ -138,6 +150,7 @@ impl Ledger<'_> {
         for target in &inputs.project.targets {
             let key = (project, &target.framework);
             let record: Option<Record> = self.cache.get(&key);
+            let must_clean = must_clean && !record.as_ref().is_some_and(|record| self.has_been_cleaned(record));
             let remedy = if must_clean { Some(Remedy::Clean) } else { self.remedy(inputs, target, record.as_ref()) };
             let Some(remedy) = remedy else { continue };
             let others = inputs.others_hash().filter(|_| remedy == Remedy::Compile);
@@ -145,6 +158,25 @@ impl Ledger<'_> {
             needed.push(Recompile { project: project.clone(), framework: Some(target.framework.clone()), remedy });
         }
         needed
+    }
+
+    /// Has later builds compile the project, until [`Self::note_built`] is called.
+    pub fn note_compiling(&self, project: &Project) {
+        for target in &project.targets {
+            let key = (&project.path, &target.framework);
+            if let Some(record) = self.cache.get::<Record>(&key) {
+                self.cache.put(&key, &Record { sources: None, ..record });
+            }
+        }
+    }
+
+    /// Whether etp has built the assemblies from clean for the same changes, and nobody has built them since.
+    fn has_been_cleaned(&self, record: &Record) -> bool {
+        let is_untouched =
+            |(assembly, noted): &(Utf8PathBuf, Option<Stamp>)| noted.is_some() && stamp(assembly) == *noted;
+        self.cause_to_clean.is_some()
+            && record.cause_to_clean == self.cause_to_clean
+            && record.assemblies.iter().all(is_untouched)
     }
 
     fn remedy(&self, inputs: &Inputs, target: &Target, record: Option<&Record>) -> Option<Remedy> {
@@ -157,7 +189,9 @@ impl Ledger<'_> {
         }
         let remedy = |(assembly, noted): &(Utf8PathBuf, Option<Stamp>)| {
             if noted.is_none() || stamp(assembly) != *noted {
-                return self.remedy_for_unknown(inputs, target, assembly);
+                // A compilation that was cut short may have left its assembly in obj, where the PDB in bin does not show it.
+                let unfinished = record.sources.is_none().then_some(Remedy::Compile);
+                return self.remedy_for_unknown(inputs, target, assembly).max(unfinished);
             }
             (record.sources != inputs.sources_hash()).then_some(Remedy::Compile)
         };
@@ -186,6 +220,7 @@ impl Ledger<'_> {
                 sources: inputs.and_then(Inputs::sources_hash),
                 others: inputs.and_then(Inputs::others_hash),
                 was_asked_to_clean: self.is_asked_to_clean,
+                cause_to_clean: self.cause_to_clean,
             };
             self.cache.put(&(&alike[0].project, &alike[0].framework), &record);
         }
@@ -197,17 +232,9 @@ fn stamp(file: &Utf8Path) -> Option<Stamp> {
     Some((found.modified().ok()?, found.len()))
 }
 
-/// When a file was last written or put in its place. Unlike the time of writing, no tool carries this over to a copy.
+/// When a file was last written or put in its place.
 pub fn last_touched(file: &Utf8Path) -> Option<SystemTime> {
-    let found = file.metadata().ok()?;
-    #[cfg(unix)]
-    let placed = {
-        use std::os::unix::fs::MetadataExt;
-        Some(SystemTime::UNIX_EPOCH + std::time::Duration::new(found.ctime().max(0) as u64, found.ctime_nsec() as u32))
-    };
-    #[cfg(not(unix))]
-    let placed = found.created().ok();
-    placed.max(found.modified().ok())
+    sys::Stamp::of(file).map(|stamp| stamp.touched())
 }
 
 /// The sources that an assembly was compiled from. A path map can give them any folder, so they go by file name.

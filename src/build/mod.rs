@@ -4,9 +4,12 @@ pub mod carriers;
 mod diagnostics;
 mod driver;
 pub mod freshness;
+pub mod journal;
 pub mod reuse;
 mod script;
+mod servers;
 mod shutdown;
 
-pub use driver::{Assembly, Build, Builder, Frameworks, Recompile, Remedy};
+pub use driver::{Assembly, Build, Builder, Frameworks, Recompile, Remedy, Way};
+pub use servers::Servers;
 pub use shutdown::Shutdown;

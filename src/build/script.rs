@@ -5,7 +5,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Recompile, Remedy};
+use super::{Recompile, Remedy, journal::UNIT_TARGET};
 use crate::{
     model::RepoPath,
     msbuild::{Solution, is_project_file},
@@ -16,6 +16,8 @@ use crate::{
 pub const RECORDS: &str = "EtpBuildRecords";
 /// The file in that folder that is written when the restore ends. It holds the SDK's folder.
 pub const RESTORED: &str = "restored";
+/// The global property that names the folder of the trace, if the build is traced.
+pub const TRACE: &str = "EtpBuildTrace";
 /// The global property that names one more file for every project to import.
 pub const EXTRA_TARGETS: &str = "EtpExtraTargets";
 
@@ -106,7 +108,7 @@ pub fn hooks(workspace: &Utf8Path, recompile: &[Recompile], solution_properties:
   <Target Name="EtpRecordAssembly" AfterTargets="Build" Condition="'$({RECORDS})' != ''">
     <WriteLinesToFile File="$({RECORDS})/$([System.Guid]::NewGuid())" Lines="$(MSBuildProjectFullPath);$(TargetFramework);$(TargetPath)" />
   </Target>
-</Project>
+{UNIT_TARGET}</Project>
 "#
     )
 }

@@ -19,7 +19,7 @@ pub struct Shutdown(Option<JoinHandle<()>>);
 
 impl Shutdown {
     /// The scope would end the server anyway, but one that is asked to stop removes its socket.
-    pub(super) fn begin(dotnet: &Dotnet, scope: ProcessScope, sdk: &Utf8Path, server: &str) -> Self {
+    pub fn begin(dotnet: &Dotnet, scope: ProcessScope, sdk: &Utf8Path, server: &str) -> Self {
         // With `sdk.paths` in global.json, only the SDK's own installation may have the runtime for its compiler.
         let host = sdk.ancestors().nth(2).map(|root| root.join("dotnet").with_extension(env::consts::EXE_EXTENSION));
         let own = host.filter(|host| host.is_file()).map(Dotnet::at);

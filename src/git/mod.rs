@@ -11,8 +11,10 @@ mod push;
 mod refs;
 mod repository;
 mod tree;
+mod version;
 
 pub use diff::{ChangeScope, Diff, Range};
 pub use export::Export;
 pub use repository::{ObjectId, Repository};
 pub use tree::{FileKind, Tree, TreeFile};
+pub use version::version_state;

@@ -6,9 +6,10 @@ use std::{
 };
 
 use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
 
 use super::GlobalJson;
-use crate::sys::{self, Error, Result};
+use crate::sys::{self, Cache, Error, Result, Stamp};
 
 const QUIET: [&str; 4] = [
     "DOTNET_CLI_TELEMETRY_OPTOUT",
@@ -24,7 +25,7 @@ pub struct Dotnet {
     host: Option<Utf8PathBuf>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Sdk {
     pub version: String,
     /// The folder of MSBuild.dll.
@@ -98,6 +99,19 @@ impl Dotnet {
             directory,
             is_from_sdk_paths: pin.has_sdk_paths,
         })
+    }
+
+    /// The same answer, from the user's cache while global.json and the installed SDKs stay as they are.
+    pub fn remembered_sdk(&self, folder: &Utf8Path) -> Result<Sdk> {
+        let pin = GlobalJson::nearest(folder)?;
+        let installed = self.real_path().with_file_name("sdk");
+        let Some(stamp) = Stamp::of(&installed).filter(|_| !pin.has_sdk_paths) else { return self.sdk(folder) };
+        let cache = Cache::of_user();
+        let key = ("sdk", &installed, stamp, pin.file.map(|file| sys::read(&file)).transpose()?);
+        if let Some(sdk) = cache.get(&key) {
+            return Ok(sdk);
+        }
+        self.sdk(folder).inspect(|sdk| cache.put(&key, sdk))
     }
 
     fn no_sdk(&self, pin: Option<Utf8PathBuf>, info: &str) -> Error {

@@ -226,7 +226,7 @@ impl Evaluator {
         }
         let mut batches: BTreeMap<Sdk, Batch> = BTreeMap::new();
         for (folder, projects) in by_folder {
-            let (sdk, failure) = match self.dotnet.sdk(&folder) {
+            let (sdk, failure) = match self.dotnet.remembered_sdk(&folder) {
                 Ok(sdk) => (sdk, None),
                 Err(error) => (
                     self.dotnet.sdk(location.workspace)?,

@@ -17,9 +17,10 @@ use crate::{
     sys::{self, Cache, Error, IoContext, Result, TemporaryFolder},
 };
 
-pub const SOURCES: [(&str, &str); 15] = [
+pub const SOURCES: [(&str, &str); 16] = [
     ("BuildFile.cs", include_str!("evaluator/BuildFile.cs")),
     ("BuildFile.Targets.cs", include_str!("evaluator/BuildFile.Targets.cs")),
+    ("BuildTrace.cs", include_str!("evaluator/BuildTrace.cs")),
     ("Evaluator.cs", include_str!("evaluator/Evaluator.cs")),
     ("Facts.cs", include_str!("evaluator/Facts.cs")),
     ("Facts.Files.cs", include_str!("evaluator/Facts.Files.cs")),
@@ -128,8 +129,10 @@ pub fn command(dotnet: &Dotnet, sdk: &Sdk, job: &str, request: &HostInput, folde
     Ok(command)
 }
 
+/// Writes the program, which is also the logger that traces a build, as `program` in `folder`.
+///
 /// The compiled program is kept in the user's own cache only: a cache that others write must not supply code to run.
-fn provide_program(dotnet: &Dotnet, sdk: &Sdk, folder: &Utf8Path, program: &Utf8Path) -> Result<()> {
+pub fn provide_program(dotnet: &Dotnet, sdk: &Sdk, folder: &Utf8Path, program: &Utf8Path) -> Result<()> {
     let cache = Cache::of_user();
     let key = ("evaluator", &sdk.version, SOURCES);
     if let Some(bytes) = cache.get_bytes(&key) {

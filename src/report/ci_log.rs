@@ -59,7 +59,7 @@ impl Listener for CiLog {
                 let details = Vec::from_iter(timing.details.iter().map(|(name, value)| (name.as_str(), value as _)));
                 self.phase_end(timing.phase, succeeded, timing.elapsed_milliseconds, &details);
             }
-            Event::BuildEnd { step, log } => tell(build_failure(step, log.parent().unwrap_or(log).as_str())),
+            Event::BuildEnd { step, log, .. } => tell(build_failure(step, log.parent().unwrap_or(log).as_str())),
             Event::ExecutionStart { fragments, .. } => {
                 if let Some(mut processes) = self.processes() {
                     processes.total = fragments;

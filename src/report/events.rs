@@ -43,6 +43,8 @@ pub enum Event<'a> {
     },
     BuildEnd {
         step: &'a BuildStep,
+        /// How many projects were compiled, if the step did without MSBuild.
+        compiled: Option<usize>,
         log: &'a Utf8Path,
     },
     Narrowed {

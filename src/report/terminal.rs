@@ -70,7 +70,7 @@ fn show(event: &Event) {
     match *event {
         Event::Warning { text } | Event::Run(&RunEvent::Warning { text }) => tell(format!("warning: {text}")),
         Event::Note { text } => tell(text),
-        Event::BuildEnd { step, log } => print(&build_result(step, log)),
+        Event::BuildEnd { step, compiled, log } => print(&build_result(step, compiled, log)),
         Event::Narrowed { receipt } => print(&refinement::savings(receipt)),
         Event::ExecutionStart { explicit_tests: tests @ 1.., .. } => {
             print(&format!("Not started, as in a full run: {}\n", count(tests, "explicit test")));
@@ -88,10 +88,15 @@ fn show(event: &Event) {
     }
 }
 
-fn build_result(step: &BuildStep, log: &Utf8Path) -> String {
+fn build_result(step: &BuildStep, compiled: Option<usize>, log: &Utf8Path) -> String {
     if step.errors.is_empty() {
         let time = run_events::seconds(step.milliseconds());
-        return format!("\nBuilt {} in {time}\n", count(step.projects.len(), "project"));
+        let projects = count(step.projects.len(), "project");
+        return match compiled {
+            None => format!("\nBuilt {projects} in {time}\n"),
+            Some(0) => format!("\nUp to date: {projects}\n"),
+            Some(compiled) => format!("\nBuilt {projects} in {time}, compiling {compiled}\n"),
+        };
     }
     format!("\nThe build failed, so no test ran:\n  {}\nThe log is {log}\n", step.errors.join("\n  "))
 }

@@ -2,10 +2,12 @@
 
 mod artifacts;
 mod cache;
+mod ci;
 mod digest;
 mod document;
 mod error;
 mod files;
+mod hashes;
 mod inert;
 mod interrupt;
 mod lock;
@@ -18,6 +20,7 @@ mod zip;
 
 pub use artifacts::{Artifact, ArtifactTable, InnerPath, Mismatch, MismatchKind};
 pub use cache::{Cache, quick_hash, user_cache_folder};
+pub use ci::ci_variable;
 pub use digest::Digest;
 pub use document::{
     Encoding, MESSAGE_PACK_START, canonical_json, decode_document, encode_document, read_document, write_document,
@@ -27,6 +30,7 @@ pub use files::{
     TemporaryFolder, absolute, future_path, has_entries, keep_new, read, read_at_most, real_path, stage, write_atomic,
     write_new,
 };
+pub use hashes::{FileHashes, Stamp};
 pub use inert::{inert, inert_json};
 pub use interrupt::interrupted;
 pub use lock::Lock;

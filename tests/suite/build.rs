@@ -118,6 +118,8 @@ fn builds_are_isolated_incremental_and_leave_no_process() {
         binlog: true,
         restore: true,
         frameworks: &Frameworks::new(),
+        servers: None,
+        traced_with: None,
     };
     let build = |recompile: &[Recompile]| {
         let build = Build { shutdown: None, ..builder.build(&roots, recompile, &logs).unwrap() };

@@ -19,6 +19,7 @@ mod parity;
 mod partition;
 mod pipeline;
 mod plan;
+mod replay;
 mod report;
 mod run;
 mod server;

@@ -4,7 +4,7 @@
 //! inputs: it is the compiler's real command line, with the content of every file that it names. A reference counts by
 //! its reference assembly, so an edit inside a method's body leaves the dependants reusable.
 
-mod arguments;
+pub(super) mod arguments;
 mod compiler;
 mod entries;
 

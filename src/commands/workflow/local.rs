@@ -1,6 +1,6 @@
 //! The stable root that local runs build into, and the lease that lets one run at a time use a build's outputs.
 
-use std::{cell::OnceCell, env, time::Duration};
+use std::{cell::OnceCell, time::Duration};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -26,8 +26,7 @@ pub struct RootBusy(Error);
 
 /// A local run certifies nothing, so in CI it would be a green job that proves nothing.
 pub(super) fn refuse_in_ci() -> Result<()> {
-    let is_set = |name: &&str| env::var(name).is_ok_and(|value| !["", "0", "false"].contains(&&*value.to_lowercase()));
-    match ["CI", "GITHUB_ACTIONS", "TF_BUILD"].into_iter().find(is_set) {
+    match sys::ci_variable() {
         Some(name) => Err(Error::usage(format!("{name} is set, and a local run certifies nothing; leave out --local"))),
         None => Ok(()),
     }

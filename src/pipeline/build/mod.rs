@@ -3,6 +3,7 @@
 mod existing;
 mod outputs;
 mod settle;
+mod shortcuts;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,12 +13,13 @@ use std::{
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use self::shortcuts::Shortcuts;
 use super::{
     Context,
     plan::{Plan, suite},
 };
 use crate::{
-    build::{Assembly, Builder, Frameworks, Shutdown},
+    build::{Assembly, Builder, Frameworks, Shutdown, Way},
     formats::{
         durations::BUILD_TIMINGS_FILE,
         inputs::InputReason,
@@ -27,7 +29,7 @@ use crate::{
     model::{RepoPath, project::ProjectGraph},
     msbuild,
     report::events::Event,
-    sys::{self, Result},
+    sys::{self, FileHashes, Result},
 };
 
 /// How to call MSBuild, beyond what the context says.
@@ -157,6 +159,10 @@ pub fn build_selection(
     let graph = &plan.graph;
     built.planned_at = Some(plan.started_at);
     built.options.no_restore = extent != BuildSteps::RestoreAndBuild;
+    let hashes = file_hashes(context);
+    let shortcuts = if extent == BuildSteps::Neither { None } else { Shortcuts::prepare(context, plan, &hashes)? };
+    built.shutdowns.extend(shortcuts.as_ref().and_then(|shortcuts| shortcuts.shutdown.clone()));
+    let stage = Stage { context, graph, hashes: &hashes, shortcuts: shortcuts.as_ref() };
     let mut done = Vec::new();
     while built.succeeded() {
         let mut missing = roots(selection);
@@ -168,7 +174,7 @@ pub fn build_selection(
         if missing.is_empty() {
             break;
         }
-        build(context, graph, &missing, Phase::SelectedBuild, built)?;
+        stage.build(&missing, Phase::SelectedBuild, built)?;
         done.extend(missing);
         select_for_late_edits(graph, built, selection);
     }
@@ -200,49 +206,11 @@ pub fn build(
     phase: Phase,
     built: &mut Built,
 ) -> Result<()> {
-    let settings = &context.settings.values;
-    let mut bootstrap = settings.bootstrap_projects(graph, roots);
-    bootstrap.retain(|project| !built.bootstrapped.contains(project));
-    built.bootstrapped.extend(bootstrap.iter().cloned());
-    // Projects name the tools of their build by where the repository's own layout puts them.
-    let in_place = BuildOptions { isolated_outputs: None, max_node_count: Some(1), ..built.options.clone() };
-    steps(context, graph, &in_place, &bootstrap, Phase::BootstrapBuild, built)?;
-    if !built.succeeded() {
-        return Ok(());
-    }
-
-    let required = settings.prerequisites(roots, |rule| &rule.required_projects);
-    let roots = Vec::from_iter(BTreeSet::from_iter(roots.iter().cloned().chain(required)));
-    steps(context, graph, &built.options.clone(), &roots, phase, built)
+    Stage { context, graph, hashes: &file_hashes(context), shortcuts: None }.build(roots, phase, built)
 }
 
-/// One step for the solution's projects, after one for each set of other projects that share a Directory.Build.rsp.
-fn steps(
-    context: &Context,
-    graph: &ProjectGraph,
-    options: &BuildOptions,
-    roots: &[RepoPath],
-    phase: Phase,
-    built: &mut Built,
-) -> Result<()> {
-    let solution = builder(context, options)?.solution_of(roots);
-    let is_member = |root: &RepoPath| solution.as_ref().is_some_and(|solution| solution.member(root).is_some());
-    let (members, others): (Vec<_>, Vec<_>) = roots.iter().cloned().partition(is_member);
-    let referenced = graph.closure(members.iter().filter_map(|member| graph.find(member)));
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for root in others {
-        // A library that the solution's projects reference is built as they ask for it.
-        if !graph.find(&root).is_some_and(|id| referenced.contains(&id) && !graph[id].is_test()) {
-            let folder = RepoPath::new(root.folder()).under(&context.workspace);
-            groups.entry(msbuild::response_file(&folder)).or_default().push(root);
-        }
-    }
-    for roots in groups.into_values().chain([members]) {
-        if built.succeeded() {
-            step(context, graph, options, &roots, phase, built)?;
-        }
-    }
-    Ok(())
+fn file_hashes(context: &Context) -> FileHashes {
+    FileHashes::open(context.cache.scoped(&context.workspace))
 }
 
 /// The one place where a [`Builder`] is put together.
@@ -258,59 +226,119 @@ pub(super) fn builder<'a>(context: &'a Context, options: &'a BuildOptions) -> Re
         binlog: options.binlog,
         restore: !options.no_restore,
         frameworks: &options.frameworks,
+        servers: None,
+        traced_with: None,
     })
 }
 
-/// One restore and one MSBuild graph.
-fn step(
-    context: &Context,
-    graph: &ProjectGraph,
-    options: &BuildOptions,
-    roots: &[RepoPath],
-    phase: Phase,
-    built: &mut Built,
-) -> Result<()> {
-    if roots.is_empty() {
-        return Ok(());
-    }
-    let builder = builder(context, options)?;
-    let name = format!("{}-{phase}", built.steps.len() + 1);
-    let folder = built.logs.join(&name);
-    let build = context.events.phase(phase, |notes| {
-        context.events.tell(&Event::BuildStart { roots: roots.len() });
-        let job = settle::Job {
-            context,
-            graph,
-            builder: &builder,
-            roots,
-            asked_to_clean: &built.recompile,
-            cleaned: &built.cleaned,
-            planned_at: built.planned_at.take(),
-        };
-        let build = job.build(&folder, &mut built.saved_meanwhile)?;
-        notes.failed = !build.succeeded();
-        notes.add("roots", roots.len());
-        notes.add("msbuildMilliseconds", (build.restore_time + build.build_time).as_millis());
-        sys::write_document(&folder.join(BUILD_TIMINGS_FILE), &build.timings(&name))?;
-        Ok(build)
-    })?;
+/// What all steps of one build share.
+struct Stage<'a> {
+    context: &'a Context,
+    graph: &'a ProjectGraph,
+    hashes: &'a FileHashes,
+    shortcuts: Option<&'a Shortcuts<'a>>,
+}
 
-    let projects = BTreeSet::from_iter(build.assemblies.iter().map(|assembly| assembly.project.clone()));
-    // A tool that was built in the repository's layout does not stand for its project in an isolated build.
-    if options.isolated_outputs == built.options.isolated_outputs {
-        built.cleaned.extend(projects.iter().cloned());
-        built.assemblies.extend(build.assemblies);
+impl Stage<'_> {
+    fn build(&self, roots: &[RepoPath], phase: Phase, built: &mut Built) -> Result<()> {
+        let Self { context, graph, .. } = *self;
+        let settings = &context.settings.values;
+        let mut bootstrap = settings.bootstrap_projects(graph, roots);
+        bootstrap.retain(|project| !built.bootstrapped.contains(project));
+        built.bootstrapped.extend(bootstrap.iter().cloned());
+        // Projects name the tools of their build by where the repository's own layout puts them.
+        let in_place = BuildOptions { isolated_outputs: None, max_node_count: Some(1), ..built.options.clone() };
+        self.steps(&in_place, &bootstrap, Phase::BootstrapBuild, built)?;
+        if !built.succeeded() {
+            return Ok(());
+        }
+
+        let required = settings.prerequisites(roots, |rule| &rule.required_projects);
+        let roots = Vec::from_iter(BTreeSet::from_iter(roots.iter().cloned().chain(required)));
+        self.steps(&built.options.clone(), &roots, phase, built)
     }
-    let step = BuildStep {
-        phase,
-        roots: roots.to_vec(),
-        projects: projects.into_iter().collect(),
-        restore_milliseconds: build.restore_time.as_millis() as u64,
-        build_milliseconds: build.build_time.as_millis() as u64,
-        errors: build.errors,
-    };
-    context.events.tell(&Event::BuildEnd { step: &step, log: &build.log });
-    built.steps.push(step);
-    built.shutdowns.extend(build.shutdown);
-    Ok(())
+
+    /// One step for the solution's projects, after one for each set of other projects that share a Directory.Build.rsp.
+    fn steps(&self, options: &BuildOptions, roots: &[RepoPath], phase: Phase, built: &mut Built) -> Result<()> {
+        let Self { context, graph, .. } = *self;
+        let solution = builder(context, options)?.solution_of(roots);
+        let is_member = |root: &RepoPath| solution.as_ref().is_some_and(|solution| solution.member(root).is_some());
+        let (members, others): (Vec<_>, Vec<_>) = roots.iter().cloned().partition(is_member);
+        let referenced = graph.closure(members.iter().filter_map(|member| graph.find(member)));
+        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for root in others {
+            // A library that the solution's projects reference is built as they ask for it.
+            if !graph.find(&root).is_some_and(|id| referenced.contains(&id) && !graph[id].is_test()) {
+                let folder = RepoPath::new(root.folder()).under(&context.workspace);
+                groups.entry(msbuild::response_file(&folder)).or_default().push(root);
+            }
+        }
+        for roots in groups.into_values().chain([members]) {
+            if built.succeeded() {
+                self.step(options, &roots, phase, built)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// One restore and one MSBuild graph.
+    fn step(&self, options: &BuildOptions, roots: &[RepoPath], phase: Phase, built: &mut Built) -> Result<()> {
+        let Self { context, graph, .. } = *self;
+        if roots.is_empty() {
+            return Ok(());
+        }
+        let builder = Builder {
+            servers: self.shortcuts.and_then(|shortcuts| shortcuts.servers.as_ref()),
+            traced_with: self.shortcuts.map(|shortcuts| &shortcuts.sdk),
+            ..builder(context, options)?
+        };
+        let name = format!("{}-{phase}", built.steps.len() + 1);
+        let folder = built.logs.join(&name);
+        let build = context.events.phase(phase, |notes| {
+            context.events.tell(&Event::BuildStart { roots: roots.len() });
+            let job = settle::Job {
+                context,
+                graph,
+                builder: &builder,
+                hashes: self.hashes,
+                shortcuts: self.shortcuts,
+                roots,
+                asked_to_clean: &built.recompile,
+                cleaned: &built.cleaned,
+                planned_at: built.planned_at.take(),
+            };
+            let build = job.build(&folder, &mut built.saved_meanwhile)?;
+            notes.failed = !build.succeeded();
+            notes.add("roots", roots.len());
+            notes.add("msbuildMilliseconds", (build.restore_time + build.build_time).as_millis());
+            if build.way == Way::MsBuild {
+                sys::write_document(&folder.join(BUILD_TIMINGS_FILE), &build.timings(&name))?;
+            }
+            Ok(build)
+        })?;
+
+        let projects = BTreeSet::from_iter(build.assemblies.iter().map(|assembly| assembly.project.clone()));
+        // A tool that was built in the repository's layout does not stand for its project in an isolated build.
+        if options.isolated_outputs == built.options.isolated_outputs {
+            built.cleaned.extend(projects.iter().cloned());
+            built.assemblies.extend(build.assemblies);
+        }
+        let step = BuildStep {
+            phase,
+            roots: roots.to_vec(),
+            projects: projects.into_iter().collect(),
+            restore_milliseconds: build.restore_time.as_millis() as u64,
+            build_milliseconds: build.build_time.as_millis() as u64,
+            errors: build.errors,
+        };
+        let compiled = match &build.way {
+            Way::MsBuild => None,
+            Way::Replay(projects) => Some(projects.len()),
+            Way::Nothing => Some(0),
+        };
+        context.events.tell(&Event::BuildEnd { step: &step, compiled, log: &build.log });
+        built.steps.push(step);
+        built.shutdowns.extend(build.shutdown);
+        Ok(())
+    }
 }

@@ -5,10 +5,12 @@ use std::{collections::BTreeSet, time::SystemTime};
 use camino::Utf8Path;
 use rayon::prelude::*;
 
+use super::shortcuts::Shortcuts;
 use crate::{
     build::{
-        Assembly, Build, Builder, Recompile,
+        Assembly, Build, Builder, Recompile, Way,
         freshness::{Compiled, Inputs, Ledger},
+        journal::{Journal, Progress, Subject},
     },
     model::{
         RepoPath,
@@ -16,7 +18,7 @@ use crate::{
     },
     msbuild::Given,
     pipeline::Context,
-    sys::Result,
+    sys::{FileHashes, Result},
 };
 
 const MOST_BUILDS: usize = 3;
@@ -25,6 +27,8 @@ pub(super) struct Job<'a> {
     pub context: &'a Context,
     pub graph: &'a ProjectGraph,
     pub builder: &'a Builder<'a>,
+    pub hashes: &'a FileHashes,
+    pub shortcuts: Option<&'a Shortcuts<'a>>,
     pub roots: &'a [RepoPath],
     /// The projects to build from clean, whatever is known of them.
     pub asked_to_clean: &'a [RepoPath],
@@ -37,31 +41,53 @@ pub(super) struct Job<'a> {
 impl Job<'_> {
     /// Adds to `saved_meanwhile` the files that changed during a build. One whose files never settle has failed.
     pub fn build(&self, folder: &Utf8Path, saved_meanwhile: &mut BTreeSet<RepoPath>) -> Result<Build> {
-        let ledgers = self.ledgers();
+        let mut started_at = SystemTime::now();
         let mut before = self.read_inputs();
         saved_meanwhile.extend(self.saved_since_plan(&before)?);
         let mut round = 1;
         loop {
-            let prepare =
-                |(inputs, ledger): (&Inputs, &Ledger)| ledger.prepare(inputs, self.must_clean(&inputs.project.path));
-            let mut recompile: Vec<_> = before.par_iter().zip(&ledgers).flat_map_iter(prepare).collect();
-            // Without a cache nothing is known of an isolated assembly, not even of one that the last step built.
-            if round == 1 && self.builder.isolated_outputs.is_some() && !self.context.cache.is_on() {
-                recompile.retain(|needed| !self.cleaned.contains(&needed.project));
+            let mut journal = self.open_journal(&before);
+            let must_restore = self.must_restore(journal.as_ref());
+            let progress = match &journal {
+                Some(journal) if !must_restore => journal.progress(),
+                _ => Progress::Unknown("a restore comes first".to_owned()),
+            };
+            if let Progress::Current(build) = progress {
+                return Ok(*build);
             }
-            let asked = self.asked_to_clean.iter().filter(|project| self.must_clean(project));
-            recompile.extend(asked.map(Recompile::clean));
-            let mut build = self.builder.build(self.roots, &recompile, folder)?;
+
+            let ledgers = self.ledgers();
+            let replayed = match &mut journal {
+                Some(journal) => self.replay(journal, progress, &before, &ledgers, folder)?,
+                None => None,
+            };
+            let mut build = match replayed {
+                Some(build) => build,
+                None => {
+                    let builder = Builder { restore: must_restore, ..*self.builder };
+                    builder.build(self.roots, &self.to_recompile(&before, &ledgers, round), folder)?
+                }
+            };
 
             let after = self.read_inputs();
             let changes = self.changes(&before, &after, round)?;
             let mut unsettled = BTreeSet::new();
             for ((inputs, ledger), changed) in after.iter().zip(&ledgers).zip(changes) {
-                let assemblies = Vec::from_iter(build.assemblies.iter().filter(|it| it.project == inputs.project.path));
+                let project = &inputs.project.path;
+                let assemblies = Vec::from_iter(build.assemblies.iter().filter(|it| it.project == *project));
                 let missed = self.missed(&changed, &assemblies);
-                ledger.note_built(&assemblies, missed.is_empty().then_some(inputs));
+                if !matches!(&build.way, Way::Replay(compiled) if !compiled.contains(project)) {
+                    ledger.note_built(&assemblies, missed.is_empty().then_some(inputs));
+                }
                 unsettled.extend(missed);
                 saved_meanwhile.extend(changed);
+            }
+            if let Some(journal) = &mut journal
+                && build.way == Way::MsBuild
+                && build.succeeded()
+                && unsettled.is_empty()
+            {
+                journal.record(&build, &self.subjects(&after), self.builder.restore, started_at);
             }
             let Some(file) = unsettled.first().filter(|_| build.succeeded()) else { return Ok(build) };
             if round == MOST_BUILDS {
@@ -72,9 +98,86 @@ impl Job<'_> {
                 return Ok(build);
             }
             self.context.events.warn(format!("{file} changed during the build, so etp builds again"));
+            started_at = SystemTime::now();
             before = after;
             round += 1;
         }
+    }
+
+    fn open_journal(&self, inputs: &[Inputs]) -> Option<Journal<'_>> {
+        let _span = tracing::debug_span!("open_build_journal").entered();
+        let sdk = &self.shortcuts?.sdk;
+        // A clean build that is asked for without a known cause can never be shown to have been made.
+        if self.asked_to_clean.iter().any(|project| self.cause_to_clean(project).is_none()) {
+            return None;
+        }
+        Some(Journal::open(self.builder, sdk, self.graph, self.roots, &self.subjects(inputs), self.hashes))
+    }
+
+    fn subjects<'s>(&'s self, inputs: &'s [Inputs<'s>]) -> Vec<Subject<'s>> {
+        let Some(Shortcuts { tree, .. }) = self.shortcuts else { return Vec::new() };
+        let subject = |inputs: &'s Inputs<'s>| Subject {
+            inputs,
+            tree,
+            cause_to_clean: self.cause_to_clean(&inputs.project.path),
+        };
+        inputs.iter().map(subject).collect()
+    }
+
+    fn must_restore(&self, journal: Option<&Journal>) -> bool {
+        match journal {
+            Some(journal) if self.builder.restore => {
+                journal.check_restore().inspect_err(|doubt| tracing::info!("MSBuild restores: {doubt}")).is_err()
+            }
+            _ => self.builder.restore,
+        }
+    }
+
+    /// None if MSBuild must build.
+    fn replay(
+        &self,
+        journal: &mut Journal,
+        progress: Progress,
+        inputs: &[Inputs],
+        ledgers: &[Ledger],
+        folder: &Utf8Path,
+    ) -> Result<Option<Build>> {
+        let outcome = match progress {
+            Progress::Current(build) => Ok(*build),
+            Progress::Unknown(doubt) => Err(doubt),
+            Progress::Behind(projects) => {
+                // If the replay is cut short, the next build must not take what it has left for current.
+                for (inputs, ledger) in inputs.iter().zip(ledgers) {
+                    if projects.contains(&inputs.project.path) {
+                        ledger.note_compiling(inputs.project);
+                    }
+                }
+                journal.replay(folder)?
+            }
+        };
+        Ok(outcome.inspect_err(|doubt| tracing::info!("MSBuild builds: {doubt}")).ok())
+    }
+
+    /// What MSBuild must compile, whatever the timestamps say.
+    fn to_recompile(&self, inputs: &[Inputs], ledgers: &[Ledger], round: usize) -> Vec<Recompile> {
+        let prepare =
+            |(inputs, ledger): (&Inputs, &Ledger)| ledger.prepare(inputs, self.must_clean(&inputs.project.path));
+        let mut recompile: Vec<_> = inputs.par_iter().zip(ledgers).flat_map_iter(prepare).collect();
+        // Without a cache nothing is known of an isolated assembly, not even of one that the last step built.
+        if round == 1 && self.builder.isolated_outputs.is_some() && !self.context.cache.is_on() {
+            recompile.retain(|needed| !self.cleaned.contains(&needed.project));
+        }
+        // Where the cause is known, the project's ledger has decided.
+        let is_decided = |project: &RepoPath| {
+            self.cause_to_clean(project).is_some() && inputs.iter().any(|inputs| inputs.project.path == *project)
+        };
+        let asked = self.asked_to_clean.iter().filter(|project| self.must_clean(project) && !is_decided(project));
+        recompile.extend(asked.map(Recompile::clean));
+        recompile
+    }
+
+    fn cause_to_clean(&self, project: &RepoPath) -> Option<u128> {
+        self.shortcuts?.causes_to_clean.get(project).copied()
     }
 
     fn saved_since_plan(&self, inputs: &[Inputs]) -> Result<BTreeSet<RepoPath>> {
@@ -98,7 +201,10 @@ impl Job<'_> {
 
     fn read_inputs(&self) -> Vec<Inputs<'_>> {
         let _span = tracing::debug_span!("read_build_inputs").entered();
-        self.projects().into_par_iter().map(|project| Inputs::read(project, self.builder.workspace)).collect()
+        self.projects()
+            .into_par_iter()
+            .map(|project| Inputs::read(project, self.builder.workspace, self.hashes))
+            .collect()
     }
 
     /// One for each project.
@@ -118,6 +224,7 @@ impl Job<'_> {
                 cache: cache.scoped(&("built from", workspace, isolated_outputs, given)),
                 outputs_as_planned: isolated_outputs.is_none() && configuration.is_none() && is_mapped_as_planned,
                 is_asked_to_clean: self.asked_to_clean.contains(&project.path),
+                cause_to_clean: self.cause_to_clean(&project.path),
             });
         }
         ledgers

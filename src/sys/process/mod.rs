@@ -38,13 +38,22 @@ const TICK: Duration = Duration::from_millis(if cfg!(unix) { 40 } else { 4 });
 pub struct ProcessScope {
     id: String,
     started: AtomicUsize,
+    spares_servers: bool,
     _signals: Deferral,
 }
 
 impl ProcessScope {
     pub fn new() -> Result<Self> {
         let random = getrandom::u64().map_err(|error| Error::program("the system's random source", error))?;
-        Ok(Self { id: format!("{random:016X}"), started: AtomicUsize::new(0), _signals: Deferral::begin() })
+        let id = format!("{random:016X}");
+        Ok(Self { id, started: AtomicUsize::new(0), spares_servers: false, _signals: Deferral::begin() })
+    }
+
+    /// A scope that lets what a child has started live on, if the child ends by itself.
+    pub fn sparing_servers() -> Result<Self> {
+        let mut scope = Self::new()?;
+        scope.spares_servers = true;
+        Ok(scope)
     }
 
     /// Unique on the machine.
@@ -64,7 +73,9 @@ impl ProcessScope {
         #[cfg(target_os = "linux")]
         command.wrap(process_wrap::std::PropagateThreadDeath::default());
         #[cfg(windows)]
-        command.wrap(process_wrap::std::KillOnDrop).wrap(process_wrap::std::JobObject);
+        if !self.spares_servers {
+            command.wrap(process_wrap::std::KillOnDrop).wrap(process_wrap::std::JobObject);
+        }
         let members = Members::new(format!("{}={number}.", self.variable()));
         let child = command.spawn().inspect_err(|error| log.ended(error))?;
         Ok(ProcessTree { child, log, ended: false, members, cpu: HashMap::new(), usage: Usage::default() })
@@ -85,7 +96,7 @@ impl ProcessScope {
 
 impl Drop for ProcessScope {
     fn drop(&mut self) {
-        if *self.started.get_mut() > 0 {
+        if *self.started.get_mut() > 0 && !self.spares_servers {
             Members::new(format!("{}=", self.variable())).end(None);
         }
     }

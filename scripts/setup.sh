@@ -54,6 +54,22 @@ provide_tmux() {
     fi
 }
 
+# The tests of cloud stores start MinIO and Azurite on loopback, on Linux.
+provide_store_servers() {
+    PATH=$PATH:$tools/minio/bin:$tools/node/bin:$tools/azurite/node_modules/.bin
+    if [[ $(uname) != Linux ]] || hash minio azurite-blob 2>/dev/null; then
+        return
+    fi
+    if ! command -v micromamba >/dev/null; then
+        echo "warning: two tests will fail; install micromamba, or put minio and azurite-blob on PATH" >&2
+        return
+    fi
+    echo "Installing MinIO and Azurite in $tools" >&2
+    command -v minio >/dev/null || micromamba create --quiet --yes --prefix "$tools/minio" --channel conda-forge minio-server
+    command -v npm >/dev/null || micromamba create --quiet --yes --prefix "$tools/node" --channel conda-forge nodejs
+    npm install --prefix "$tools/azurite" --silent --no-audit --no-fund --ignore-scripts azurite@3.35.0
+}
+
 for program in git cargo; do
     if ! command -v "$program" >/dev/null; then
         echo "error: $program is not on PATH; install git, and Rust from https://rustup.rs" >&2

@@ -28,12 +28,12 @@ pub struct OverlayArgs {
 #[derive(Args)]
 #[command(group = ArgGroup::new("any_store").args(["store", "store_root"]))]
 pub struct BaselineArgs {
-    /// A folder that all jobs share. Start from the runs in it that were green, and add this one if it is
-    #[arg(long, value_name = "FOLDER", conflicts_with_all = [
+    /// A folder, or an s3://, az:// or gs:// address, that all jobs share. Start from its green runs, and add this one
+    #[arg(long, value_name = "STORE", conflicts_with_all = [
         "base_ref", "local", "build_impact_root", "build_impact_restore_receipt", "build_impact_overlay",
         "build_impact_parent_checkpoint",
     ])]
-    pub store: Option<Utf8PathBuf>,
+    pub store: Option<String>,
     /// Start from the best that this store has: the pull request's last green push, else a snapshot of the base
     #[arg(long, value_name = "FOLDER", requires = "repository", help_heading = HEADING, conflicts_with_all = [
         "build_impact_root", "build_impact_restore_receipt", "build_impact_overlay", "build_impact_parent_checkpoint",

@@ -122,6 +122,7 @@ fn execute(arguments: Vec<OsString>) -> u8 {
             if usage.use_stderr() { Exit::Error } else { Exit::Done }
         }
     };
+    report::console::end_fold();
     unless_output_was_lost(exit as u8)
 }
 

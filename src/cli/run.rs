@@ -47,7 +47,7 @@ pub struct ExecutionArgs {
     /// The same as --max-failures 1
     #[arg(long, conflicts_with = "max_failures")]
     pub fail_fast: bool,
-    /// Run each failed test process once more at the end, alone
+    /// Run the failed tests of each process once more at the end, alone
     #[arg(long)]
     pub retry_failed_fragments: bool,
     /// How many MSBuild nodes a build may use

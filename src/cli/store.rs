@@ -1,4 +1,3 @@
-use camino::Utf8PathBuf;
 use clap::Subcommand;
 
 use super::Exit;
@@ -8,13 +7,13 @@ use crate::{commands::store, sys::Result};
 pub enum Command {
     /// List the green states of each repository, branch and pull request
     Inspect {
-        /// The folder that the workflow is given as --store
-        store: Utf8PathBuf,
+        /// The folder or address that the workflow is given as --store
+        store: String,
     },
-    /// Delete the green states that have expired
+    /// Delete the green states that have expired, and their objects
     Prune {
-        /// The folder that the workflow is given as --store
-        store: Utf8PathBuf,
+        /// The folder or address that the workflow is given as --store
+        store: String,
     },
 }
 

@@ -1,6 +1,6 @@
 use std::{num::NonZero, time::Duration};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use clap::{Args, Subcommand};
 
 use super::{
@@ -24,7 +24,7 @@ use crate::{
             finalize::{self, Delivery},
             local::Lease,
             plan::{self, PlanStageOptions},
-            store, test,
+            test,
         },
     },
     formats::{
@@ -34,6 +34,7 @@ use crate::{
     },
     model::test_filter::TestFilter,
     report,
+    reuse::shared_store::SharedStore,
     run::{self, settings::Lookup},
     sys::{self, Error, Result},
 };
@@ -133,8 +134,8 @@ pub struct TestCommand {
 #[derive(Args)]
 pub struct FinalizeCommand {
     /// Add a certified run to this store, which its plan was given too
-    #[arg(long, value_name = "FOLDER")]
-    store: Option<Utf8PathBuf>,
+    #[arg(long, value_name = "STORE")]
+    store: Option<String>,
     #[command(flatten)]
     location: RunLocationArgs,
     #[command(flatten)]
@@ -359,7 +360,8 @@ impl TestCommand {
 
 impl FinalizeCommand {
     fn run(self) -> Result<Exit> {
-        let delivery = self.stage.delivery(self.store.as_deref(), &self.durations, &self.outputs)?;
+        let store = self.store.as_deref().map(SharedStore::open).transpose()?;
+        let delivery = self.stage.delivery(store, &self.durations, &self.outputs)?;
         let upstream = self.upstream_failure.as_deref();
         let preparation = self.reuse_preparation.as_deref();
         let finalized = finalize::finalize(&self.location.location(), upstream, preparation, &self.lease.lease())?;
@@ -370,17 +372,14 @@ impl FinalizeCommand {
 
 impl RunCommand {
     fn run(self) -> Result<Exit> {
+        let plan = self.plan.options(&self.local, &self.execution.test_environment, &self.outputs)?;
         let options = RunOptions {
-            plan: self.plan.options(&self.local, &self.execution.test_environment, &self.outputs)?,
             build: self.build.options(&self.local, self.execution.build_max_node_count, &self.outputs)?,
             // The partitions hold what the settings say.
             running: run::Options { coverage: self.coverage.coverage, ..self.execution.options(Lookup::default())? },
-            delivery: self.finalize.delivery(
-                self.plan.baseline.store.as_deref(),
-                &self.plan.durations,
-                &self.outputs,
-            )?,
+            delivery: self.finalize.delivery(plan.store.clone(), &self.plan.durations, &self.outputs)?,
             keep_runs: self.keep_runs,
+            plan,
         };
         let (built, receipt) = all_stages::run(&options, &self.lease.lease())?;
         Ok(if built == BuildStatus::Succeeded { run_exit(&receipt) } else { build_exit(built) })
@@ -403,7 +402,7 @@ impl PlanStage {
             work_root: local.work_root.clone(),
             local: local.local,
             baseline: self.baseline.options(),
-            store: self.baseline.store.as_deref().map(store::open).transpose()?,
+            store: self.baseline.store.as_deref().map(SharedStore::open).transpose()?,
             scope: self.baseline.scope.clone(),
             test_environment: test_environment(variables)?,
             duration_store: self.durations.store()?,
@@ -448,13 +447,13 @@ impl BuildStage {
 impl FinalizeStage {
     fn delivery(
         &self,
-        store: Option<&Utf8Path>,
+        store: Option<SharedStore>,
         durations: &DurationStoreArgs,
         outputs: &OutputArgs,
     ) -> Result<Delivery> {
         Ok(Delivery {
             summary: self.summary,
-            store: store.map(store::open).transpose()?,
+            store,
             defer_publication: self.defer_publication,
             duration_store: durations.store()?.filter(|_| self.publish_durations),
             junit: self.junit.clone(),

@@ -1,59 +1,50 @@
-//! `etp store inspect` and `etp store prune`: look after the green states that `--store` keeps.
+//! `etp store inspect` and `etp store prune`: look after what `--store` keeps.
 
-use camino::Utf8Path;
 use jiff::Timestamp;
 
-use super::workflow::store::open;
 use crate::{
     pipeline::Events,
     report::{self, count},
     reuse::{
-        green_states::{StateStore, has_expired},
-        store::unspell_step,
+        green_states::{StateList, has_expired},
+        shared_store::SharedStore,
     },
     sys::Result,
 };
 
-pub fn inspect(address: &Utf8Path) -> Result<()> {
+pub fn inspect(address: &str) -> Result<()> {
+    let store = SharedStore::open(address)?;
     let now = Timestamp::now();
-    let mut lines = Vec::new();
-    for (folder, store) in StateStore::all(&open(address)?)? {
-        lines.push(unspell_step(&folder).unwrap_or(folder));
-        for scope in store.scopes()? {
-            let states = match store.states(&scope) {
-                Ok(states) => states,
-                Err(error) => {
-                    lines.push(format!("  {}: {error}", scope.folder()));
-                    continue;
-                }
-            };
-            let Some(newest) = states.first() else { continue };
-            let expired = states.iter().filter(|state| has_expired(state, now)).count();
-            lines.push(format!(
-                "  {}: {}, {expired} expired; the newest is of run {}, at {:.0}",
-                scope.folder(),
-                count(states.len(), "green state"),
-                newest.run,
-                newest.created_at_utc
-            ));
+    let mut text = String::new();
+    let mut last_repository = None;
+    for ((repository, scope), entries) in store.contents()? {
+        if last_repository.replace(repository.clone()).as_ref() != Some(&repository) {
+            text += &format!("{repository}\n");
         }
+        let kilobytes = entries.iter().map(|entry| entry.size).sum::<u64>().div_ceil(1024);
+        let about = describe(&StateList::new(&store, &repository, &scope), now).unwrap_or_else(|it| it.to_string());
+        text += &format!("  {}: {about} ({}, {kilobytes} KB)\n", scope.folder(), count(entries.len(), "object"));
     }
-    if lines.is_empty() {
-        lines.push(format!("{address} holds no green state"));
-    }
-    report::print(lines.join("\n") + "\n")
+    report::print(if text.is_empty() { format!("{address} holds nothing of etp's\n") } else { text })
 }
 
-pub fn prune(address: &Utf8Path) -> Result<()> {
+fn describe(list: &StateList, now: Timestamp) -> Result<String> {
+    let states = list.read()?.states;
+    let Some(newest) = states.first() else { return Ok("no green state".to_owned()) };
+    let expired = states.iter().filter(|state| has_expired(state, now)).count();
+    let all = count(states.len(), "green state");
+    Ok(format!("{all}, {expired} expired; the newest is of run {}, at {:.0}", newest.run, newest.created_at_utc))
+}
+
+pub fn prune(address: &str) -> Result<()> {
+    let store = SharedStore::open(address)?;
     let now = Timestamp::now();
     let events = Events::to_terminal();
     let mut removed = 0;
-    for (_, store) in StateStore::all(&open(address)?)? {
-        for scope in store.scopes()? {
-            match store.prune(&scope, now) {
-                Ok(states) => removed += states,
-                Err(error) => events.warn(format!("{} is left as it is: {error}", scope.folder())),
-            }
+    for ((repository, scope), entries) in store.contents()? {
+        match StateList::new(&store, &repository, &scope).prune(&entries, now) {
+            Ok(states) => removed += states,
+            Err(error) => events.warn(format!("{} of {repository} is not pruned: {error}", scope.folder())),
         }
     }
     report::print(format!("Removed {}\n", count(removed, "expired state")))

@@ -41,6 +41,12 @@ pub struct BaselineRecord {
     /// Of the system, the build properties, the input policy and the partition settings.
     /// A green run vouches for these alone.
     pub settings_fingerprint: Digest,
+    /// The part of that which comes from `--scope`, `--test-environment` and the variables of the build, if any is set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Digest>,
+    /// The hash of the plan's `--test-environment`, if it had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_environment: Option<Digest>,
     /// The checkpoint whose head the plan starts from.
     pub parent: Option<CheckpointPointer>,
     pub local_baseline: Option<LocalBaseline>,

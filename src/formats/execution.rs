@@ -1,5 +1,7 @@
 //! `etp.partition-execution.v2`: what happened when partitions ran.
 
+use std::iter::Sum;
+
 use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -186,6 +188,9 @@ pub struct Attempt {
     /// The report that was read, if the runner left a sound one.
     pub report: Option<RepoPath>,
     pub tests: TestCounts,
+    /// Set on a retry of the failed tests alone: the others, whose results are those of the first attempt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carried_tests: Option<TestCounts>,
     /// Selected tests that the runner did not report.
     pub missing_tests: Vec<String>,
     /// Selected tests that the runner did not report, and that a full run would not run either.
@@ -304,10 +309,36 @@ impl ExecutionReceipt {
     /// Over the attempts that decide.
     pub fn test_counts(&self) -> TestCounts {
         let last_attempts = self.fragments().filter_map(|fragment| fragment.attempts.last());
-        last_attempts.fold(TestCounts::default(), |sum, attempt| TestCounts {
-            passed: sum.passed + attempt.tests.passed,
-            failed: sum.failed + attempt.tests.failed,
-            skipped: sum.skipped + attempt.tests.skipped,
+        last_attempts.flat_map(|attempt| [attempt.tests, attempt.carried_tests.unwrap_or_default()]).sum()
+    }
+
+    /// The tests that failed and then passed on a retry. A process that failed with no test to blame is named itself.
+    pub fn flaky_tests(&self) -> impl Iterator<Item = &str> {
+        let mended =
+            self.fragments().filter(|fragment| fragment.attempts.len() > 1 && fragment.status == Status::Succeeded);
+        mended.flat_map(|fragment| {
+            let tests = fragment.retried_failures();
+            tests.iter().map(|test| test.name.as_str()).chain(tests.is_empty().then_some(fragment.id.as_str()))
+        })
+    }
+}
+
+impl FragmentResult {
+    /// Those of the first attempt, if there was a second.
+    pub fn retried_failures(&self) -> &[TestFailure] {
+        match &self.attempts[..] {
+            [first, _, ..] => &first.failures,
+            _ => &[],
+        }
+    }
+}
+
+impl Sum for TestCounts {
+    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
+        counts.fold(Self::default(), |sum, more| Self {
+            passed: sum.passed + more.passed,
+            failed: sum.failed + more.failed,
+            skipped: sum.skipped + more.skipped,
         })
     }
 }

@@ -25,9 +25,12 @@ pub struct GreenStates {
     pub schema_version: GreenStatesSchema,
     /// Newest first.
     pub states: Vec<GreenState>,
+    /// When a run of every test last failed on the default branch, by the hash of its conditions.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub withdrawn_at_utc: BTreeMap<Digest, Timestamp>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct GreenState {
     /// A commit with the files that were tested. With a pack, it is one that etp made.
@@ -42,26 +45,31 @@ pub struct GreenState {
     pub is_shared: bool,
     /// None on the default branch, whose commits every clone has.
     pub pack: Option<StatePack>,
+    /// The hash of the carriers of its build, as far as they are kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Digest>,
 }
 
-/// The git objects that a clone of the target branch lacks. A host's test merge is in no later clone, nor is a commit
+/// The git objects that a clone of the default branch lacks. A host's test merge is in no later clone, nor is a commit
 /// that has been rebased.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct StatePack {
     pub sha256: Digest,
-    /// The commit of the target branch that it adds to.
+    /// The commit of the default branch that it adds to.
     pub base: CommitId,
     /// Some of the files that differ from the base. They tell which states are worth comparing a commit with.
     pub changed_files: Vec<RepoPath>,
 }
 
 /// What a green run needs to know to add its own state.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct StoreStart {
     pub schema_version: StoreStartSchema,
     pub conditions: Conditions,
     /// The states that spared some test or build.
     pub relied_on: Vec<GreenState>,
+    /// Why none of them is of the default branch, in words.
+    pub miss: Option<String>,
 }

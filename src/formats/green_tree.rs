@@ -240,14 +240,18 @@ pub struct Finalization {
     pub identity: TreeIdentity,
     /// The run whose tests stand for this tree.
     pub source: Source,
-    /// None if the result was reused.
+    /// None unless a seal was prepared.
     pub publication_key: Option<String>,
+    /// Why a green run was not sealed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Refusal>,
 }
 
 codes! {
     pub enum FinalStatus {
         Reused = "reused",
         SealPrepared = "seal-prepared",
+        NotSealed = "not-sealed",
     }
 }
 

@@ -1,6 +1,6 @@
 //! `etp.test-selection.v1`: which tests a change can break, and why.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -273,4 +273,10 @@ impl SelectionManifest {
         // The bound ends a cycle in a file that was edited by hand.
         std::iter::successors(step(selection.witness), move |last| step(last.next)).take(self.symbol_impact_graph.len())
     }
+}
+
+/// The projects to build for a selection, sorted: those with selected tests, and those that can stop compiling.
+pub fn roots(selection: &SelectionManifest) -> Vec<RepoPath> {
+    let selected = selection.selections.iter().map(|selected| &selected.project_path);
+    Vec::from_iter(BTreeSet::from_iter(selected.chain(&selection.build_projects).cloned()))
 }

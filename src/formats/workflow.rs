@@ -37,6 +37,9 @@ pub mod layout {
     pub const PLANNED_PARTITIONS: &str = "plan/partitions.mpack";
     /// In a shadow run, whose planned selection is the whole suite: what the changes selected.
     pub const PLANNED_SHADOWED_SELECTION: &str = "plan/shadowed-selection.mpack";
+    /// In a run that starts from a checkpoint: the plan from the pull request's merge base.
+    pub const WHOLE_RANGE_SELECTION: &str = "plan/whole-range-selection.mpack";
+    pub const WHOLE_RANGE_PARTITIONS: &str = "plan/whole-range-partitions.mpack";
     pub const PLAN_SUMMARY: &str = "plan/summary.md";
 
     pub const BUILD: &str = "build";
@@ -325,6 +328,9 @@ pub struct TestRecord {
     /// The projects that this job built again, since their modules named a folder of the building machine.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rebuilt_projects: Vec<RepoPath>,
+    /// The hash of this job's `--test-environment`, if the plan was given another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unplanned_test_environment: Option<Digest>,
     /// The execution's receipt and reports, from the record's folder.
     pub artifacts: ArtifactTable,
 }

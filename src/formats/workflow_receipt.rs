@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     model::{RepoPath, codes},
-    sys::ArtifactTable,
+    sys::{ArtifactTable, Digest},
 };
 
 schema!(pub ReceiptSchema = "etp.affected-tests-workflow.v2");
@@ -58,6 +58,12 @@ pub struct WorkflowReceipt {
     /// Set if no test ran here, because a sealed run had passed the very same ones.
     pub reused: Option<ReusedResult>,
     pub failures: Vec<Failure>,
+    /// The tests, or processes, that failed and then passed when they were tried again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaky_tests: Vec<String>,
+    /// The hash of each `--test-environment` that a test job was given and the plan was not.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unplanned_test_environments: BTreeSet<Digest>,
     /// The files of the checkout that changed after planning.
     pub changed_files: Vec<RepoPath>,
     pub build_steps: Vec<BuildStep>,
@@ -86,6 +92,7 @@ codes! {
         TestsNotStarted = "affected-tests-test-execution-not-started",
         CoverageIncomplete = "affected-tests-partition-coverage-incomplete",
         PartitionFailed = "affected-tests-partition-failed",
+        Stopped = "affected-tests-stopped-after-max-failures",
         PartitionDuplicated = "affected-tests-partition-duplicated",
         ReuseRejected = "affected-tests-reuse-rejected",
         Dirty = "affected-tests-workspace-dirty",

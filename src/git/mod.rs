@@ -15,6 +15,7 @@ mod version;
 
 pub use diff::{ChangeScope, Diff, Range};
 pub use export::Export;
+pub use pack::Packed;
 pub use repository::{ObjectId, Repository};
 pub use tree::{FileKind, Tree, TreeFile};
 pub use version::version_state;

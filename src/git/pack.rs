@@ -17,6 +17,7 @@ const SIGNATURE: [(&str, &str); 6] = [
 ];
 
 pub struct Packed {
+    pub base: CommitId,
     /// A child of the base, with the files of the head and none of its history.
     pub commit: CommitId,
     pub bytes: Vec<u8>,
@@ -37,7 +38,7 @@ impl Repository {
         let bytes = program::run_with_input(&mut git(&["pack-objects", "--quiet", "--revs", "--stdout"]), &range)?;
         let names = program::run(&mut git(&["diff-tree", "-r", "-z", "--name-only", base, &commit]))?;
         let changed_files = String::from_utf8_lossy(&names).split_terminator('\0').map(RepoPath::new).collect();
-        Ok(Packed { commit, bytes, changed_files })
+        Ok(Packed { base: base.clone(), commit, bytes, changed_files })
     }
 
     /// Adds the objects of a pack to this clone, as a fetch would. No ref, and no file of the work tree, changes.

@@ -28,7 +28,5 @@ fn before_github_push() -> Option<String> {
     if env::var("GITHUB_EVENT_NAME").ok()? != "push" {
         return None;
     }
-    let bytes = sys::read(env::var("GITHUB_EVENT_PATH").ok()?.as_ref()).ok()?;
-    let event: serde_json::Value = serde_json::from_slice(&bytes).ok()?;
-    Some(event["before"].as_str()?.to_owned())
+    Some(sys::github_event().ok()?["before"].as_str()?.to_owned())
 }

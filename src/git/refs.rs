@@ -47,7 +47,7 @@ impl Repository {
 
     /// The name that was used for the base, and its merge base with the head.
     pub fn base(&self, base_ref: Option<&str>, head: &CommitId) -> Result<(String, CommitId)> {
-        let wanted = base_ref.map_or_else(|| self.default_branch(), |name| Ok(name.to_owned()))?;
+        let wanted = base_ref.map_or_else(|| self.usual_base(), |name| Ok(name.to_owned()))?;
         let (name, tip) = self.find(&wanted)?.ok_or_else(|| self.missing(&wanted))?;
         match self.merge_base(&tip, head)? {
             Some(base) => Ok((name, base)),
@@ -59,24 +59,36 @@ impl Repository {
         }
     }
 
-    fn default_branch(&self) -> Result<String> {
+    /// A pull request's target in CI, else the default branch.
+    fn usual_base(&self) -> Result<String> {
         let target =
             TARGET_BRANCH_VARIABLES.iter().find_map(|name| env::var(name).ok().filter(|value| !value.is_empty()));
         if let Some(target) = target {
-            let branch = target.strip_prefix("refs/heads/").unwrap_or(&target);
-            let remote = format!("origin/{branch}");
-            return Ok(if self.resolve(&remote)?.is_some() { remote } else { branch.to_owned() });
+            return self.on_origin(target.strip_prefix("refs/heads/").unwrap_or(&target));
         }
+        self.default_branch()?.ok_or_else(|| {
+            Error::usage(format!(
+                "there is no origin/HEAD, main or master to compare with; name the base with --base-ref, or fetch it:\n    {}",
+                self.fetch_line("main")
+            ))
+        })
+    }
+
+    /// What origin/HEAD names, such as `origin/trunk`, else `main`, else `master`.
+    pub fn default_branch(&self) -> Result<Option<String>> {
         let remote_head = self.ask(&["symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD"])?;
         for name in remote_head.as_deref().into_iter().chain(["main", "master"]) {
             if self.find(name)?.is_some() {
-                return Ok(name.to_owned());
+                return Ok(Some(name.to_owned()));
             }
         }
-        Err(Error::usage(format!(
-            "there is no origin/HEAD, main or master to compare with; name the base with --base-ref, or fetch it:\n    {}",
-            self.fetch_line("main")
-        )))
+        Ok(None)
+    }
+
+    /// The name of origin's branch if this clone has it, since a local one of that name may be stale.
+    pub fn on_origin(&self, branch: &str) -> Result<String> {
+        let remote = format!("origin/{branch}");
+        Ok(if self.resolve(&remote)?.is_some() { remote } else { branch.to_owned() })
     }
 
     fn find(&self, revision: &str) -> Result<Option<(String, CommitId)>> {

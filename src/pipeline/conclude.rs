@@ -13,15 +13,26 @@ use crate::{
 pub fn conclude(build_errors: &[String], execution: Option<&Execution>, junit: Option<&Utf8Path>) -> Result<Status> {
     let _span = tracing::info_span!("conclude").entered();
     if let Some(file) = junit {
-        let report = match execution {
-            Some(execution) => junit::of_executions([(&execution.receipt, &execution.results)], &[]),
-            None => junit::without_tests(build_errors),
-        };
-        sys::write_atomic(file, report.as_bytes())?;
+        write_junit(file, build_errors, execution, &[])?;
     }
     Ok(match execution {
         Some(execution) => execution.receipt.status,
         None if build_errors.is_empty() => Status::Succeeded,
         None => Status::Failed,
     })
+}
+
+/// Of the tests that ran, or of the errors that kept them from running. `faults` are the codes of what else fails the run.
+pub fn write_junit<'a>(
+    file: &Utf8Path,
+    build_errors: &[String],
+    executions: impl IntoIterator<Item = &'a Execution>,
+    faults: &[&str],
+) -> Result<()> {
+    let report = if build_errors.is_empty() {
+        junit::of_executions(executions.into_iter().map(|it| (&it.receipt, &it.results)), faults)
+    } else {
+        junit::without_tests(build_errors)
+    };
+    sys::write_atomic(file, report.as_bytes())
 }

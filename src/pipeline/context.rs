@@ -16,7 +16,7 @@ use crate::{
     msbuild::{Dotnet, Properties},
     report::events::Event,
     run::settings::Lookup,
-    sys::{self, Cache, Result},
+    sys::{self, Cache, Error, Result},
 };
 
 /// What the flags say about where and how a command works.
@@ -42,6 +42,7 @@ pub struct Context {
     pub settings: Settings,
     pub cache: Cache,
     pub events: Events,
+    is_cache_required: bool,
     // Both are found on first use, since some commands work without git and others without .NET.
     repository: OnceLock<Repository>,
     dotnet: OnceLock<Dotnet>,
@@ -77,8 +78,10 @@ impl Context {
         cache: &CacheOptions,
         events: Events,
     ) -> Result<Self> {
+        let is_cache_required = cache.required;
         let cache = cache.open(&repository)?;
         Ok(Self {
+            is_cache_required,
             workspace: repository.workspace().to_owned(),
             properties,
             scope: Scope::default(),
@@ -98,6 +101,7 @@ impl Context {
             scope: Scope::default(),
             settings: Settings::default(),
             cache: Cache::default(),
+            is_cache_required: false,
             events,
             repository: OnceLock::new(),
             dotnet: OnceLock::new(),
@@ -119,6 +123,16 @@ impl Context {
         get_or_find(&self.dotnet, Dotnet::locate)
     }
 
+    /// Fails if the user asked for a cache, and some entry could not be written, as on a full disk.
+    pub fn require_cache(&self) -> Result<()> {
+        match self.cache.fault() {
+            Some(fault) if self.is_cache_required => Err(Error::usage(format!(
+                "a cache is required, but etp {fault}; make room, or name another --cache-directory"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// The files of the workspace, as the readers of assemblies see them.
     pub fn checkout<'a>(&'a self, graph: &'a ProjectGraph) -> Checkout<'a> {
         Checkout { workspace: &self.workspace, graph, cache: &self.cache }
@@ -128,7 +142,7 @@ impl Context {
 impl Drop for Context {
     /// Any stage may be the first to find that the cache cannot be written, so that is told at the end.
     fn drop(&mut self) {
-        if let Some(fault) = self.cache.fault() {
+        if let Some(fault) = self.cache.fault().filter(|_| !self.is_cache_required) {
             self.events.warn(format!("nothing was cached: {fault}; name another --cache-directory"));
         }
     }

@@ -26,7 +26,7 @@ mod scope;
 
 pub use build::build;
 pub use caching::CacheOptions;
-pub use conclude::conclude;
+pub use conclude::{conclude, write_junit};
 pub use context::{Context, ContextOptions, Settings};
 pub use events::{Events, Notes};
 pub use execute::{Job, execute};

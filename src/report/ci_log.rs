@@ -1,4 +1,5 @@
 //! Writes events to standard error as `etp SOURCE event="NAME" key="value"` lines, which scripts can read.
+//! Results and warnings get lines for people too.
 
 use std::{
     sync::{Mutex, MutexGuard},
@@ -8,10 +9,11 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    console::tell,
+    console::{tell, tell_folded},
     events::{Event, Listener},
     run_events::{self, Field, RunEvent, event_line},
     tally::Tally,
+    verdict,
     workflow::build_failure,
 };
 use crate::formats::{
@@ -49,6 +51,7 @@ impl Listener for CiLog {
     fn hear(&self, event: &Event) {
         if let Event::Run(event) = event {
             self.count_tests(event);
+            tell_people(event);
         }
         match *event {
             Event::Warning { text } => tell(format!("warning: {text}")),
@@ -71,6 +74,17 @@ impl Listener for CiLog {
             },
             Event::BuildStart { .. } | Event::Narrowed { .. } | Event::Concluded(_) => {}
         }
+    }
+}
+
+/// What a reader of the log must not have to unfold.
+fn tell_people(event: &RunEvent) {
+    match *event {
+        RunEvent::Warning { text } => tell(format!("warning: {text}")),
+        RunEvent::FragmentEnd { fragment, attempt, folder, .. } => {
+            verdict::of_process(fragment, attempt, folder).tell()
+        }
+        _ => {}
     }
 }
 
@@ -140,6 +154,6 @@ impl CiLog {
     }
 
     fn line(&self, event: &str, fields: &[Field]) {
-        tell(event_line(self.source, event, fields));
+        tell_folded(event_line(self.source, event, fields));
     }
 }

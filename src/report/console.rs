@@ -5,17 +5,24 @@
 
 use std::{
     io::{self, ErrorKind, Write},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use anstyle::Style;
 
-use crate::sys::{IoContext, Result, inert, inert_json};
+use super::ci_page;
+use crate::sys::{CiSystem, IoContext, Result, inert, inert_json};
 
 static HAS_LOST_OUTPUT: AtomicBool = AtomicBool::new(false);
+/// Set while a CI system folds away what is written.
+static OPEN_FOLD: Mutex<Option<CiSystem>> = Mutex::new(None);
 
 /// Writes a command's result to standard output.
 pub fn print(text: impl AsRef<str>) -> Result<()> {
+    end_fold();
     print_exactly(inert(text.as_ref()).as_bytes())
 }
 
@@ -30,11 +37,47 @@ pub fn print_exactly(bytes: &[u8]) -> Result<()> {
 
 /// Writes whole lines to standard error. Empty text writes nothing.
 pub fn tell(text: impl AsRef<str>) {
-    let mut lines = inert(text.as_ref());
-    if !lines.is_empty() && !lines.ends_with('\n') {
+    tell_lines(text.as_ref(), false);
+}
+
+/// The same for lines that scripts read. A CI system's log folds them away.
+pub fn tell_folded(text: impl AsRef<str>) {
+    tell_lines(text.as_ref(), true);
+}
+
+fn tell_lines(text: &str, is_folded: bool) {
+    let mut lines = inert(text);
+    if lines.is_empty() {
+        return;
+    }
+    if !lines.ends_with('\n') {
         lines.push('\n');
     }
-    tell_exactly(lines.as_bytes());
+    write_in_fold(is_folded, || tell_exactly(lines.as_bytes()));
+}
+
+/// Folds away what follows, up to the next line for people.
+pub fn begin_fold() {
+    write_in_fold(true, || ());
+}
+
+pub fn end_fold() {
+    write_in_fold(false, || ());
+}
+
+/// Opens or closes the fold as need be, and keeps it so against other threads while `write` runs.
+fn write_in_fold(is_folded: bool, write: impl FnOnce()) {
+    let mut fold = OPEN_FOLD.lock().unwrap_or_else(PoisonError::into_inner);
+    if !is_folded && let Some(system) = fold.take() {
+        tell_exactly(ci_page::fold_end(system).as_bytes());
+    } else if is_folded
+        && fold.is_none()
+        && let Some(system) = CiSystem::detect()
+    {
+        *fold = Some(system);
+        tell_exactly(ci_page::fold_start(system).as_bytes());
+    }
+    write();
 }
 
 /// For what another etp process has made inert already.
@@ -67,7 +110,7 @@ impl Styled {
     }
 
     pub fn tell(&self) {
-        note_loss(write(anstream::stderr().lock(), self.0.as_bytes()));
+        write_in_fold(false, || note_loss(write(anstream::stderr().lock(), self.0.as_bytes())));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestRerun, TestSuite};
 
 use crate::{
     formats::execution::{ExecutionReceipt, FragmentResult},
@@ -58,7 +58,17 @@ fn document(suites: impl IntoIterator<Item = TestSuite>) -> String {
 fn fragment_suite(fragment: &FragmentResult, rows: &[TestResult]) -> TestSuite {
     let mut suite = TestSuite::new(text(&fragment.id));
     suite.set_time(Duration::from_millis(fragment.elapsed_milliseconds));
-    suite.add_test_cases(rows.iter().map(test_case));
+    for row in rows {
+        let mut case = test_case(row);
+        if row.outcome == TestOutcome::Passed
+            && let Some(failure) = fragment.retried_failures().iter().find(|failure| failure.name == row.full_name())
+        {
+            let mut rerun = TestRerun::new(NonSuccessKind::Failure);
+            rerun.set_message(text(&failure.message)).set_stack_trace(text(&failure.stack_trace));
+            case.status.add_rerun(rerun);
+        }
+        suite.add_test_case(case);
+    }
     // A crash or a timeout may leave no failed test behind. It gets a case of its own, so that the report is red.
     if let Some(last) = fragment.attempts.last()
         && (!last.outcome_reason.is_finished() || last.detail.is_some())

@@ -4,6 +4,7 @@ pub mod audit;
 pub mod baseline;
 pub mod ci_evaluation;
 pub mod ci_log;
+pub mod ci_page;
 pub mod console;
 pub mod diagnosis;
 pub mod durations;

@@ -69,7 +69,7 @@ pub enum RunEvent<'a> {
 
 /// Writes `etp test-execution event="..." key="value"` lines to standard error.
 pub fn log(event: &RunEvent) {
-    console::tell(log_lines(event));
+    console::tell_folded(log_lines(event));
 }
 
 fn log_lines(event: &RunEvent) -> String {

@@ -48,6 +48,10 @@ impl Verdict<'_> {
         if unfinished > 0 {
             outcome += &format!("; {} did not finish", count(unfinished, "test process"));
         }
+        let flaky = Vec::from_iter(receipt.flaky_tests());
+        if !flaky.is_empty() {
+            outcome += &format!("; passed only on retry: {}", flaky.join(", "));
+        }
         outcome
     }
 

@@ -9,6 +9,7 @@ use crate::formats::{
     audit::Audit,
     build_outputs::{Compilation, CompileOutcome, OutputManifest},
     execution::TestCounts,
+    green_states::StoreStart,
     lanes::LaneReceipt,
     refinement::Decision,
     savings::Savings,
@@ -23,8 +24,13 @@ pub fn plan_summary(selection: &SelectionManifest, inputs: &EffectivePlanInputs)
     format!("## Affected tests: planned\n\n{}{}", block(&summary::render(selection)), plan_inputs(inputs))
 }
 
-/// `selection` is the one that was to run, and `shadow` what a shadow run found of its plan.
-pub fn run_summary(receipt: &WorkflowReceipt, selection: &SelectionManifest, shadow: Option<&Audit>) -> String {
+/// `selection` is the one that was to run, `start` what a store gave it, and `shadow` what a shadow run found of its plan.
+pub fn run_summary(
+    receipt: &WorkflowReceipt,
+    selection: &SelectionManifest,
+    start: Option<&StoreStart>,
+    shadow: Option<&Audit>,
+) -> String {
     let reasons: String = diagnosis(receipt).iter().map(|line| format!("- {line}\n")).collect();
     let details = [
         times(receipt),
@@ -36,16 +42,45 @@ pub fn run_summary(receipt: &WorkflowReceipt, selection: &SelectionManifest, sha
     ];
     [
         format!("## Affected tests: {}\n\n{}\n", verdict(receipt), outcome(receipt)),
-        if reasons.is_empty() { reasons } else { format!("\n{reasons}") },
         failures(receipt),
+        flaky_tests(&receipt.flaky_tests),
+        if reasons.is_empty() { reasons } else { format!("\n### What to do\n\n{reasons}") },
         shadow
             .map(|found| format!("\n### The plan against the whole suite\n\n{}", block(&audit::audit(found))))
             .unwrap_or_default(),
-        format!("\n### What was selected, and why\n\n{}", block(&summary::render(selection))),
+        start.map(reuse).unwrap_or_default(),
         savings(&receipt.savings),
+        format!("\n### What was selected, and why\n\n{}", block(&summary::render(selection))),
         format!("\n<details><summary>Timings and inputs</summary>\n{}\n</details>\n", details.concat()),
     ]
     .concat()
+}
+
+/// What a store spared a run, or why it spared nothing. Each is one line.
+pub fn store_use(start: &StoreStart) -> Vec<String> {
+    let mut lines = Vec::from_iter(start.miss.iter().map(|miss| format!("The default branch spares no test: {miss}")));
+    for state in &start.relied_on {
+        lines.push(match state.pack {
+            None => {
+                format!("The last green commit of the default branch is {:.12}, in run {}", state.commit, state.run)
+            }
+            Some(_) => format!("Run {} was green, and spares what has not changed since", state.run),
+        });
+    }
+    lines
+}
+
+fn reuse(start: &StoreStart) -> String {
+    let lines = store_use(start);
+    if lines.is_empty() { String::new() } else { format!("\n### What was reused\n\n{}", block(&lines.join("\n"))) }
+}
+
+fn flaky_tests(names: &[String]) -> String {
+    if names.is_empty() {
+        return String::new();
+    }
+    let listed = String::from_iter(names.iter().take(MOST_FAILURES).map(|name| format!("- {}\n", code(name))));
+    format!("\n### Flaky: {} passed only on retry\n\n{listed}", count(names.len(), "test"))
 }
 
 pub fn lane_summary(receipt: &LaneReceipt) -> String {
@@ -61,7 +96,8 @@ pub fn lane_summary(receipt: &LaneReceipt) -> String {
 /// For standard error.
 pub fn conclusion(receipt: &WorkflowReceipt) -> String {
     let reasons: String = diagnosis(receipt).iter().map(|line| format!("  {line}\n")).collect();
-    format!("The run {}. {}\n{reasons}{}\n", verdict(receipt), outcome(receipt), savings_line(&receipt.savings))
+    let flaky = String::from_iter(receipt.flaky_tests.iter().map(|name| format!("  Passed only on retry: {name}\n")));
+    format!("The run {}. {}\n{reasons}{flaky}{}\n", verdict(receipt), outcome(receipt), savings_line(&receipt.savings))
 }
 
 /// For standard error. Empty if the step succeeded.
@@ -139,6 +175,7 @@ fn diagnosis(receipt: &WorkflowReceipt) -> Vec<String> {
             "some partitions have no final result. Find what stopped them, then build, test and finalize again.".into()
         }
         Uncertified::PartitionFailed => "tests failed. Fix them, then build, test and finalize again.".into(),
+        Uncertified::Stopped => "Stopped early, as --fail-fast or --max-failures asked. More tests may fail.".into(),
         Uncertified::PartitionDuplicated => {
             "a partition has two results. Gather the test folder of each job once, then finalize again.".into()
         }

@@ -14,7 +14,7 @@ use crate::{
     },
     git::Repository,
     model::{CommitId, project::ProjectGraph},
-    sys::{self, Cache, Error, Result},
+    sys::{self, Cache, Digest, Error, Result},
 };
 
 /// Why a snapshot or checkpoint was not made: a rejection with its reasons, or an error.
@@ -51,7 +51,12 @@ impl GreenRun {
         RunRoot::open_state(run_root)?;
         let files = RunRoot::open(run_root).map_err(invalid)?;
         let receipt = files.verdict().map_err(invalid)?;
-        let baseline: BaselineRecord = files.read(baseline::layout::RECORD).map_err(invalid)?;
+        let mut baseline: BaselineRecord = files.read(baseline::layout::RECORD).map_err(invalid)?;
+        // The run vouches only for the variables that its tests really had, so no plan without them may match it.
+        if !receipt.unplanned_test_environments.is_empty() {
+            baseline.settings_fingerprint =
+                Digest::of_value(&(baseline.settings_fingerprint, &receipt.unplanned_test_environments));
+        }
         Reason::RunLocalBaseline.unless(baseline.local_baseline.is_none(), "the run used an imported baseline")?;
         Reason::RunLocal.unless(!receipt.run.local, "the run was local")?;
         Reason::RunDirty.unless(!receipt.run.dirty, "the run tested uncommitted work")?;
@@ -111,8 +116,7 @@ impl Built {
     pub fn usable(&self, root: Root) -> Root {
         let cache = Cache::default();
         let mut root =
-            root.checked(Checkout { workspace: self.repository.workspace(), graph: &self.graph, cache: &cache });
-        root.index.projects.retain(|_, evidence| evidence.problem.is_none());
+            root.usable(Checkout { workspace: self.repository.workspace(), graph: &self.graph, cache: &cache });
         root.index.commit = Some(self.commit.clone());
         root
     }

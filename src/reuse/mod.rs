@@ -17,6 +17,7 @@ pub mod judge;
 pub mod local_baseline;
 pub mod overlay;
 pub mod run_root;
+pub mod shared_store;
 pub mod snapshot;
 pub mod stamp;
 pub mod store;

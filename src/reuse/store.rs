@@ -66,7 +66,15 @@ impl Store {
 
     /// Adds an object of these files.
     pub fn put(&self, key: &str, files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> Result<Put> {
+        self.create_top(key)?;
         put_folder(&self.path(key)?, files)
+    }
+
+    fn create_top(&self, key: &str) -> Result<()> {
+        match key.split_once('/') {
+            Some((top, _)) => sys::create_ignored(&self.path(top)?),
+            None => Ok(()),
+        }
     }
 
     fn pointer(&self, key: &str) -> Result<Option<Vec<u8>>> {
@@ -79,6 +87,7 @@ impl Store {
         key: &str,
         decide: impl FnOnce(Option<&[u8]>) -> Result<(Option<Vec<u8>>, T)>,
     ) -> Result<T> {
+        self.create_top(key)?;
         let _lock = Lock::acquire(&self.path(&format!("{key}.lock"))?, LOCK_PATIENCE)?;
         let (replacement, verdict) = decide(self.pointer(key)?.as_deref())?;
         if let Some(bytes) = replacement {
@@ -200,6 +209,20 @@ mod tests {
         let append = |old: Option<&[u8]>| Ok((Some([old.unwrap_or_default(), b"x"].concat()), ()));
         thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| store.update("p", append).unwrap()))));
         assert_eq!(store.pointer("p").unwrap().unwrap(), b"xxxxxxxx");
+    }
+
+    #[test]
+    fn git_ignores_what_a_store_adds_to_a_checkout_and_nothing_else() {
+        let checkout = TemporaryFolder::new().unwrap();
+        for folder in [".git", "src"] {
+            fs::create_dir(checkout.path().join(folder)).unwrap();
+        }
+        let store = Store::at(checkout.path());
+        for key in ["new/object", "src/object"] {
+            store.put(key, &[("a", "a")]).unwrap();
+        }
+        let is_ignored = |folder: &str| checkout.path().join(folder).join(".gitignore").exists();
+        assert_eq!(["new", "src", ""].map(is_ignored), [true, false, false]);
     }
 
     #[test]

@@ -15,15 +15,16 @@ use super::{
     RunnerArguments,
     attempt::{Bench, Task},
     clock::Stopwatch,
-    pool::{Drained, Pool},
+    pool::Pool,
     prepare::{self, Module},
     receipt::Ledger,
+    retry::{carried_rows, retry},
     settings::{self, Lookup},
 };
 use crate::{
     build::{Assembly, Build, Builder},
     formats::{
-        execution::{ExecutionReceipt, Outcome, RECEIPT_FILE, Stage, StageTiming, Status},
+        execution::{Attempt, ExecutionReceipt, RECEIPT_FILE, Stage, StageTiming},
         partition_settings::TestEnvironment,
         partitions::{Fragment, Partition, PartitionManifest},
     },
@@ -87,7 +88,7 @@ impl Options {
 
 pub struct Execution {
     pub receipt: ExecutionReceipt,
-    /// The rows of each fragment's last attempt, by the fragment's id.
+    /// The last row of each test, by its fragment's id.
     pub results: BTreeMap<String, Vec<TestResult>>,
 }
 
@@ -95,10 +96,17 @@ impl Execution {
     /// From the reports that a receipt names. `folder` is the one that holds the receipt.
     pub fn read(receipt: ExecutionReceipt, folder: &Utf8Path) -> Result<Self> {
         let mut results = BTreeMap::new();
+        let rows_of = |attempt: &Attempt| match &attempt.report {
+            Some(report) => super::results::read(&report.under(folder)),
+            None => Ok(Vec::new()),
+        };
         for fragment in receipt.fragments() {
-            if let Some(report) = fragment.attempts.last().and_then(|attempt| attempt.report.as_ref()) {
-                results.insert(fragment.id.clone(), super::results::read(&report.under(folder))?);
+            let Some(last) = fragment.attempts.last() else { continue };
+            let mut rows = rows_of(last)?;
+            if last.carried_tests.is_some() {
+                rows = [carried_rows(&rows_of(&fragment.attempts[0])?, &rows), rows].concat();
             }
+            results.insert(fragment.id.clone(), rows);
         }
         Ok(Self { receipt, results })
     }
@@ -236,15 +244,4 @@ fn tasks<'a>(requested: &[&'a Partition], modules: &'a [Module], known: &'a BTre
         Task { partition, ordinal, fragment, module, siblings: siblings.map(|it| it.path.as_path()).collect() }
     };
     placed.zip(modules).map(task).collect()
-}
-
-/// One more attempt at each fragment whose process failed, alone on the host.
-fn retry(bench: &Bench, tasks: &[Task], drained: &mut Drained) {
-    let stop = || sys::interrupted().then_some(Outcome::Interrupted);
-    for (task, attempts) in tasks.iter().zip(&mut drained.attempts) {
-        let has_failed = attempts.last().is_some_and(|tried| tried.attempt.outcome_reason.status() == Status::Failed);
-        if has_failed && task.module.is_ok() && stop().is_none() {
-            attempts.push(bench.attempt(task, 2, &stop));
-        }
-    }
 }

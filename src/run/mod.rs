@@ -30,6 +30,7 @@ mod pool;
 mod prepare;
 mod receipt;
 pub mod results;
+mod retry;
 mod run_folder;
 mod runner_arguments;
 mod runsettings;

@@ -111,20 +111,25 @@ impl Exit<'_> {
     }
 }
 
+pub fn counts(rows: &[TestResult]) -> TestCounts {
+    let with = |outcome| rows.iter().filter(|row| row.outcome == outcome).count();
+    TestCounts {
+        passed: with(TestOutcome::Passed),
+        failed: with(TestOutcome::Failed),
+        skipped: with(TestOutcome::Skipped),
+    }
+}
+
 fn summarize(Tried { attempt, results }: &mut Tried) {
-    let with = |outcome| results.iter().filter(move |result| result.outcome == outcome);
-    attempt.tests = TestCounts {
-        passed: with(TestOutcome::Passed).count(),
-        failed: with(TestOutcome::Failed).count(),
-        skipped: with(TestOutcome::Skipped).count(),
-    };
+    attempt.tests = counts(results);
+    let failed = results.iter().filter(|result| result.outcome == TestOutcome::Failed);
     let failure = |it: &TestResult| TestFailure {
         name: it.full_name(),
         message: it.message.clone(),
         stack_trace: it.stack_trace.clone(),
         output: it.output.clone(),
     };
-    attempt.failures = with(TestOutcome::Failed).take(MOST_FAILURES).map(failure).collect();
+    attempt.failures = failed.take(MOST_FAILURES).map(failure).collect();
     attempt.failures_truncated = attempt.tests.failed > MOST_FAILURES;
 }
 

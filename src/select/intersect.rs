@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::{
     formats::{
         scope::{Held, Scope},
-        selection::{Selection, SelectionKind, SelectionManifest},
+        selection::{Selection, SelectionKind, SelectionManifest, roots},
     },
     model::{RepoPath, project::ProjectGraph},
 };
@@ -37,18 +37,14 @@ pub fn intersect(graph: &ProjectGraph, plan: &SelectionManifest, other: &Selecti
     });
 
     // A project can fail to compile only if both plans would build it, as a root or as what a root references.
-    let built_by = |plan| graph.closure(roots(plan).filter_map(|path| graph.find(path)));
+    let built_by = |plan| graph.closure(roots(plan).iter().filter_map(|path| graph.find(path)));
     let closures = [built_by(plan), built_by(other)];
-    let may_break = |path: &&RepoPath| {
+    let may_break = |path: &RepoPath| {
         graph.find(path).is_none_or(|id| closures.iter().all(|closure| closure.binary_search(&id).is_ok()))
     };
-    let to_build = BTreeSet::from_iter(roots(plan).chain(roots(other)).filter(may_break).cloned());
+    let to_build = BTreeSet::from_iter(roots(plan).into_iter().chain(roots(other)).filter(may_break));
     both.build_projects = Vec::from_iter(to_build);
     both
-}
-
-fn roots(plan: &SelectionManifest) -> impl Iterator<Item = &RepoPath> {
-    plan.selections.iter().map(|selection| &selection.project_path).chain(&plan.build_projects)
 }
 
 /// The classes and methods that `other` selects inside a whole class or project. They take over the cause of the whole.

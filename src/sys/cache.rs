@@ -28,6 +28,8 @@ pub struct Cache {
     scope: u128,
     /// What came of the first write, which sets the folder up.
     opened: Arc<OnceLock<Result<()>>>,
+    /// Why the first entry that was lost could not be written.
+    write_fault: Arc<OnceLock<Error>>,
     shared: Option<Arc<Cache>>,
 }
 
@@ -98,13 +100,17 @@ impl Cache {
         let (Some(path), Some(folder), Ok(())) = (self.path(key), &self.folder, self.open()) else { return };
         // No fsync: the checksum catches what a crash leaves behind.
         let mut staging = tempfile::Builder::new();
-        let _ = staging.suffix(&format!(".{EXTENSION}")).make_in(folder, |name| File::create_new(name)).and_then(
-            |mut file| {
-                file.write_all(bytes)?;
-                file.write_all(&xxh3_64(bytes).to_le_bytes())?;
-                Ok(file.persist(&path)?)
-            },
-        );
+        let staged = staging.suffix(&format!(".{EXTENSION}")).make_in(folder, |name| File::create_new(name));
+        let written = staged.and_then(|mut file| {
+            file.write_all(bytes)?;
+            file.write_all(&xxh3_64(bytes).to_le_bytes())?;
+            Ok(file)
+        });
+        match written.doing("write in", folder) {
+            // Windows does not replace an entry that another etp is reading.
+            Ok(file) => drop(file.persist(&path)),
+            Err(fault) => drop(self.write_fault.set(fault)),
+        }
     }
 
     /// Makes the folder ready for writing, or says why it cannot be.
@@ -112,9 +118,9 @@ impl Cache {
         self.opened.get_or_init(|| self.folder.as_deref().map_or(Ok(()), set_up)).as_ref().copied()
     }
 
-    /// Why nothing was kept, if something was to be.
+    /// Why something was not kept, if it was to be.
     pub fn fault(&self) -> Option<&Error> {
-        self.opened.get()?.as_ref().err()
+        self.opened.get()?.as_ref().err().or(self.write_fault.get())
     }
 
     /// The hash of this program, for entries that another build of it must not use.

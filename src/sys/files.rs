@@ -32,6 +32,15 @@ pub fn has_entries(folder: &Utf8Path) -> bool {
     folder.read_dir().is_ok_and(|mut entries| entries.next().is_some())
 }
 
+/// Makes a folder of a store. If it lies in a checkout, git is told to ignore it, so that it makes no run dirty.
+/// A folder that exists may be the user's own, and is left as it is.
+pub fn create_ignored(folder: &Utf8Path) -> Result<()> {
+    if !folder.exists() && absolute(folder)?.ancestors().any(|above| above.join(".git").exists()) {
+        write_new(&folder.join(".gitignore"), b"*\n")?;
+    }
+    Ok(())
+}
+
 /// Replaces a file so that a reader sees the old content or the new, never a part.
 pub fn write_atomic(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
     // Renaming over /dev/stdout, /dev/null or a pipe would destroy it.

@@ -20,15 +20,15 @@ mod zip;
 
 pub use artifacts::{Artifact, ArtifactTable, InnerPath, Mismatch, MismatchKind};
 pub use cache::{Cache, quick_hash, user_cache_folder};
-pub use ci::ci_variable;
+pub use ci::{CiSystem, ci_variable, github_event};
 pub use digest::Digest;
 pub use document::{
     Encoding, MESSAGE_PACK_START, canonical_json, decode_document, encode_document, read_document, write_document,
 };
 pub use error::{Error, IoContext, Result};
 pub use files::{
-    TemporaryFolder, absolute, future_path, has_entries, keep_new, read, read_at_most, real_path, stage, write_atomic,
-    write_new,
+    TemporaryFolder, absolute, create_ignored, future_path, has_entries, keep_new, read, read_at_most, real_path,
+    stage, write_atomic, write_new,
 };
 pub use hashes::{FileHashes, Stamp};
 pub use inert::{inert, inert_json};

@@ -174,6 +174,15 @@ fn an_unwritable_cache_is_a_warning_unless_a_cache_is_required() {
     assert_eq!(warned.stdout, expected);
     let required = repo.etp(&["plan", "--cache-directory", below_a_file.as_str(), "--cache-required"]);
     required.refuses_with("a cache is required");
+
+    // As on a full disk, a file can be made but soon takes no more.
+    #[cfg(unix)]
+    {
+        repo.write("src/Lib/Many.cs", String::from_iter((0..200).map(|n| format!("class Class{n} {{ }}\n"))));
+        let mut full = repo.isolate(std::process::Command::new("sh"));
+        full.args(["-c", r#"trap '' XFSZ; ulimit -f 2; exec "$0" plan --cache-required"#, env!("CARGO_BIN_EXE_etp")]);
+        crate::support::Outcome::of(&mut full).refuses_with("a cache is required");
+    }
 }
 
 #[test]

@@ -219,8 +219,21 @@ fn a_flood_of_output_leaves_a_bounded_log() {
 }
 
 #[test]
-fn a_retry_keeps_both_attempts() {
-    let receipt = trial(&xunit(), &["Shop.Faults FailsOnce"]).run(&["--retry-failed-fragments"], 0);
+fn a_retry_repeats_the_failed_test_alone_and_names_it() {
+    let tests = ["Shop.Faults FailsOnce", "Cart Counts"];
+    let flaky = trial(&xunit(), &tests);
+    let receipt = flaky.run(&["--retry-failed-fragments", "--junit", "junit.xml"], 0);
+    let first = &receipt.fragments().next().unwrap().attempts[0];
+    assert_eq!((decisive(&receipt).tests.passed, receipt.test_counts().passed), (1, first.tests.passed + 1));
+    assert_eq!(Vec::from_iter(receipt.flaky_tests()), ["Shop.Faults.FailsOnce"]);
+    assert_eq!(flaky.repo.read("junit.xml").matches("<flakyFailure").count(), 1);
+    let reread = etp::run::Execution::read(receipt.clone(), &receipt.results_directory).unwrap();
+    assert!(first.tests.passed > 0 && reread.rows().count() == first.tests.passed + first.tests.skipped + 1);
+
+    // The first attempt may then have left tests out.
+    let stopping = Trial::new(&selection(&[(&xunit(), &tests)]), r#"{"mtpArguments": ["--stop-on-fail", "on"]}"#, &[]);
+    assert_eq!(decisive(&stopping.run(&["--retry-failed-fragments"], 0)).carried_tests, None);
+
     let outcomes: Vec<_> =
         receipt.fragments().flat_map(|it| &it.attempts).map(|attempt| attempt.outcome_reason).collect();
     assert_eq!(outcomes, [Outcome::TestsFailed, Outcome::Passed]);

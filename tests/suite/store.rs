@@ -1,12 +1,19 @@
 //! `--store`: the life of a repository on a CI system where every job runs the same one command.
 
+#[cfg(target_os = "linux")]
+mod clouds;
+mod hosts;
+mod model;
+#[cfg(target_os = "linux")]
+mod servers;
+
 use std::fs;
 
-use etp::formats::{selection::SelectionManifest, workflow::layout};
-use serde_json::json;
+use etp::sys::CiSystem;
 use walkdir::WalkDir;
 
-use crate::support::{Outcome, Repo, selected};
+use self::hosts::{Event, selection, stage};
+use crate::support::{Outcome, Repo};
 
 const PRICES: &str = "src/Lib/Prices.cs";
 const EVERYTHING: [&str; 2] =
@@ -14,35 +21,10 @@ const EVERYTHING: [&str; 2] =
 const TAXES: &str = "method:Lib.Tests.PricesTests.Taxes()";
 const HALVES: &str = "method:Lib.Tests.PricesTests.Halves()";
 
-#[derive(Clone, Copy)]
-enum Event {
-    Push,
-    PullRequest,
-    Fork,
-}
-
-/// Runs a stage of the workflow on the checked-out commit, with the variables of GitHub Actions and these others.
+/// Runs a stage of the workflow with the variables of GitHub Actions and these others.
 fn job(repo: &Repo, event: Event, words: &str, variables: &[(&str, &str)]) -> Outcome {
-    let from = |source: &str| json!({"pull_request": {"number": 7, "head": {"repo": {"full_name": source}}}});
-    let (name, payload) = match event {
-        Event::Push => ("push", json!({})),
-        Event::PullRequest => ("pull_request", from("acme/shop")),
-        Event::Fork => ("pull_request", from("other/shop")),
-    };
-    fs::write(repo.scratch("event.json"), payload.to_string()).unwrap();
-    let mut command = repo.command();
-    command.args(["workflow", "affected-tests"]).args(words.split_whitespace());
-    command.args(["--store", "../store", "--run-root", "../run"]);
-    command.envs([("GITHUB_ACTIONS", "true"), ("GITHUB_REPOSITORY", "acme/shop"), ("GITHUB_REF", "refs/heads/main")]);
-    command.env("GITHUB_EVENT_NAME", name).env("GITHUB_EVENT_PATH", repo.scratch("event.json"));
-    command.env("GITHUB_SHA", repo.git(&["rev-parse", "HEAD"])).envs(variables.iter().copied());
-    Outcome::of(&mut command)
-}
-
-fn selection(repo: &Repo) -> Vec<String> {
-    let manifest: SelectionManifest =
-        etp::sys::read_document(&repo.scratch("run").join(layout::PLANNED_SELECTION)).unwrap();
-    selected(&manifest).into_iter().map(Into::into).collect()
+    let mut command = stage(repo, CiSystem::GitHub, event, &format!("{words} --store ../store --run-root ../run"));
+    Outcome::of(command.envs(variables.iter().copied()))
 }
 
 #[track_caller]
@@ -95,10 +77,37 @@ fn other_conditions_share_nothing(repo: &Repo) {
 
 fn a_red_main_stays_red(repo: &Repo) {
     repo.edit(PRICES, "cents >> 1", "cents >> 2").commit("broken");
-    assert_eq!(job(repo, Event::Push, "run", &[]).code, 1);
+    fs::remove_file(repo.scratch("summary.md")).unwrap();
+    let red = job(repo, Event::Push, "run --fail-fast", &[]);
+    assert_eq!(red.code, 1);
+    assert!(red.stdout.contains("stopped-after-max-failures") && !red.stdout.contains("coverage-incomplete"));
+    a_reviewer_sees_the_failure_first(repo, &red.stderr);
     repo.write("notes.md", "unrelated").commit("notes");
     assert_eq!(planned(repo, Event::Push), [HALVES]);
     assert_eq!(planned(repo, Event::PullRequest), [HALVES]);
+}
+
+fn a_reviewer_sees_the_failure_first(repo: &Repo, log: &str) {
+    let mut is_folded = false;
+    let mut shown = String::new();
+    for line in log.lines() {
+        if line.starts_with("::group::") || line == "::endgroup::" {
+            assert_eq!(is_folded, line == "::endgroup::", "{log}");
+            is_folded = !is_folded;
+            continue;
+        }
+        assert_eq!(is_folded, line.contains(" event=\""), "{line}");
+        if !is_folded {
+            shown += &format!("{line}\n");
+        }
+    }
+    assert!(!is_folded && shown.contains("\n  Lib.Tests.PricesTests.Halves\n"), "{log}");
+    let annotation = "\n::error file=tests/Lib.Tests/PricesTests.cs,line=9,title=Lib.Tests.PricesTests.Halves::";
+    assert!(shown.contains(annotation), "{shown}");
+
+    let summary = fs::read_to_string(repo.scratch("summary.md")).unwrap();
+    let headings = Vec::from_iter(summary.lines().filter_map(|line| line.strip_prefix("### ")));
+    assert_eq!(headings[..3], ["Failures", "What to do", "What was reused"]);
 }
 
 fn a_failed_full_run_withdraws_what_was_green(repo: &Repo) {

@@ -8,8 +8,9 @@ use etp::{
     formats::{carrier_index::EvidenceVersion, green_tree::TrustedRecord, snapshot::GreenPointer},
     reuse::{
         checkpoint::{self, resolve::Object},
-        green_states::{Scope, StateStore},
+        green_states::{Blob, StateList},
         green_tree::records,
+        shared_store::{Scope, SharedStore},
         snapshot::Snapshot,
         stamp,
         store::Store,
@@ -147,13 +148,14 @@ fn every_lone_snapshot_and_checkpoint_still_opens() {
 
 #[test]
 fn green_states_open_with_their_packs() {
-    let store = StateStore::new(Store::at(Utf8Path::new(FIXTURES).join("green-states-v1")), "acme/shop");
-    let main = store.states(&Scope::DefaultBranch).unwrap().remove(0);
-    let proposed = store.states(&Scope::Proposed).unwrap().remove(0);
+    let store = SharedStore::open(&format!("{FIXTURES}/green-states-v1")).unwrap();
+    let list = |scope| StateList::new(&store, "acme/shop", &scope);
+    let main = list(Scope::DefaultBranch).read().unwrap().states.remove(0);
+    let proposed = list(Scope::Proposed).read().unwrap().states.remove(0);
     let pack = proposed.pack.unwrap();
 
     assert_eq!((&pack.base, &proposed.conditions), (&main.commit, &main.conditions));
-    assert!(store.pack(&Scope::Proposed, &pack).unwrap().starts_with(b"PACK"));
+    assert!(list(Scope::Proposed).blob(Blob::Pack(pack.sha256)).unwrap().starts_with(b"PACK"));
 }
 
 #[test]

@@ -49,6 +49,13 @@ impl Root {
         self
     }
 
+    /// The projects whose evidence describes the checkout.
+    pub fn usable(self, checkout: Checkout) -> Self {
+        let mut root = self.checked(checkout);
+        root.index.projects.retain(|_, evidence| evidence.problem.is_none());
+        root
+    }
+
     /// Judges a root that has been [`checked`](Self::checked).
     pub fn inspect(&self, graph: &ProjectGraph, requirements: &Requirements) -> Inspection {
         let held = &self.index.projects;

@@ -64,6 +64,7 @@ impl OutputStore {
         } else if Entry::read(&file, key).is_ok() {
             Ok(Added::Present)
         } else {
+            sys::create_ignored(&self.root.join(ENTRIES))?;
             sys::write_atomic(&file, zip).map(|()| Added::New)
         }
     }

@@ -20,7 +20,7 @@ use crate::{
 pub enum Command {
     /// Before the build: freeze the plan, and answer `reuse` or `execute`; exit 3 if the plan is no evidence
     Prepare(PrepareArgs),
-    /// After the tests: confirm a reuse or prepare a seal; exit 3 if this run may do neither
+    /// After the tests: confirm a reuse or prepare a seal; exit 3 if this run claims more than it may
     Finalize(FinalizeArgs),
 }
 

@@ -115,6 +115,14 @@ impl SelectOptions {
         history: &Durations,
     ) -> Result<Planned> {
         let settings = &context.settings.values;
+        if self.partitioning.overrides.expand_project_fragments_to_classes
+            && settings.process_isolated_safe_projects.is_empty()
+        {
+            context.events.warn(
+                "--shard-long-poles splits no project; list those that may be split as processIsolatedSafeProjects in \
+                 the partition settings",
+            );
+        }
         let (cost, partitions) = context.events.phase(Phase::Partitioning, |notes| {
             let cost = self.economics.weigh(&plan.manifest, settings, history)?;
             let saves_too_little = !self.planning.force_full && cost.economic_decision == EconomicDecision::RunAll;

@@ -41,6 +41,7 @@ impl DurationStore {
         let Some(durations) = receipt.artifacts.get(layout::DURATIONS).filter(|_| receipt.certified) else {
             return Ok(false);
         };
+        sys::create_ignored(&self.folder)?;
         let path = InnerPath::new(&format!("{}.mpack", durations.sha256)).expect("a hash is a plain name");
         sys::write_atomic(&self.folder.join(&*path), &durations.read(&root.path)?)?;
         let pointer = DurationPointer {

@@ -27,12 +27,11 @@ use crate::{
         workflow_receipt::{Coverage, ExecutionMetrics, RunStatus, Uncertified, WorkflowReceipt},
     },
     pipeline::{Events, plan::suite},
-    report,
-    report::github,
+    report::{self, ci_page, console, github},
     reuse::{
         green_tree::native::{self, Reuse},
         intent,
-        store::Store,
+        shared_store::SharedStore,
     },
     run::durations::{self, Export},
     sys::{self, ArtifactTable, Digest, Encoding, Error, Result},
@@ -62,7 +61,7 @@ pub struct Delivery {
     pub junit: Option<Utf8PathBuf>,
     pub shadow_output: Option<Utf8PathBuf>,
     /// Where to add the green state of a certified run.
-    pub store: Option<Store>,
+    pub store: Option<SharedStore>,
     pub github_output: Option<Utf8PathBuf>,
 }
 
@@ -82,6 +81,7 @@ impl Delivery {
         {
             events.warn(format!("no selected test matches {filter}"));
         }
+        ci_page::annotate(&outcomes::annotations(run, results, receipt));
         events.note(report::workflow::conclusion(receipt));
         if let Some(file) = &self.junit {
             outcomes::write_junit(file, run, results, receipt)?;
@@ -96,10 +96,20 @@ impl Delivery {
         }
         if let Some(store) = &self.store {
             store::publish(store, run, receipt, &events);
+            // A script that asks for the summary puts it on the page itself.
+            if !self.summary
+                && let Err(error) = ci_page::attach_summary(summary, &run.path(layout::SUMMARY))
+            {
+                events.warn(format!("the job's page has no summary: {error}"));
+            }
         }
         let outputs = [("status", receipt.status.to_string()), ("certified", receipt.certified.to_string())];
         github::append(self.github_output.as_deref(), &outputs)?;
-        if self.summary { report::print(summary) } else { output::print(receipt) }
+        if self.summary {
+            return report::print(summary);
+        }
+        console::begin_fold();
+        output::print(receipt)
     }
 }
 
@@ -133,7 +143,8 @@ pub fn finalize(
     let is_blamed = |step: &&str| !step.is_empty() && receipt.reason_codes.contains(&Uncertified::TestsNotStarted);
     receipt.upstream_failure = upstream_failure.map(str::trim).filter(is_blamed).map(str::to_owned);
     let audit = outcomes::audit(&run, &evidence.results)?;
-    let summary = report::workflow::run_summary(&receipt, &evidence.selection, audit.as_ref());
+    let start = run.root.read_optional(layout::STORE_START)?;
+    let summary = report::workflow::run_summary(&receipt, &evidence.selection, start.as_ref(), audit.as_ref());
     let results = evidence.results;
     let bytes = sys::encode_document(Encoding::Json, &receipt);
     sys::write_atomic(&run.path(layout::SUMMARY), summary.as_bytes())?;
@@ -197,6 +208,8 @@ impl<'a> Evidence<'a> {
             tests: self.test_counts(),
             reused: self.reused().map(|reuse| reuse.result.clone()),
             failures: self.results.failures(),
+            flaky_tests: self.results.receipts().flat_map(ExecutionReceipt::flaky_tests).map(str::to_owned).collect(),
+            unplanned_test_environments: self.results.unplanned_test_environments.clone(),
             changed_files: changed_files.into_iter().cloned().collect(),
             execution_metrics: self.run.finished_build().map(|_| self.metrics()),
             effective_plan_inputs: state.plan.effective_plan_inputs.clone(),
@@ -208,7 +221,8 @@ impl<'a> Evidence<'a> {
 
     fn reasons(&self, coverage: &Coverage, run: &RunIdentity) -> BTreeSet<Uncertified> {
         let is_built = self.run.finished_build().is_some() || self.run.needs_no_build();
-        let has_gaps = !coverage.missing.is_empty();
+        let was_stopped = |index| self.results.stopped().any(|receipt| receipt.requested_partitions.contains(index));
+        let has_gaps = !coverage.missing.iter().all(was_stopped);
         let never_started = is_built && !self.results.has_started;
         // A plan from a store leaves a test out only for a green state, whatever its base.
         let is_from_store = self.run.root.artifact(layout::STORE_START).is_some();
@@ -219,6 +233,7 @@ impl<'a> Evidence<'a> {
             (Uncertified::TestsNotStarted, has_gaps && never_started),
             (Uncertified::CoverageIncomplete, has_gaps && !never_started),
             (Uncertified::PartitionFailed, self.results.receipts().any(has_failed_partition)),
+            (Uncertified::Stopped, self.results.stopped().next().is_some()),
             (Uncertified::PartitionDuplicated, !coverage.duplicated.is_empty()),
             (Uncertified::ReuseRejected, matches!(self.reuse, Some(Err(_)))),
             (Uncertified::Dirty, run.dirty),
@@ -254,11 +269,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn test_counts(&self) -> TestCounts {
-        self.results.receipts().map(ExecutionReceipt::test_counts).fold(TestCounts::default(), |sum, more| TestCounts {
-            passed: sum.passed + more.passed,
-            failed: sum.failed + more.failed,
-            skipped: sum.skipped + more.skipped,
-        })
+        self.results.receipts().map(ExecutionReceipt::test_counts).sum()
     }
 
     fn metrics(&self) -> ExecutionMetrics {

@@ -13,7 +13,7 @@ use super::{
     properties,
     roots::{self, RootKind},
     run::{self, VERSION},
-    store::{Start, conditions},
+    store,
     work_tree::{self, Uncommitted},
 };
 use crate::{
@@ -25,6 +25,7 @@ use crate::{
     formats::{
         Reason,
         build_outputs::CANDIDATES,
+        ci::ImpactMode,
         durations::Durations,
         green_states::StoreStart,
         inputs::InputReason,
@@ -33,13 +34,13 @@ use crate::{
         workflow::{EffectivePlanInputs, Phase, PlanRecord, RunIdentity, WorkflowState, layout},
     },
     git::Repository,
-    model::test_filter::TestFilter,
+    model::{CommitId, test_filter::TestFilter},
     pipeline::{
         self, Context, Events, Notes, durations,
-        plan::{Plan, PlanOptions, suite},
+        plan::{Plan, suite},
     },
     report::{self, github, summary},
-    reuse::{run_root::RunRoot, store::Store},
+    reuse::{run_root::RunRoot, shared_store::SharedStore},
     sys::{self, ArtifactTable, Digest, Error, Result},
 };
 
@@ -52,7 +53,7 @@ pub struct PlanStageOptions {
     pub local: bool,
     pub baseline: baseline::Options,
     /// The store of green states to start from.
-    pub store: Option<Store>,
+    pub store: Option<SharedStore>,
     /// The user's own name for this kind of job.
     pub scope: Option<String>,
     /// What the test stage will be given. A green run vouches for no other.
@@ -75,6 +76,8 @@ pub struct Inputs {
     /// In a shadow run, the selection that the whole suite stands in for.
     pub shadowed: Option<SelectionManifest>,
     pub store_start: Option<StoreStart>,
+    /// In a run that starts from a checkpoint, the plan of the whole pull request.
+    pub whole_range: Option<Planned>,
 }
 
 pub fn plan(options: &PlanStageOptions) -> Result<RunLocation> {
@@ -90,7 +93,11 @@ pub fn plan(options: &PlanStageOptions) -> Result<RunLocation> {
     let mut inputs = events.phase(Phase::InputCapture, |notes| options.capture(&mut context, notes))?;
     let mut baseline = Baseline::find(options, &mut context, &mut select.planning, &mut inputs)?;
 
-    let mut plan = options.select_tests(&context, &select.planning, &mut inputs)?;
+    inputs.whole_range = baseline.checkpoint_base().and_then(|base| plan_whole_range(&context, &select, base, &inputs));
+    let mut plan = match &options.store {
+        Some(store) => take_start(store::start(&context, store, options)?, &mut baseline, &mut inputs),
+        None => pipeline::plan(&context, &select.planning)?,
+    };
     require_unchanged(&plan, &uncommitted)?;
     inputs.base_carriers = baseline.bind(&plan.manifest, &plan.graph, &uncommitted)?;
     let mode = baseline.narrow(&options.baseline, &context, &mut plan)?;
@@ -141,6 +148,24 @@ pub fn plan(options: &PlanStageOptions) -> Result<RunLocation> {
     Ok(RunLocation { workspace: Some(context.workspace.clone()), run_root: run.root.path })
 }
 
+fn take_start(started: store::Started, baseline: &mut Baseline, inputs: &mut Inputs) -> Plan {
+    if let Some(snapshot) = started.snapshot {
+        baseline.take_snapshot(snapshot);
+    }
+    inputs.history = inputs.history.take().or(started.durations);
+    inputs.store_start = Some(started.record);
+    started.plan
+}
+
+/// What the merge will plan. A checkpoint and this run pass those tests between them, so a green tree can be sealed for
+/// that plan. If it cannot be made, the merge only runs its own tests.
+fn plan_whole_range(context: &Context, select: &SelectOptions, base: &CommitId, inputs: &Inputs) -> Option<Planned> {
+    let mut planning = select.planning.clone();
+    planning.range.base_ref = Some(base.to_string());
+    let plan = pipeline::plan(context, &planning).ok()?;
+    select.partition(context, plan, ImpactMode::PlannerOnly, &inputs.history.clone().unwrap_or_default()).ok()
+}
+
 /// Sorts by time, and is unique.
 pub(super) fn new_id() -> Result<String> {
     let random = getrandom::u32().map_err(|error| Error::program("the system's random source", error))?;
@@ -185,22 +210,6 @@ impl PlanStageOptions {
         }
         let whole = suite::whole(selection, InputReason::ForcedFull);
         Ok(Some(std::mem::replace(selection, whole)))
-    }
-
-    fn select_tests(&self, context: &Context, planning: &PlanOptions, inputs: &mut Inputs) -> Result<Plan> {
-        let Some(store) = &self.store else { return pipeline::plan(context, planning) };
-        let conditions = conditions::of_run(context, planning, &self.test_environment, self.scope.as_deref())?;
-        let start = Start::new(context, store, conditions)?;
-        if inputs.history.is_none() {
-            inputs.history = start.durations();
-        }
-        let (plan, mut start) = start.plan(planning)?;
-        // A shadow run only judges the plan. It runs every test, and so relies on no state.
-        if self.shadow {
-            start.relied_on.clear();
-        }
-        inputs.store_start = Some(start);
-        Ok(plan)
     }
 
     fn stored_history(&self, notes: &mut Notes) -> Option<(Durations, Timestamp)> {
@@ -311,6 +320,10 @@ fn publish(
     }
     if let Some(shadowed) = &inputs.shadowed {
         sys::write_document(&root.join(PLANNED_SHADOWED_SELECTION), shadowed)?;
+    }
+    if let Some(whole) = &inputs.whole_range {
+        sys::write_document(&root.join(WHOLE_RANGE_SELECTION), &whole.plan.manifest)?;
+        sys::write_document(&root.join(WHOLE_RANGE_PARTITIONS), &whole.partitions)?;
     }
     sys::write_document(&root.join(GRAPH), &planned.plan.graph)?;
     sys::write_document(&root.join(PLANNED_SELECTION), &planned.plan.manifest)?;

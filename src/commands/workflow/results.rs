@@ -7,14 +7,14 @@ use walkdir::WalkDir;
 
 use crate::{
     formats::{
-        execution::{Attempt, ExecutionReceipt, RECEIPT_FILE, Status},
+        execution::{Attempt, ExecutionReason, ExecutionReceipt, RECEIPT_FILE, Status},
         partitions::PartitionManifest,
         workflow::{Checked, TestRecord, layout},
         workflow_receipt::{Coverage, Failure},
     },
     model::RepoPath,
     reuse::stamp::read_checked,
-    sys::{self, Artifact, ArtifactTable, Error, InnerPath, IoContext, MismatchKind, Result},
+    sys::{self, Artifact, ArtifactTable, Digest, Error, InnerPath, IoContext, MismatchKind, Result},
 };
 
 const TEST_AGAIN: &str = "copy that job's results again, or run its test stage again";
@@ -31,6 +31,7 @@ pub struct Results {
     /// The folders that were passed over.
     pub of_other_builds: Vec<Utf8PathBuf>,
     pub changed_files: BTreeSet<RepoPath>,
+    pub unplanned_test_environments: BTreeSet<Digest>,
     /// From the run root.
     pub artifacts: Vec<Artifact>,
 }
@@ -74,12 +75,18 @@ impl Results {
         }
         self.has_started = true;
         self.changed_files.extend(record.changed_files);
+        self.unplanned_test_environments.extend(record.unplanned_test_environment);
         self.executions.push((folder, receipt));
         Ok(())
     }
 
     pub fn receipts(&self) -> impl Iterator<Item = &ExecutionReceipt> {
         self.executions.iter().map(|(_, receipt)| receipt)
+    }
+
+    /// The executions that `--max-failures` ended early.
+    pub fn stopped(&self) -> impl Iterator<Item = &ExecutionReceipt> {
+        self.receipts().filter(|receipt| receipt.reason_codes.contains(&ExecutionReason::StoppedAfterMaxFailures))
     }
 
     pub fn coverage(&self, partitions: &PartitionManifest) -> Coverage {

@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Run, RunLocation, local::Lease, results, roots, share::Share, store::conditions, ties};
+use super::{Run, RunLocation, baseline, local::Lease, results, roots, share::Share, store::conditions, ties};
 use crate::{
     build::Build,
     commands::ci,
@@ -32,8 +32,9 @@ pub fn test(
 ) -> Result<Status> {
     let events = Events::to(CiLog::with_test_phases("affected-tests-test"));
     let run = Run::resume(location)?;
-    let Some(build) = open_build(&run)? else { return pipeline::conclude(&[], None, junit) };
     conditions::require_for_tests(&run.root, options)?;
+    let unplanned_test_environment = baseline::unplanned_environment(&run.root, &options.test_environment)?;
+    let Some(build) = open_build(&run)? else { return pipeline::conclude(&[], None, junit) };
     lease.hold(&run)?;
     let (partitions, moved, record) =
         events.phase(Phase::StateValidation, |_| validate(&run, build, options.partition))?;
@@ -63,7 +64,7 @@ pub fn test(
     };
     let execution = pipeline::execute(&context, job)?;
     ci::require_head(&run.repository, &run.root.state.run.head_commit)?;
-    results::record(&execution.receipt, record)?;
+    results::record(&execution.receipt, TestRecord { unplanned_test_environment, ..record })?;
     pipeline::conclude(&[], Some(&execution), junit)
 }
 

@@ -18,6 +18,7 @@ use super::{
     Context,
     plan::{Plan, suite},
 };
+pub use crate::formats::selection::roots;
 use crate::{
     build::{Assembly, Builder, Frameworks, Shutdown, Way},
     formats::{
@@ -93,12 +94,6 @@ impl Built {
     pub fn errors(&self) -> Vec<String> {
         self.steps.iter().flat_map(|step| &step.errors).cloned().collect()
     }
-}
-
-/// The projects with selected tests, and those whose compilation the change can break.
-pub fn roots(selection: &SelectionManifest) -> Vec<RepoPath> {
-    let selected = selection.selections.iter().map(|selected| &selected.project_path);
-    Vec::from_iter(BTreeSet::from_iter(selected.chain(&selection.build_projects).cloned()))
 }
 
 fn limit_frameworks(graph: &ProjectGraph, roots: &mut Vec<RepoPath>, wanted: &[String]) -> Frameworks {

@@ -81,11 +81,23 @@ pub struct Plan {
 }
 
 pub fn plan(context: &Context, options: &PlanOptions) -> Result<Plan> {
+    plan_with(context, options, || survey_for(context, options))
+}
+
+/// For a caller that needed the project graph to choose the base. `of_head` is from [`Survey::of_head`].
+pub fn plan_after(context: &Context, of_head: Survey, options: &PlanOptions) -> Result<Plan> {
+    if !options.inputs.assumed.is_empty() {
+        return plan(context, options);
+    }
+    plan_with(context, options, || Ok(Survey { diff: context.repository()?.diff(&options.range)?, ..of_head }))
+}
+
+fn plan_with(context: &Context, options: &PlanOptions, survey: impl FnOnce() -> Result<Survey>) -> Result<Plan> {
     context.events.phase(Phase::PlanResolution, |notes| {
         if options.refresh {
             index(context, options)?;
         }
-        let survey = survey_for(context, options)?;
+        let survey = survey()?;
         let whole = if options.force_full {
             Some(InputReason::ForcedFull)
         } else if options.lacks_green_base {
@@ -101,6 +113,7 @@ pub fn plan(context: &Context, options: &PlanOptions) -> Result<Plan> {
             plan.manifest.build_projects.sort();
             plan.manifest.build_projects.dedup();
         }
+        context.require_cache()?;
         notes.add("changedFiles", plan.manifest.changed_files.len());
         notes.add("projects", plan.graph.projects.len());
         notes.add("testProjects", plan.manifest.test_projects.len());
@@ -252,6 +265,7 @@ impl Plan {
 pub fn prepare(context: &Context, options: &PlanOptions) -> Result<PrepareManifest> {
     let survey = Survey::take(context, &options.range)?;
     let Ownership { impact, report, .. } = inputs::gather(&survey, &options.inputs)?;
+    context.require_cache()?;
     prepare::manifest(&survey, &context.properties, &impact, report)
 }
 
@@ -263,6 +277,7 @@ pub fn index(context: &Context, options: &PlanOptions) -> Result<(IndexManifest,
     if depth != AnalysisDepth::FastProject {
         summaries.fill()?;
     }
+    context.require_cache()?;
     let manifest = IndexManifest::new(survey.diff.head_commit.clone(), depth, &survey.graph);
     Ok((manifest, summaries.profile(depth)))
 }

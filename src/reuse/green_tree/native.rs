@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     formats::{
+        baseline::{self, BaselineRecord},
         execution::RECEIPT_FILE,
         green_tree::{self, Preparation, Proposal},
         trust::{Name, Objection, Refusal},
@@ -48,17 +49,23 @@ impl Reuse {
 }
 
 impl Plan {
-    pub fn open(folder: &Utf8Path, tested_tree: &str) -> Result<Self, Refusal> {
+    pub fn open(folder: &Utf8Path, tested_tree: &str, coverage_base: &str) -> Result<Self, Refusal> {
         let rejected = |error| Objection::Plan.because(error);
         let root = RunRoot::open(folder).map_err(rejected)?;
         let WorkflowState { run, plan, build, receipt_sha256, .. } = &root.state;
         check_clean(&root.state)?;
         Objection::Plan.unless(build.is_none() && receipt_sha256.is_none(), "this run is past its plan; plan again")?;
         Objection::Plan.unless_equal("planned tree", &*run.head_tree, tested_tree)?;
-        let manifests = planned(&root).map_err(rejected)?;
+        let mut manifests = planned(&root).map_err(rejected)?;
         manifests.check(&run.head_commit, &run.base_commit, run.analysis_depth)?;
         let is_whole = manifests.counts() == (plan.selection_count, plan.partitions.len());
         Objection::Plan.unless(is_whole, "the plan's counts are not those of its manifests")?;
+        if *run.base_commit != *coverage_base && starts_from_checkpoint(&root.state) {
+            manifests = Manifests {
+                selection: root.read(layout::WHOLE_RANGE_SELECTION).map_err(rejected)?,
+                partitions: root.read(layout::WHOLE_RANGE_PARTITIONS).map_err(rejected)?,
+            };
+        }
         let settings = root.artifact(layout::SETTINGS).map(|settings| settings.sha256.to_string());
         let inputs = [
             (EVIDENCE_INPUT.0, EVIDENCE_INPUT.1.to_owned()),
@@ -66,7 +73,9 @@ impl Plan {
             ("buildProperties", run.build_properties_fingerprint.to_string()),
             ("partitionSettings", settings.unwrap_or_default()),
         ];
-        let inputs = inputs.map(|(name, value)| (Name::fixed(name), value)).into();
+        let record: BaselineRecord = root.read(baseline::layout::RECORD).map_err(rejected)?;
+        let conditions = record.conditions.map(|conditions| ("runConditions", conditions.to_string()));
+        let inputs = inputs.into_iter().chain(conditions).map(|(name, value)| (Name::fixed(name), value)).collect();
         Ok(Self { manifests, inputs, sha256: plan_sha256(&root.state) })
     }
 }
@@ -120,16 +129,21 @@ pub fn reuse(root: &RunRoot, preparation_file: &Utf8Path, now: Timestamp) -> Res
     let proposal = &found.record.proposal;
     let manifests = effective(root).map_err(rejected)?;
     let partitions = Vec::from_iter(manifests.partitions.github_matrix.include.iter().map(|row| row.partition));
-    for (name, bytes) in manifests.portable([Encoding::MessagePack; 2]) {
-        let is_same = terminal_file(proposal, name).is_some_and(|sealed| sealed.sha256 == Digest::of(bytes));
-        Objection::Terminal.unless(is_same, format_args!("this build's {name} is not that of the sealed run"))?;
-    }
     let sealed =
         terminal_file(proposal, layout::RECEIPT).ok_or_else(|| Objection::Terminal.because("no sealed receipt"))?;
     let receipt: WorkflowReceipt =
         sys::decode_document(&found.folder.join(&*sealed.path), &sealed.read(&found.folder)?).map_err(rejected)?;
     check_certified(&receipt)?;
-    Objection::Terminal.unless(receipt.partition_coverage.succeeded == partitions, "other partitions were sealed")?;
+    // A run that started from a checkpoint ran only the last part of the plan that both runs share.
+    let base = &*proposal.obligation.scope.coverage_base;
+    if *receipt.run.base_commit == *base && *root.state.run.base_commit == *base {
+        for (name, bytes) in manifests.portable([Encoding::MessagePack; 2]) {
+            let is_same = terminal_file(proposal, name).is_some_and(|sealed| sealed.sha256 == Digest::of(bytes));
+            Objection::Terminal.unless(is_same, format_args!("this build's {name} is not that of the sealed run"))?;
+        }
+        let is_same = receipt.partition_coverage.succeeded == partitions;
+        Objection::Terminal.unless(is_same, "other partitions were sealed")?;
+    }
     let identity = &proposal.obligation.identity;
     let result = ReusedResult {
         obligation_id: identity.obligation_id.clone(),
@@ -137,7 +151,7 @@ pub fn reuse(root: &RunRoot, preparation_file: &Utf8Path, now: Timestamp) -> Res
         run_id: proposal.source.run_id.clone(),
         tests: receipt.tests,
     };
-    Ok(Reuse { result, coverage: receipt.partition_coverage, found })
+    Ok(Reuse { result, coverage: Coverage { succeeded: partitions, ..Coverage::default() }, found })
 }
 
 /// The hash of the run root's receipt, if the proposal was made from one.
@@ -174,9 +188,16 @@ fn check_prepared(state: &WorkflowState, preparation: &Preparation) -> Result<()
     let obligation = &preparation.obligation;
     Objection::Terminal.unless_equal("run's head", &*run.head_commit, &obligation.identity.tested_head)?;
     Objection::Terminal.unless_equal("run's tree", &*run.head_tree, &obligation.identity.tested_tree)?;
-    Objection::Terminal.unless_equal("run's base", &*run.base_commit, &obligation.scope.coverage_base)?;
+    if !starts_from_checkpoint(state) {
+        Objection::Terminal.unless_equal("run's base", &*run.base_commit, &obligation.scope.coverage_base)?;
+    }
     let is_same_plan = preparation.native_plan_sha256 == Some(plan_sha256(state));
     Objection::Terminal.unless(is_same_plan, "the preparation was not made from this run's plan")
+}
+
+/// Such a run passes, together with its checkpoint, the plan of the whole pull request.
+fn starts_from_checkpoint(state: &WorkflowState) -> bool {
+    state.plan.artifacts.get(layout::WHOLE_RANGE_SELECTION).is_some()
 }
 
 fn check_clean(state: &WorkflowState) -> Result<(), Refusal> {

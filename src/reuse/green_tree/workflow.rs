@@ -99,15 +99,19 @@ pub fn finalize(preparation: &Utf8Path, root: &Utf8Path, ending: &Ending, now: T
     withdraw_seal(root)?;
     let preparation = read_preparation(preparation)?;
     let authority = ending.authority(&preparation.obligation);
-    authority::check_standing(&authority, &preparation.obligation)?;
+    let refusal = match authority::check_standing(&authority, &preparation.obligation) {
+        Err(refusal) if matches!(refusal.reason, Objection::Fork | Objection::DefinitionsChanged) => Some(refusal),
+        standing => standing.map(|()| None)?,
+    };
     let (status, source, publication_key) = match preparation.decision {
+        _ if refusal.is_some() => (FinalStatus::NotSealed, ending.pass_unsealed(&preparation)?, None),
         Verdict::Reuse => (FinalStatus::Reused, ending.reuse(&preparation, root, now)?, None),
         Verdict::Execute => {
             (FinalStatus::SealPrepared, ending.source.clone(), Some(ending.seal(&preparation, authority, root, now)?))
         }
     };
     let identity = preparation.obligation.identity;
-    Ok(Finalization { schema_version: FinalizationSchema::Current, status, identity, source, publication_key })
+    Ok(Finalization { schema_version: FinalizationSchema::Current, status, identity, source, publication_key, refusal })
 }
 
 pub(super) fn read_preparation(file: &Utf8Path) -> Result<Preparation, Refusal> {
@@ -146,7 +150,7 @@ impl PlannedRun {
                 (Manifests::read(selection, partitions)?, [selection, partitions].map(|it| Encoding::of(it)), None)
             }
             Input::RunRoot(folder) => {
-                let plan = native::Plan::open(folder, &self.tested_tree)?;
+                let plan = native::Plan::open(folder, &self.tested_tree, &self.coverage_base)?;
                 inputs.extend(plan.inputs);
                 (plan.manifests, [Encoding::MessagePack; 2], Some(plan.sha256))
             }
@@ -220,6 +224,15 @@ impl Ending {
             Objection::NeedsNotMet.unless(allowed.contains(&outcome), format_args!("{lane} ended with {outcome}"))?;
         }
         Ok(())
+    }
+
+    /// A fork, or a change of the definitions, may neither seal nor reuse. It is green if it ran its own tests.
+    fn pass_unsealed(&self, preparation: &Preparation) -> Result<Source, Refusal> {
+        self.require_outcomes(&[LaneOutcome::Success])?;
+        if let Some(folder) = &self.run_root {
+            native::check_unspoilt(folder, preparation)?;
+        }
+        Ok(self.source.clone())
     }
 
     /// Confirms the reuse, and returns the run in which the tests did run.

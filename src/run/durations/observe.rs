@@ -48,7 +48,8 @@ impl Observer {
 
     /// The last attempt at a fragment.
     pub fn process(&mut self, id: &str, attempt: &Attempt, rows: &[TestResult]) {
-        if attempt.outcome_reason == Outcome::Passed && attempt.tests.passed > 0 {
+        // A retry of the failed tests says nothing of the time that the whole fragment takes.
+        if attempt.outcome_reason == Outcome::Passed && attempt.tests.passed > 0 && attempt.carried_tests.is_none() {
             let mut classes = BTreeMap::new();
             for row in rows {
                 *classes.entry(row.class.clone()).or_default() += row.milliseconds;

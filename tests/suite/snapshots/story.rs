@@ -77,6 +77,61 @@ fn a_push_tests_what_changed_since_the_last_green_one() {
 }
 
 #[test]
+fn a_checkpoint_spares_no_test_job_with_other_variables() {
+    let repo = &STORY.files.thaw();
+    etp(repo, &format!("workflow affected-tests plan {STORE} --pull-request-number 7 --run-root ~/again")).succeeds();
+    let test = "workflow affected-tests test --run-root ~/again --test-environment MODE=strict";
+    etp(repo, test).refuses_with("give `plan` the same one");
+}
+
+#[test]
+fn a_merge_reuses_the_seal_of_a_push_that_started_from_a_checkpoint() {
+    let repo = &STORY.files.thaw();
+    let base = &STORY.main;
+    let green_tree = |step: &str, name: &str, flags: &str| {
+        let who = "--workflow CI --finalizer seal --protected-branch main";
+        let roots = format!("--artifact-root ~/{name}-green --affected-tests-run-root ~/{name}");
+        receipt(etp(repo, &format!("green-tree workflow {step} {who} {roots} {flags}")), 0)
+    };
+    let prepare = |name: &str| {
+        let [head, tree] = ["HEAD", "HEAD^{tree}"].map(|revision| repo.git(&["rev-parse", revision]));
+        let flags = format!(
+            "--repository acme/shop --tested-head {head} --tested-tree {tree} --continuous-coverage-base {base} \
+             --trusted-store-root ~/trusted --allow-tree-equivalence --output ~/{name}-green/preparation.json"
+        );
+        green_tree("prepare", name, &flags)["decision"].clone()
+    };
+    let stage = |words: &str, name: &str| etp(repo, &format!("workflow affected-tests {words} --run-root ~/{name}"));
+
+    repo.write("notes.md", "text").commit("notes");
+    stage(&format!("plan {STORE} --pull-request-number 7"), "last").succeeds();
+    assert_eq!(start_of(repo, "last").0, BaselineSource::Checkpoint);
+    assert_eq!(prepare("last"), "execute");
+    stage("finalize --defer-publication", "last").succeeds();
+    let ending = format!(
+        "--preparation ~/last-green/preparation.json --event pull_request --ref refs/pull/7/merge \
+         --pull-request-number 7 --run-id 1 --run-attempt 1 --base-commit {base} --head-repository acme/shop \
+         --verifier ci --protected-definitions-unchanged true --build-outcome success --tests-outcome success"
+    );
+    assert_eq!(green_tree("finalize", "last", &ending)["status"], "seal-prepared");
+    stage(
+        "publish --items green-tree --green-tree-root ~/last-green --green-tree-trusted-store-root ~/trusted",
+        "last",
+    )
+    .succeeds();
+
+    repo.git(&["switch", "--quiet", "main"]);
+    repo.git(&["merge", "--quiet", "--no-ff", "--message", "merge", "topic"]);
+    stage(&format!("plan --base-ref {base}"), "merge").succeeds();
+    assert_eq!(start_of(repo, "merge").2, [TAXES, GREETS]);
+    assert_eq!(prepare("merge"), "reuse");
+    let flags = "--test-environment MODE=strict --precompile-narrowing on --shard-long-poles";
+    let log = stage(&format!("plan --base-ref {base} {flags}"), "other").succeeds().stderr;
+    assert_eq!(prepare("other"), "execute");
+    assert!(log.contains("warning: --precompile-narrowing needs") && log.contains("warning: --shard-long-poles"));
+}
+
+#[test]
 fn a_rebase_tests_the_whole_pull_request_again() {
     let repo = &STORY.files.thaw();
     repo.git(&["switch", "--quiet", "main"]);

@@ -186,7 +186,8 @@ impl Repo {
 
     /// Shields a process from the settings of the user and of CI, and keeps it from leaving servers behind.
     pub fn isolate(&self, mut command: Command) -> Command {
-        let from_ci = ["GITHUB_", "GIT_", "ETP_", "CI_", "SYSTEM_PULLREQUEST_", "BITBUCKET_", "CHANGE_"];
+        let from_ci =
+            ["GITHUB_", "GIT_", "ETP_", "CI_", "SYSTEM_PULLREQUEST_", "BITBUCKET_", "CHANGE_", "GITLAB_CI", "TF_BUILD"];
         for (name, _) in std::env::vars_os() {
             if from_ci.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
                 command.env_remove(name);

@@ -255,9 +255,7 @@ fn a_run_without_standing_neither_seals_nor_reuses() {
     ci.seal(&sealing);
     let reusing = ci.prepare("2", |_, _| ()).unwrap();
     type Change = fn(&mut Ending);
-    let changes: [(Change, Objection); 9] = [
-        (|it| it.source.head_repository = Name::fixed("fork/shop"), Objection::Fork),
-        (|it| it.protected_definitions_unchanged = false, Objection::DefinitionsChanged),
+    let changes: [(Change, Objection); 7] = [
         (|it| it.source.git_ref = Name::fixed("refs/heads/topic"), Objection::UntrustedEvent),
         (|it| it.source.event = Name::fixed("workflow_run"), Objection::UntrustedEvent),
         (|it| it.source.workflow = Name::fixed("Other"), Objection::OtherWorkflow),
@@ -275,6 +273,18 @@ fn a_run_without_standing_neither_seals_nor_reuses() {
     let skipped = Ending { build: LaneOutcome::Skipped, tests: LaneOutcome::Skipped, ..ending() };
     assert_eq!(objection(sealing.finalize(&skipped)), Some(Objection::NeedsNotMet));
     assert_eq!(reusing.finalize(&skipped).unwrap(), FinalStatus::Reused);
+
+    let outsiders: [Change; 2] =
+        [|it| it.source.head_repository = Name::fixed("fork/shop"), |it| it.protected_definitions_unchanged = false];
+    for change in outsiders {
+        let mut endings = [ending(), skipped.clone()];
+        endings.iter_mut().for_each(change);
+        for job in [&sealing, &reusing] {
+            assert_eq!(job.finalize(&endings[0]).unwrap(), FinalStatus::NotSealed);
+            assert_eq!(objection(job.finalize(&endings[1])), Some(Objection::NeedsNotMet));
+            assert!(!job.root.join(layout::SEAL).exists());
+        }
+    }
 }
 
 #[test]

@@ -117,6 +117,7 @@ pub fn while_testing(tester: &Checkout) {
     assert_eq!(tester.stage(&format!("{test} --test-environment MOOD=fail")).code, 1);
     let failed = finalized();
     assert_eq!(Vec::from_iter(failed.reason_codes), [CoverageIncomplete, PartitionFailed]);
+    assert_eq!(failed.unplanned_test_environments.len(), 1);
     assert!(
         failed.failures[0].message.contains("told to fail") && root.path.join(&*failed.failures[0].evidence).is_file()
     );

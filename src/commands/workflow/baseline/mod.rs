@@ -25,6 +25,7 @@ use crate::{
         checkpoint::CheckpointPointer,
         ci::ImpactMode,
         delta::Overlay,
+        partition_settings::TestEnvironment,
         selection::SelectionManifest,
         snapshot::{GraphReuse, RestoreReceipt, RestoreStatus, files},
     },
@@ -38,6 +39,7 @@ use crate::{
         checkpoint::{self, PullRequest, resolve::Object},
         local_baseline::Imported,
         overlay::Bundled,
+        run_root::RunRoot,
         snapshot::{DEFAULT_SCOPE, restore},
     },
     sys::{self, Digest, Error, Result},
@@ -77,9 +79,7 @@ impl Baseline {
         inputs: &mut Inputs,
     ) -> Result<Self> {
         let options = &stage.baseline;
-        let settings_fingerprint = settings_fingerprint(context, planning, stage)?;
-        let record = BaselineRecord { settings_fingerprint, ..BaselineRecord::default() };
-        let mut baseline = Self { record, ..Self::default() };
+        let mut baseline = Self { record: record_of_settings(context, planning, stage)?, ..Self::default() };
         context.settings.values.enable_pre_build_refinement |= options.narrow_before_build;
         match &options.lookup {
             Some(_) if planning.force_full => {}
@@ -90,6 +90,18 @@ impl Baseline {
             baseline.import(path, inputs, stage.duration_max_age_days, &context.events)?;
         }
         Ok(baseline)
+    }
+
+    /// The carriers of a green state that the plan starts from.
+    pub fn take_snapshot(&mut self, root: Root) {
+        self.record.source = Source::Snapshot;
+        self.record.reason_codes.clear();
+        self.carriers = Some(root);
+    }
+
+    /// The merge base of the pull request, if the plan starts from one of its checkpoints.
+    pub fn checkpoint_base(&self) -> Option<&CommitId> {
+        Some(&self.record.parent.as_ref()?.claim.position.base_or_merge_base_sha)
     }
 
     /// A checkpoint that was green under other settings says nothing of this run, and is not taken.
@@ -236,7 +248,15 @@ impl Baseline {
     /// Narrows the plan by those carriers that already describe its head.
     pub fn narrow(&mut self, options: &Options, context: &Context, plan: &mut Plan) -> Result<ImpactMode> {
         let newest = self.newest.as_ref().or(self.carriers.as_ref()).filter(|_| options.narrow_before_build);
-        let Some(newest) = newest else { return Ok(ImpactMode::PlannerOnly) };
+        let Some(newest) = newest else {
+            if options.narrow_before_build && !plan.manifest.selections.is_empty() {
+                context.events.warn(
+                    "--precompile-narrowing needs the carriers of a green build, and this plan has none; they come \
+                     from --store, --store-root or --build-impact-root",
+                );
+            }
+            return Ok(ImpactMode::PlannerOnly);
+        };
         let mode = ci::plan::narrow_before_build(context, plan, newest, self.carriers.as_ref())?;
         self.record.reason_codes.extend((mode != ImpactMode::PlannerOnly).then_some(Reason::PrecompileNarrowed));
         Ok(if self.newest.is_some() { ImpactMode::SnapshotOverlay } else { mode })
@@ -276,8 +296,9 @@ impl Baseline {
     }
 }
 
-/// Of all that makes two green runs comparable. Checkpoints and snapshots store it, so the usual run must keep its hash.
-fn settings_fingerprint(context: &Context, planning: &PlanOptions, stage: &PlanStageOptions) -> Result<Digest> {
+/// Hashes all that makes two green runs comparable. Checkpoints and snapshots store the fingerprint, so that of the usual
+/// run must never change.
+fn record_of_settings(context: &Context, planning: &PlanOptions, stage: &PlanStageOptions) -> Result<BaselineRecord> {
     let policy = planning.inputs.policy.as_deref().map(|file| read_policy(file, &context.workspace)).transpose()?;
     let policy = policy.map(|(_, evidence)| evidence.sha256);
     let place = (OS, ARCH, RepoPath::between(context.repository()?.root(), &context.workspace));
@@ -286,9 +307,32 @@ fn settings_fingerprint(context: &Context, planning: &PlanOptions, stage: &PlanS
     let variables = conditions::of_build_variables();
     let scope = stage.scope.as_deref().filter(|&scope| scope != DEFAULT_SCOPE);
     if variables.is_empty() && scope.is_none() && stage.test_environment.is_empty() {
-        return Ok(usual);
+        return Ok(BaselineRecord { settings_fingerprint: usual, ..BaselineRecord::default() });
     }
-    Ok(Digest::of_value(&(usual, variables, scope, &stage.test_environment)))
+    Ok(BaselineRecord {
+        settings_fingerprint: Digest::of_value(&(usual, &variables, scope, &stage.test_environment)),
+        conditions: Some(Digest::of_value(&(&variables, scope, &stage.test_environment))),
+        test_environment: (!stage.test_environment.is_empty()).then(|| Digest::of_value(&stage.test_environment)),
+        ..BaselineRecord::default()
+    })
+}
+
+/// The hash of a test job's variables, if they are not the plan's. It is an error if the plan left out tests that have
+/// passed only with its own.
+pub fn unplanned_environment(root: &RunRoot, variables: &TestEnvironment) -> Result<Option<Digest>> {
+    let record: BaselineRecord = root.read(layout::RECORD)?;
+    let given = Digest::of_value(variables);
+    if given == record.test_environment.unwrap_or_else(|| Digest::of_value(&TestEnvironment::default())) {
+        return Ok(None);
+    }
+    let starts_at_own_snapshot =
+        record.source == Source::Snapshot && record.commit == Some(root.state.run.head_commit.clone());
+    if record.parent.is_some() || record.reason_codes.contains(&Reason::Ancestor) || starts_at_own_snapshot {
+        return Err(Error::usage(
+            "this plan leaves out tests that passed with another --test-environment; give `plan` the same one",
+        ));
+    }
+    Ok(Some(given))
 }
 
 /// None if the receipt says that nothing was restored.

@@ -9,18 +9,17 @@ use std::{
 };
 
 use crate::{
-    commands::workflow::run::VERSION,
+    commands::workflow::{plan::PlanStageOptions, run::VERSION},
     formats::{
         green_states::{Conditions, StoreStart},
-        partition_settings::TestEnvironment,
         workflow::layout,
     },
     model::RepoPath,
     pipeline::{
         Context,
-        plan::{PlanOptions, Survey, inputs::read_policy},
+        plan::{Survey, inputs::read_policy},
     },
-    reuse::run_root::RunRoot,
+    reuse::{green_states::differences, run_root::RunRoot},
     run,
     sys::{Digest, Error, Result},
 };
@@ -48,13 +47,8 @@ const INCIDENTAL_VARIABLES: &str = "BUILD_BUILDID BUILD_BUILDNUMBER BUILD_SOURCE
     CI_COMMIT_SHA CI_JOB_ID CI_PIPELINE_ID CI_PIPELINE_IID CI_PROJECT_DIR DOTNET_ROOT GITHUB_RUN_ATTEMPT GITHUB_RUN_ID \
     GITHUB_RUN_NUMBER GITHUB_SHA GITHUB_WORKSPACE HOME NUGET_PACKAGES PATH PWD RUNNER_TEMP TEMP TMP TMPDIR USERPROFILE";
 
-/// `scope` is the user's own name for this kind of job.
-pub fn of_run(
-    context: &Context,
-    planning: &PlanOptions,
-    test_environment: &TestEnvironment,
-    scope: Option<&str>,
-) -> Result<Conditions> {
+pub fn of_run(context: &Context, survey: &Survey, stage: &PlanStageOptions) -> Result<Conditions> {
+    let planning = &stage.select.planning;
     let policy = planning.inputs.policy.as_deref().map(|file| read_policy(file, &context.workspace)).transpose()?;
     let fixed = [
         ("etp's version", Digest::of(VERSION)),
@@ -64,12 +58,12 @@ pub fn of_run(
         ("--msbuild-property", Digest::of_value(&context.properties)),
         ("--input-policy", Digest::of_value(&policy.map(|(_, evidence)| evidence.sha256))),
         ("the partition settings", Digest::of_value(&context.settings.source.as_ref().map(|source| source.sha256))),
-        ("--scope", Digest::of_value(&scope)),
-        (TEST_ENVIRONMENT, Digest::of_value(test_environment)),
+        ("--scope", Digest::of_value(&stage.scope)),
+        (TEST_ENVIRONMENT, Digest::of_value(&stage.test_environment)),
     ];
     let mut conditions = Conditions::from_iter(fixed.map(|(name, digest)| (name.to_owned(), digest)));
 
-    let mut names = Survey::of_head(context)?.evaluator.variables();
+    let mut names = survey.evaluator.variables();
     names.extend(BUILD_VARIABLES.iter().chain(&RUNTIME_VARIABLES).map(|&name| name.to_owned()));
     names.retain(|name| !INCIDENTAL_VARIABLES.split_whitespace().any(|incidental| incidental == name));
     conditions.extend(of_variables(&names));
@@ -124,10 +118,4 @@ fn of_variables(names: &BTreeSet<String>) -> Conditions {
         }
     }
     conditions
-}
-
-/// The names of the conditions in which two runs differ.
-pub fn differences<'a>(one: &'a Conditions, other: &'a Conditions) -> Vec<&'a str> {
-    let names = BTreeSet::from_iter(one.keys().chain(other.keys()));
-    names.into_iter().filter(|name| one.get(*name) != other.get(*name)).map(String::as_str).collect()
 }

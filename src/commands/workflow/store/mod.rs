@@ -6,43 +6,34 @@ pub mod conditions;
 mod publish;
 mod start;
 
-use camino::Utf8Path;
 pub use publish::publish;
-pub use start::Start;
+pub use start::{Started, start};
 
 use crate::{
     git::Repository,
+    pipeline::Events,
     reuse::{
-        green_states::{CiJob, StateStore},
-        store::Store,
+        green_states::JobStates,
+        shared_store::{CiJob, SharedStore},
     },
-    sys::{self, Error, Result},
+    sys::{Error, Result},
 };
 
-pub fn open(address: &Utf8Path) -> Result<Store> {
-    if address.as_str().contains("://") {
-        return Err(Error::usage(format!(
-            "{address} is an address, and a store must be a folder; mount it, or restore it with your CI's cache"
-        )));
-    }
-    Ok(Store::at(sys::absolute(address)?))
-}
-
-/// The job that this is, with its repository's part of the store.
-fn job_in(store: &Store, repository: &Repository) -> Result<(CiJob, StateStore)> {
-    let job = CiJob::detect(&repository.commit("HEAD")?, &default_branch(repository))?;
+fn states_of_job(store: &SharedStore, repository: &Repository) -> Result<JobStates> {
+    let default_branch = repository.default_branch()?.unwrap_or_else(|| "main".to_owned());
+    let job = CiJob::detect(&repository.commit("HEAD")?, default_branch.trim_start_matches("origin/"))?;
     let job = job.ok_or_else(|| {
         Error::usage("this is no job of GitHub Actions, GitLab CI or Azure Pipelines; use --store-root elsewhere")
     })?;
-    let states = StateStore::new(store.clone(), &job.repository);
-    Ok((job, states))
+    Ok(JobStates { store: store.clone(), job })
 }
 
-/// For a CI system that does not name it.
-fn default_branch(repository: &Repository) -> String {
-    if let Ok(name) = repository.git(&["symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD"]) {
-        return name.trim().trim_start_matches("origin/").to_owned();
+/// The value, or none after a warning that starts with what the fault costs.
+fn tolerate<T>(store: &SharedStore, events: &Events, cost: &str, result: Result<T>) -> Option<T> {
+    if let Err(error) = &result
+        && store.is_first_fault()
+    {
+        events.warn(format!("the store {cost}: {error}"));
     }
-    let is_master = repository.commit("main").is_err() && repository.commit("master").is_ok();
-    if is_master { "master" } else { "main" }.to_owned()
+    result.ok()
 }

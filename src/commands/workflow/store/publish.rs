@@ -1,103 +1,97 @@
 //! Tells the store how a run ended.
 
-use super::job_in;
+use jiff::Timestamp;
+
+use super::{states_of_job, tolerate};
 use crate::{
+    build::carriers::{Checkout, Root},
     commands::workflow::Run,
     formats::{
-        green_states::{GreenState, StatePack, StoreStart},
+        green_states::StoreStart,
         workflow::{BuildStatus, layout},
         workflow_receipt::{RunStatus, Uncertified, WorkflowReceipt},
     },
+    git::Packed,
+    model::{CommitId, project::ProjectGraph},
     pipeline::Events,
     reuse::{
-        green_states::{LARGEST_PACK, Origin, Scope, defines_ci},
-        store::Store,
+        green_states::{GreenRun, JobStates, decode_snapshot, encode_snapshot},
+        shared_store::{LARGEST_OBJECT, Origin, SharedStore},
     },
-    sys::{self, Digest, Error, Result},
+    sys::{Cache, Error, Result},
 };
 
-/// Enough to recognise a pull request by, and few enough that a list of states stays small.
-const MOST_FILES_LISTED: usize = 20;
-
 /// Adds the state of a certified run whose tests really ran. A store that cannot be written is a warning.
-pub fn publish(store: &Store, run: &Run, receipt: &WorkflowReceipt, events: &Events) {
-    if receipt.status == RunStatus::Failed
-        && let Err(error) = withdraw_states(store, run, receipt)
-    {
-        events.warn(format!("the store may still call this branch green: {error}"));
-    }
-    if !receipt.certified || receipt.reused.is_some() {
-        return;
-    }
-    let metrics = receipt.execution_metrics.as_ref();
-    if metrics.is_some_and(|metrics| metrics.execution_attempts > metrics.weight_accounting.emitted_fragment_count) {
+pub fn publish(store: &SharedStore, run: &Run, receipt: &WorkflowReceipt, events: &Events) {
+    if receipt.status == RunStatus::Failed {
+        tolerate(store, events, "may still call this branch green", note_failure(store, run, receipt));
+    } else if !receipt.flaky_tests.is_empty() {
         events.note("The store is not told of this run, since some tests passed only when they were tried again");
-        return;
-    }
-    if let Err(error) = add_state(store, run, receipt) {
-        events.warn(format!("this run is not in the store, so later runs will repeat its tests: {error}"));
+    } else if receipt.certified && receipt.reused.is_none() {
+        let cost = "lacks this run, so later runs will repeat its tests";
+        tolerate(store, events, cost, add_state(store, run, receipt, events));
     }
 }
 
-/// A full run of the default branch can fail with no change of a file, as when a package floats. The states before it
-/// then spare a test that fails, so they go.
-fn withdraw_states(store: &Store, run: &Run, receipt: &WorkflowReceipt) -> Result<()> {
+fn note_failure(store: &SharedStore, run: &Run, receipt: &WorkflowReceipt) -> Result<()> {
     let Some(start) = run.root.read_optional::<StoreStart>(layout::STORE_START)? else { return Ok(()) };
     let build_failed = run.root.state.build.as_ref().is_some_and(|build| build.status == BuildStatus::Failed);
     let found_a_fault = build_failed || receipt.reason_codes.contains(&Uncertified::PartitionFailed);
-    if !found_a_fault || !start.relied_on.is_empty() {
+    // A failure in uncommitted files says nothing of the branch.
+    if !found_a_fault || receipt.run.dirty {
         return Ok(());
     }
-    let (job, states) = job_in(store, &run.repository)?;
-    if job.origin == Origin::DefaultBranch {
-        for scope in [Scope::DefaultBranch, Scope::Proposed] {
-            states.withdraw(&scope, &start.conditions)?;
-        }
-    }
-    Ok(())
+    states_of_job(store, &run.repository)?.note_failure(&start.conditions, &start.relied_on, Timestamp::now())
 }
 
-fn add_state(store: &Store, run: &Run, receipt: &WorkflowReceipt) -> Result<()> {
+fn add_state(store: &SharedStore, run: &Run, receipt: &WorkflowReceipt, events: &Events) -> Result<()> {
     let start: Option<StoreStart> = run.root.read_optional(layout::STORE_START)?;
     let start = start.ok_or_else(|| Error::usage("it was not planned from a store; give `plan` the same --store"))?;
-    let (job, states) = job_in(store, &run.repository)?;
+    let states = states_of_job(store, &run.repository)?;
     let head = &receipt.run.head_commit;
-    let oldest = start.relied_on.iter().map(|state| state.all_tested_since_utc).min();
-    let mut state = GreenState {
-        commit: head.clone(),
-        conditions: start.conditions,
-        run: job.run,
-        created_at_utc: receipt.completed_at_utc,
-        all_tested_since_utc: oldest.unwrap_or(receipt.run.started_at_utc),
-        is_shared: true,
-        pack: None,
-    };
+    let is_default_branch = states.job.origin == Origin::DefaultBranch;
+    states.add(GreenRun {
+        head,
+        conditions: &start.conditions,
+        relied_on: &start.relied_on,
+        started_at: receipt.run.started_at_utc,
+        ended_at: receipt.completed_at_utc,
+        packed: if is_default_branch { None } else { Some(pack(&states, run, head)?) },
+        snapshot: snapshot(&states, run, &start, events)?,
+    })?;
+    match receipt.artifacts.get(layout::DURATIONS) {
+        Some(durations) => states.keep_durations(&durations.read(&run.root.path)?),
+        None => Ok(()),
+    }
+}
 
-    if job.origin == Origin::DefaultBranch {
-        states.add(&Scope::DefaultBranch, &state, &[])?;
-        if let Some(durations) = receipt.artifacts.get(layout::DURATIONS) {
-            sys::write_atomic(&states.durations_file()?, &durations.read(&run.root.path)?)?;
-        }
-        return Ok(());
-    }
+/// Against the default branch and not a pull request's target, which may itself have edited the definitions of CI.
+fn pack(states: &JobStates, run: &Run, head: &CommitId) -> Result<Packed> {
+    let (_, base) = run.repository.base(Some(&run.repository.on_origin(&states.job.default_branch)?), head)?;
+    run.repository.pack(&base, head)
+}
 
-    let (_, base) = run.repository.base(None, head)?;
-    let mut packed = run.repository.pack(&base, head)?;
-    if packed.bytes.len() as u64 > LARGEST_PACK {
-        return Err(Error::usage(format!("its changed files take more than {} MB", LARGEST_PACK >> 20)));
+/// The carriers that describe the checkout. A merge often builds nothing, so the default branch gathers them from the
+/// states that spared its work. A pull request keeps what its own runs have built, for that day.
+fn snapshot(states: &JobStates, run: &Run, start: &StoreStart, events: &Events) -> Result<Option<Vec<u8>>> {
+    let is_default_branch = states.job.origin == Origin::DefaultBranch;
+    if !is_default_branch && !matches!(states.job.origin, Origin::PullRequest(_) | Origin::MergeQueue) {
+        return Ok(None);
     }
-    state.is_shared = matches!(job.origin, Origin::PullRequest(_) | Origin::MergeQueue)
-        && !packed.changed_files.iter().any(defines_ci)
-        && start.relied_on.iter().all(|earlier| earlier.is_shared);
-    state.commit = packed.commit;
-    packed.changed_files.truncate(MOST_FILES_LISTED);
-    state.pack = Some(StatePack { sha256: Digest::of(&packed.bytes), base, changed_files: packed.changed_files });
+    let mut roots = Vec::new();
+    for state in start.relied_on.iter().filter(|state| is_default_branch || state.pack.is_some()) {
+        let found = states.snapshot(state).and_then(|bytes| bytes.as_deref().map(decode_snapshot).transpose());
+        roots.extend(tolerate(&states.store, events, "has lost a snapshot", found).flatten());
+    }
+    roots.extend(run.root.carriers(layout::CARRIERS)?);
 
-    if let own @ Scope::Own(_) = Scope::of(&job.origin) {
-        states.add(&own, &state, &packed.bytes)?;
+    let graph: ProjectGraph = run.root.read(layout::GRAPH)?;
+    let cache = Cache::default();
+    let checkout = Checkout { workspace: run.workspace(), graph: &graph, cache: &cache };
+    let mut root = Root::compose(roots.into_iter().map(|root| root.usable(checkout)));
+    root.index.commit = None;
+    if root.index.projects.is_empty() {
+        return Ok(None);
     }
-    if state.is_shared {
-        states.add(&Scope::Proposed, &state, &packed.bytes)?;
-    }
-    Ok(())
+    Ok(Some(encode_snapshot(&root)?).filter(|bytes| bytes.len() as u64 <= LARGEST_OBJECT))
 }

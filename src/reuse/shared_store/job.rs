@@ -6,13 +6,14 @@ use serde_json::Value;
 
 use crate::{
     model::{CommitId, RepoPath},
-    sys::{self, Result},
+    sys::{self, CiSystem, Result},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CiJob {
     pub repository: String,
     pub run: String,
+    pub default_branch: String,
     pub origin: Origin,
 }
 
@@ -33,9 +34,7 @@ impl CiJob {
     /// None outside GitHub Actions, GitLab CI and Azure Pipelines. `default_branch` is what the clone suggests.
     pub fn detect(head: &CommitId, default_branch: &str) -> Result<Option<Self>> {
         let variable = |name: &str| env::var(name).unwrap_or_default();
-        let event_file = variable("GITHUB_EVENT_PATH");
-        let event = if event_file.is_empty() { Value::Null } else { sys::read_settings(event_file.as_ref())? };
-        Ok(Self::from_variables(&variable, &event, head, default_branch))
+        Ok(Self::from_variables(&variable, &sys::github_event()?, head, default_branch))
     }
 
     fn from_variables(
@@ -44,15 +43,10 @@ impl CiJob {
         head: &CommitId,
         default_branch: &str,
     ) -> Option<Self> {
-        let is_on = |name| variable(name).eq_ignore_ascii_case("true");
-        let (mut job, built) = if is_on("GITHUB_ACTIONS") {
-            (github(variable, event, default_branch), variable("GITHUB_SHA"))
-        } else if is_on("GITLAB_CI") {
-            (gitlab(variable), variable("CI_COMMIT_SHA"))
-        } else if is_on("TF_BUILD") {
-            (azure(variable, default_branch), variable("BUILD_SOURCEVERSION"))
-        } else {
-            return None;
+        let (mut job, built) = match CiSystem::of(variable)? {
+            CiSystem::GitHub => (github(variable, event, default_branch), variable("GITHUB_SHA")),
+            CiSystem::GitLab => (gitlab(variable), variable("CI_COMMIT_SHA")),
+            CiSystem::Azure => (azure(variable, default_branch), variable("BUILD_SOURCEVERSION")),
         };
         // A job of the default branch can check out any code, and then does not speak for that branch.
         if job.origin == Origin::DefaultBranch && built != head.as_str() {
@@ -79,22 +73,24 @@ fn github(variable: &dyn Fn(&str) -> String, event: &Value, default_branch: &str
         "push" | "workflow_dispatch" => of_ref(&git_ref, default_branch),
         _ => Origin::Other(name),
     };
-    CiJob { repository, run: variable("GITHUB_RUN_ID"), origin }
+    CiJob { repository, run: variable("GITHUB_RUN_ID"), default_branch: default_branch.to_owned(), origin }
 }
 
 fn gitlab(variable: &dyn Fn(&str) -> String) -> CiJob {
     let run = variable("CI_PIPELINE_ID");
+    let default_branch = variable("CI_DEFAULT_BRANCH");
     let number = variable("CI_MERGE_REQUEST_IID");
     if number.is_empty() {
         let branch = variable("CI_COMMIT_BRANCH");
-        let is_default = !branch.is_empty() && branch == variable("CI_DEFAULT_BRANCH");
+        let is_default = !branch.is_empty() && branch == default_branch;
         let origin = if is_default { Origin::DefaultBranch } else { Origin::Other(variable("CI_COMMIT_REF_NAME")) };
-        return CiJob { repository: variable("CI_PROJECT_PATH"), run, origin };
+        return CiJob { repository: variable("CI_PROJECT_PATH"), run, default_branch, origin };
     }
     // A fork's pipeline runs in the fork's project, and the request belongs to the target's.
     let repository = variable("CI_MERGE_REQUEST_PROJECT_PATH");
     let is_own = variable("CI_MERGE_REQUEST_SOURCE_PROJECT_PATH") == repository;
-    CiJob { repository, run, origin: if is_own { Origin::PullRequest(number) } else { Origin::Fork(number) } }
+    let origin = if is_own { Origin::PullRequest(number) } else { Origin::Fork(number) };
+    CiJob { repository, run, default_branch, origin }
 }
 
 fn azure(variable: &dyn Fn(&str) -> String, default_branch: &str) -> CiJob {
@@ -106,7 +102,12 @@ fn azure(variable: &dyn Fn(&str) -> String, default_branch: &str) -> CiJob {
     } else {
         Origin::Fork(number)
     };
-    CiJob { repository: variable("BUILD_REPOSITORY_NAME"), run: variable("BUILD_BUILDID"), origin }
+    CiJob {
+        repository: variable("BUILD_REPOSITORY_NAME"),
+        run: variable("BUILD_BUILDID"),
+        default_branch: default_branch.to_owned(),
+        origin,
+    }
 }
 
 fn of_ref(git_ref: &str, default_branch: &str) -> Origin {

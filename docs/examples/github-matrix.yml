@@ -7,7 +7,8 @@ on:
 permissions:
   contents: read
 env:
-  FULL: ${{ github.event_name != 'pull_request' && 'yes' || '' }}
+  # Such as s3://bucket/etp. The jobs `build` and `finalize` need its credentials.
+  STORE: ${{ vars.ETP_STORE }}
 jobs:
   build:
     runs-on: ubuntu-latest
@@ -21,14 +22,13 @@ jobs:
       - uses: actions/setup-dotnet@v4
         with:
           dotnet-version: 10.0.x
-      # Put in the repository that you take etp from, and a full commit id, in each job.
+      # Put in the repository that you take etp from, and the full commit id of a release, in each job.
       - uses: OWNER/etp@COMMIT
         with:
-          etp-version: 0.1.0
           command: install
-      - run: etp workflow affected-tests plan --run-root etp-run --partition-count 3 ${FULL:+--force-full}
+      - run: etp workflow affected-tests plan --run-root etp-run --partition-count 3 --store "$STORE"
       - id: build
-        run: etp workflow affected-tests build --run-root etp-run --allow-retained-forced-full --github-output "$GITHUB_OUTPUT"
+        run: etp workflow affected-tests build --run-root etp-run --github-output "$GITHUB_OUTPUT"
       # tar keeps the permissions and the hidden files that an upload would lose.
       - if: ${{ !cancelled() }}
         run: tar -cf "$RUNNER_TEMP/build.tar" etp-run
@@ -63,7 +63,6 @@ jobs:
           dotnet-version: 10.0.x
       - uses: OWNER/etp@COMMIT
         with:
-          etp-version: 0.1.0
           command: install
       - uses: actions/download-artifact@v4
         with:
@@ -87,9 +86,10 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
       - uses: OWNER/etp@COMMIT
         with:
-          etp-version: 0.1.0
           command: install
       - uses: actions/download-artifact@v4
         with:
@@ -97,7 +97,7 @@ jobs:
           merge-multiple: true
           path: ${{ runner.temp }}
       - run: for records in "$RUNNER_TEMP"/records-*.tar; do tar -xf "$records"; done
-      - run: etp workflow affected-tests finalize --run-root etp-run --summary >>"$GITHUB_STEP_SUMMARY"
+      - run: etp workflow affected-tests finalize --run-root etp-run --store "$STORE" --summary >>"$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod action;
 mod builds;
 mod faults;
 mod local;
@@ -98,7 +99,9 @@ impl<'a> Checkout<'a> {
         let body = MATRIX_EXAMPLE.lines().skip_while(|line| *line != format!("  {name}:")).skip(1);
         let steps = body.take_while(|line| !line.is_empty()).map(|line| line.trim_start_matches([' ', '-']));
         let scripts = Vec::from_iter(steps.filter_map(|line| line.strip_prefix("run: ")));
-        Outcome::of(self.shell(&scripts.join("\n")).env("PARTITION", partition.to_string())).succeeds();
+        // An empty store would select every test, and this story is about a selection.
+        let script = scripts.join("\n").replace(r#" --store "$STORE""#, "");
+        Outcome::of(self.shell(&script).env("PARTITION", partition.to_string())).succeeds();
     }
 }
 
@@ -235,24 +238,4 @@ fn a_plan_is_the_same_in_any_checkout_and_an_empty_one_needs_no_build() {
     plan("--run-root new --base-ref nowhere").refuses_with("no commit named nowhere");
     assert!(!checkout.path.join("new").exists());
     faults::while_planning_and_building(&checkouts[1]);
-}
-
-#[test]
-fn the_action_pins_its_version_and_runs_all_outside_a_pull_request() {
-    let repo = Repo::sample();
-    let checkout = Checkout::of(&repo, "runner");
-    let action = |command: &str, variables: &[(&str, &str)]| {
-        let mut shell = checkout.shell(&format!("{}/scripts/action {command}", env!("CARGO_MANIFEST_DIR")));
-        shell.env("PACKAGE_SOURCE", Utf8Path::new(env!("CARGO_BIN_EXE_etp")).parent().unwrap());
-        shell.env("WANTED_VERSION", env!("CARGO_PKG_VERSION")).env("GITHUB_PATH", repo.scratch("path"));
-        Outcome::of(shell.envs(variables.iter().copied()))
-    };
-    action("pin", &[("ACTION_REF", "main")]).refuses_with("full commit id");
-    action("install", &[("WANTED_VERSION", "latest")]).refuses_with("correct etp-version");
-    action("plan", &[("GITHUB_BASE_REF", "")]).succeeds();
-    assert_eq!((&*outputs(&repo)["outcome"], &*outputs(&repo)["selected-count"]), ("forced-full", "2"));
-    action("run", &[("OUTPUTS_COPY", "../new/outputs")]).succeeds();
-    assert!(repo.scratch("new/outputs").is_file());
-    assert_eq!((&*outputs(&repo)["outcome"], &*outputs(&repo)["certified"]), ("conservative-fallback", "true"));
-    assert!(MATRIX_EXAMPLE.contains(concat!("etp-version: ", env!("CARGO_PKG_VERSION"))));
 }

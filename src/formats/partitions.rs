@@ -77,6 +77,9 @@ pub struct Fragment {
     pub start: TestStart,
     /// What must show in the runner's report. Unless the kind is `project`, this is the filter too.
     pub classes: Vec<ClassScope>,
+    /// For xUnit v3, a shorter filter that runs the same tests, where the one from `Classes` would be slow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub patterns: Option<Patterns>,
     /// Whether the inventory shows that this process may find no test.
     pub may_be_empty: bool,
     /// For `dotnet test PROJECT --`. etp's own executor derives its filter from `Classes`.
@@ -138,6 +141,15 @@ pub struct ClassScope {
     /// The classes that a substring filter for this one would match too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lookalikes: Vec<String>,
+}
+
+/// Full names of test methods. One that ends in `*` stands for all that start so.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Patterns {
+    /// Whether they name the tests to leave out, and not those to run.
+    pub are_excluded: bool,
+    pub names: Vec<String>,
 }
 
 impl ClassScope {

@@ -7,13 +7,14 @@ use super::{
     job::{Atom, Job, Part},
     lower_bound,
     pack::{self, Item},
+    shorten,
 };
 use crate::{
     formats::{
         partitions::{ClassScope, Fragment, PartitionReason, Weight},
         selection::{Selection, SelectionKind},
     },
-    model::{RepoPath, TestId},
+    model::{RepoPath, TestId, project::TestFramework},
 };
 
 pub struct Planned {
@@ -168,6 +169,8 @@ fn fragment(job: &Job, parts: &[&Part], is_whole: bool, context: Context) -> Fra
     let reasons = parts.iter().map(|part| part.widened).chain([job.scope.widened, collapsed, job.reason]);
     let required = |list| settings.prerequisites(std::slice::from_ref(project), list);
     let strategy = settings.execution_strategies.iter().find(|rule| rule.covers(project));
+    let terms = filtered.iter().map(|class| if class.whole { 1 } else { class.methods.len() }).sum();
+    let is_slow = shorten::is_costly(inventory, TestFramework::XunitV3, terms, context);
     Fragment {
         id: format!("{} ({})", project.file_stem(), job.target.framework),
         selection_id,
@@ -194,6 +197,7 @@ fn fragment(job: &Job, parts: &[&Part], is_whole: bool, context: Context) -> Fra
             filtered,
             &settings.mtp_arguments,
         ),
+        patterns: is_slow.then(|| shorten::patterns(inventory, filtered)),
         classes,
         mtp_arguments: settings.mtp_arguments.clone(),
         report_trx: settings.report_trx,

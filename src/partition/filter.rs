@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    formats::partitions::ClassScope,
+    formats::partitions::{ClassScope, Fragment, Patterns},
     model::{
         TestId,
         project::{Runner, Target, TestFramework},
@@ -27,8 +27,14 @@ pub(super) fn may_name_classes_by_substring(target: &Target, runner: Runner) -> 
 }
 
 /// xUnit v3's patterns. Classes are method patterns too, since filters of two kinds must both match.
-pub fn xunit_methods(classes: &[ClassScope]) -> Vec<String> {
+fn xunit_methods(classes: &[ClassScope]) -> Vec<String> {
     terms(classes, |class| format!("{}.*", class.name), TestId::qualified_name)
+}
+
+/// The same for a fragment, in their shortest form. None at all runs every test.
+pub fn xunit_patterns(fragment: &Fragment) -> Patterns {
+    let shortened = fragment.patterns.clone().filter(|_| !fragment.filtered().is_empty());
+    shortened.unwrap_or_else(|| Patterns { are_excluded: false, names: xunit_methods(fragment.filtered()) })
 }
 
 /// The language of VSTest's `TestCaseFilter`, for xUnit and MSTest.

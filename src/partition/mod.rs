@@ -2,6 +2,7 @@
 //!
 //! `scope` settles what runs of each project, and `cost` weighs it. `job` cuts that into the parts that may go to
 //! different processes, `pack` shares those out among slots, and `emit` writes a fragment for each process.
+//! `shorten` keeps the filter of a very large project from costing more than it saves.
 
 mod bound;
 mod cost;
@@ -11,6 +12,7 @@ mod groups;
 mod job;
 mod pack;
 mod scope;
+mod shorten;
 
 pub use bound::{Load, lower_bound};
 pub use groups::apply_exclusive_groups;

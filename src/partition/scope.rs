@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Context, cost::Costs, filter};
+use super::{Context, cost::Costs, filter, shorten};
 use crate::{
     formats::{
         Reason,
         partitions::{PartitionReason, Weight},
         selection::{Selection, SelectionKind, SelectionManifest, TestClass, TestProject},
     },
-    model::project::{Runner, Target},
+    model::project::{Runner, Target, TestFramework},
     sys::{Error, Result},
 };
 
@@ -181,6 +181,29 @@ impl<'a> Scope<'a> {
         if !self.whole {
             self.widened = self.reason_to_widen(costs, context);
             self.whole = self.widened.is_some();
+        }
+        if !self.whole && !self.picks_everything() {
+            self.cheapen_filter(context);
+        }
+    }
+
+    fn cheapen_filter(&mut self, context: Context) {
+        let inventory = &self.inventory;
+        let terms = self.classes.values().map(|pick| if pick.whole { 1 } else { pick.methods.len() }).sum();
+        if shorten::is_costly(inventory, TestFramework::XunitV3, terms, context) {
+            let costs = Costs::new(inventory, context);
+            for (class, pick) in self.classes.iter_mut().filter(|(_, pick)| !pick.whole) {
+                if shorten::is_cheaper_whole(inventory, costs, class, &pick.methods) {
+                    pick.whole = true;
+                    pick.widened = Some(PartitionReason::EconomicClass);
+                }
+            }
+        } else if shorten::is_costly(inventory, TestFramework::XunitV2, terms, context) {
+            // VSTest looks names up, unless one term is a substring, as that of a whole class is.
+            for (class, pick) in self.classes.iter_mut().filter(|(_, pick)| pick.whole) {
+                pick.methods.extend(inventory.runnable(class));
+                pick.whole = inventory.runnable(class).next().is_none();
+            }
         }
     }
 

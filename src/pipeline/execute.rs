@@ -7,7 +7,7 @@ use super::{
     build::{BuildOptions, builder},
 };
 use crate::{
-    build::{Assembly, Build},
+    build::{Assembly, Build, Builder},
     formats::partitions::PartitionManifest,
     report::events::Event,
     run::{self, Execution, Executor},
@@ -41,7 +41,10 @@ pub fn execute(context: &Context, job: Job) -> Result<Execution> {
         run_root: job.run_root,
         module_root: job.module_root,
         built: Some(&Build { assemblies: job.assemblies, ..Build::default() }),
-        builder: builder(context, &prerequisites)?,
+        builder: Builder {
+            configuration: job.partitions.configuration.as_deref(),
+            ..builder(context, &prerequisites)?
+        },
         options: job.options,
         events: &|event| context.events.tell(&Event::Run(event)),
     };

@@ -21,7 +21,6 @@ use super::{
     watch::{Ended, Watch},
 };
 use crate::{
-    build::Builder,
     formats::{
         execution::{Attempt, Outcome, Resources},
         partition_settings::{TestEnvironment, WatchdogPolicy},
@@ -38,7 +37,6 @@ const WATCHDOG_EXIT: i32 = 124;
 /// What the attempts of one execution share.
 pub struct Bench<'a> {
     pub executor: &'a Executor<'a>,
-    pub builder: &'a Builder<'a>,
     pub scope: &'a ProcessScope,
     pub results_directory: &'a Utf8Path,
     pub watchdog: WatchdogPolicy,
@@ -218,7 +216,8 @@ impl Bench<'_> {
         watch: &Watch,
         tried: &mut Tried,
     ) -> Result<Result<(), Unrunnable>> {
-        let (command, report) = dotnet_test::command(self.builder, launch, hook, self.executor.options.filter.as_ref());
+        let (command, report) =
+            dotnet_test::command(&self.executor.builder, launch, hook, self.executor.options.filter.as_ref());
         let may_filter = launch.run_settings.is_some()
             || !launch.fragment.start.settings.is_default()
             || !launch.start.arguments.is_empty();

@@ -142,7 +142,9 @@ impl<'a> Launch<'a> {
         let report = self.folder.join(TRX);
         let mut lines = words(["-noColor", "-trx", report.as_str()]);
         lines.extend(verbosity::arguments(self));
-        lines.extend(filter::xunit_methods(self.fragment.filtered()).iter().flat_map(|it| words(["-method", it])));
+        let patterns = filter::xunit_patterns(self.fragment);
+        let switch = if patterns.are_excluded { "-method-" } else { "-method" };
+        lines.extend(patterns.names.iter().flat_map(|name| words([switch, name])));
         lines.extend(mtp_arguments::for_xunit(&self.start.arguments).unwrap_or_default());
         Ok(Invocation {
             arguments: words(["@@", self.write("filter.rsp", &lines.join("\n"))?.as_str()]),
@@ -170,7 +172,11 @@ impl<'a> Launch<'a> {
         let mut pipe = None;
         let report = match framework {
             TestFramework::XunitV3 => {
-                arguments.extend(self.pass("--filter-method", &filter::xunit_methods(classes))?);
+                if !classes.is_empty() {
+                    let patterns = filter::xunit_patterns(self.fragment);
+                    let switch = if patterns.are_excluded { "--filter-not-method" } else { "--filter-method" };
+                    arguments.extend(self.pass(switch, &patterns.names)?);
+                }
                 arguments.extend(self.pipe_arguments(pipe.insert(PlatformPipe::open()?)));
                 self.ask_for_report(&mut arguments, Some("--report-xunit-trx"))
             }

@@ -44,7 +44,7 @@ pub struct Executor<'a> {
     pub module_root: Option<&'a Utf8Path>,
     /// A build that the caller has just made. Its assemblies replace those that the manifest names.
     pub built: Option<&'a Build>,
-    /// For prerequisite builds. The manifest chooses their configuration.
+    /// For prerequisite builds, with the configuration of the manifest.
     pub builder: Builder<'a>,
     pub options: &'a Options,
     pub events: Events<'a>,
@@ -127,14 +127,10 @@ impl Executor<'_> {
         let mut timings = vec![timing(Stage::ManifestLoad, self.options.manifest_load_time.as_millis() as u64)];
 
         let fragments: Vec<_> = requested.iter().flat_map(|partition| &partition.fragments).collect();
-        let builder = Builder {
-            configuration: manifest.configuration.as_deref(),
-            max_node_count: self.options.build_max_node_count.or(applied.build_max_node_count).or(Some(1)),
-            ..self.builder
-        };
+        let nodes = self.options.build_max_node_count.or(applied.build_max_node_count).unwrap_or(1);
         let folder = results_directory.join("preparation");
         let modules =
-            self.stage(Stage::Preparation, &mut timings, || prepare::prepare(self, &builder, &fragments, &folder))?;
+            self.stage(Stage::Preparation, &mut timings, || prepare::prepare(self, nodes, &fragments, &folder))?;
         let known = self.known_assemblies(manifest, &fragments, &modules);
         let tasks = tasks(&requested, &modules, &known);
 
@@ -142,7 +138,6 @@ impl Executor<'_> {
         let watchdog = applied.watchdog;
         let bench = Bench {
             executor: self,
-            builder: &builder,
             scope: &scope,
             results_directory: &results_directory,
             watchdog,

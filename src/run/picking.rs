@@ -98,5 +98,5 @@ pub fn pick(launch: &Launch, cases: &[Case], filter: &TestFilter) -> Result<Opti
         ..ClassScope::default()
     };
     let classes = methods.into_iter().map(class).collect();
-    Ok(Some((Fragment { kind: SelectionKind::Method, classes, ..fragment.clone() }, arguments)))
+    Ok(Some((Fragment { kind: SelectionKind::Method, classes, patterns: None, ..fragment.clone() }, arguments)))
 }

@@ -21,28 +21,23 @@ pub type Unrunnable = (Outcome, String);
 pub type Module = Result<Utf8PathBuf, Unrunnable>;
 
 /// The module of each fragment. A path that leaves its root is an error, found before anything is built.
-pub fn prepare(
-    executor: &Executor,
-    builder: &Builder,
-    fragments: &[&Fragment],
-    folder: &Utf8Path,
-) -> Result<Vec<Module>> {
+pub fn prepare(executor: &Executor, nodes: u32, fragments: &[&Fragment], folder: &Utf8Path) -> Result<Vec<Module>> {
     let named = fragments.iter().map(|fragment| named_module(executor, fragment)).collect::<Result<Vec<_>>>()?;
-    let built = build_prerequisites(builder, fragments, folder)?;
+    let built = build_prerequisites(executor, nodes, fragments, folder)?;
     let is_unbound = |(fragment, named): &(&&Fragment, &Option<_>)| named.is_none() && !builds_itself(fragment);
     let unbound = fragments.iter().zip(&named).filter(is_unbound);
     let unbound: BTreeSet<_> = unbound.map(|(it, _)| (&it.project_path, it.target_framework.as_str())).collect();
     let located = if unbound.is_empty() {
         Build::default()
     } else {
-        builder.locate(&Vec::from_iter(unbound), &folder.join("locate"))?
+        executor.builder.locate(&Vec::from_iter(unbound), &folder.join("locate"))?
     };
     let module = |(fragment, named): (&&Fragment, Option<Utf8PathBuf>)| {
         if !built.succeeded() && prerequisites(fragment).next().is_some() {
             return Err((Outcome::BuildFailed, format!("{}\nThe log is {}", built.errors[0], built.log)));
         }
         let found = |build: &Build| build.assembly(&fragment.project_path, &fragment.target_framework).map(Into::into);
-        let module = if builds_itself(fragment) { found(&built) } else { named.or_else(|| found(&located)) };
+        let module = if builds_itself(fragment) { found(&built).or(named) } else { named.or_else(|| found(&located)) };
         let unknown = || {
             located.errors.first().cloned().unwrap_or("MSBuild names no assembly for this framework; plan again".into())
         };
@@ -78,12 +73,24 @@ fn prerequisites(fragment: &Fragment) -> impl Iterator<Item = &RepoPath> {
     fragment.required_build_projects.iter().chain(builds_itself(fragment).then_some(&fragment.project_path))
 }
 
-fn build_prerequisites(builder: &Builder, fragments: &[&Fragment], folder: &Utf8Path) -> Result<Build> {
+/// Those that the caller has not just built. Assemblies under a module root do not count, since prerequisites are wanted
+/// in the repository's own layout.
+fn build_prerequisites(executor: &Executor, nodes: u32, fragments: &[&Fragment], folder: &Utf8Path) -> Result<Build> {
+    let builder = &Builder { max_node_count: Some(nodes), ..executor.builder };
+    let in_place = executor.built.filter(|_| executor.module_root.is_none());
+    let done = BTreeSet::from_iter(in_place.iter().flat_map(|build| &build.assemblies).map(|built| &built.project));
+    let is_missing = |project: &RepoPath| !done.contains(project);
     let building = || fragments.iter().filter(|fragment| prerequisites(fragment).next().is_some());
-    let roots: BTreeSet<_> =
-        building().flat_map(|fragment| prerequisites(fragment)).map(|it| RepoPath::new(it)).collect();
-    let first: BTreeSet<_> =
-        building().flat_map(|fragment| &fragment.bootstrap_projects).map(|it| RepoPath::new(it)).collect();
+    let roots: BTreeSet<_> = building()
+        .flat_map(|fragment| prerequisites(fragment))
+        .map(|it| RepoPath::new(it))
+        .filter(is_missing)
+        .collect();
+    let first: BTreeSet<_> = building()
+        .flat_map(|fragment| &fragment.bootstrap_projects)
+        .map(|it| RepoPath::new(it))
+        .filter(is_missing)
+        .collect();
     if let Some(outside) = roots.iter().chain(&first).find(|project| project.starts_with("../")) {
         return Err(Error::usage(format!(
             "{outside} must be built first, but lies outside the workspace; check the settings"
@@ -96,7 +103,7 @@ fn build_prerequisites(builder: &Builder, fragments: &[&Fragment], folder: &Utf8
         return Ok(bootstrapped);
     }
     let roots = Vec::from_iter(roots);
-    if roots.is_empty() || builder.max_node_count.is_some_and(|nodes| nodes <= 1) {
+    if roots.is_empty() || nodes <= 1 {
         return builder.build(&roots, &[], folder);
     }
     build_in_parallel(builder, &roots, folder)

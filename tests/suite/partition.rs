@@ -349,3 +349,57 @@ fn classes_of_one_order_stay_in_one_process_past_the_filter_limit() {
     sizes.sort();
     assert_eq!(sizes, [1, 3]);
 }
+
+/// 4,000 tests in 4 namespaces of 50 classes, with no limit on the filter.
+fn large(
+    framework: TestFramework,
+    is_picked: impl Fn(usize, usize) -> bool,
+    history: &Durations,
+) -> (TestProject, Fragment) {
+    let base = runners::project("Large", framework, TestPlatform::VsTest);
+    let mut project = TestProject { targets: base.targets, ..project("Large", 200, 20) };
+    let mut plan = SelectionManifest::default();
+    for (index, class) in project.classes.iter_mut().enumerate() {
+        class.name = format!("Shop.N{}.C{index}", index / 50);
+        let picked = class.methods.iter().enumerate().filter(|(method, _)| is_picked(index, *method));
+        let ids = picked.map(|(_, method)| TestId::new(&project.path, &class.name, method));
+        plan.selections.extend(ids.map(|id| Selection::method(id, Vec::new())));
+    }
+    plan.test_projects.push(project.clone());
+    let manifest = partition(&plan, &settings(r#"{"maxFilterLength": 0}"#), history, 1).unwrap();
+    (project, manifest.fragments().next().unwrap().clone())
+}
+
+#[test]
+fn a_slow_xunit_filter_is_shortened_and_runs_the_same_tests() {
+    let choices: [(fn(usize, usize) -> bool, _); 3] = [
+        (|class, method| class >= 20 || method > 0, (true, 20)),
+        (|class, method| class < 50 || (class < 150 && method < 3), (false, 301)),
+        (|class, method| (class * 7 + method * 13) % 5 < 2, (false, 1600)),
+    ];
+    for (is_picked, expected) in choices {
+        let (project, fragment) = large(TestFramework::XunitV3, is_picked, &Durations::default());
+        let patterns = fragment.patterns.unwrap();
+        assert_eq!((patterns.are_excluded, patterns.names.len()), expected);
+        for (index, class) in project.classes.iter().enumerate() {
+            for (number, method) in class.methods.iter().enumerate() {
+                let name = TestId::qualified_name(&class.name, method);
+                let names_it = |it: &String| it.strip_suffix('*').map_or(*it == name, |start| name.starts_with(start));
+                assert_eq!(patterns.names.iter().any(names_it) != patterns.are_excluded, is_picked(index, number));
+            }
+        }
+    }
+
+    let (_, fragment) = large(TestFramework::XunitV2, choices[0].0, &Durations::default());
+    assert!(!etp::partition::filter::test_case_filter(TestFramework::XunitV2, &fragment.classes).contains('~'));
+}
+
+#[test]
+fn only_tests_that_are_known_to_be_quick_run_to_spare_a_filter() {
+    let kind_at = |milliseconds| {
+        let mut history = Durations::default();
+        ran_in(&project("Large", 0, 0), milliseconds, &mut history);
+        large(TestFramework::XunitV3, |_, method| method % 2 == 0, &history).1.kind
+    };
+    assert_eq!([kind_at(100.0), kind_at(60_000.0)], [SelectionKind::Project, SelectionKind::Method]);
+}

@@ -189,7 +189,8 @@ impl Ledger<'_> {
         }
         let remedy = |(assembly, noted): &(Utf8PathBuf, Option<Stamp>)| {
             if noted.is_none() || stamp(assembly) != *noted {
-                // A compilation that was cut short may have left its assembly in obj, where the PDB in bin does not show it.
+                // A compilation that was cut short may have left its assembly in obj, where the PDB in bin does not
+                // show it.
                 let unfinished = record.sources.is_none().then_some(Remedy::Compile);
                 return self.remedy_for_unknown(inputs, target, assembly).max(unfinished);
             }

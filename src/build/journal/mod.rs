@@ -1,20 +1,22 @@
 //! Repeats a build without MSBuild, where that is known to give the same files.
 //!
-//! While MSBuild builds, a logger and a target trace what it does (`trace`). If all of that is understood (`trust`), etp
-//! writes it into the journal (`record`), as one [`Unit`] for each project and framework. A unit has three parts:
+//! While MSBuild builds, a logger and a target trace what it does (`trace`). If all of that is understood (`trust`),
+//! etp writes it into the journal (`describe`, `record`), as one [`Unit`] for each project and framework. A unit has
+//! three parts:
 //!
 //! - its *premises*: the settings, files, variables and git state from which MSBuild worked out what to do;
 //! - its *compilation*: the compiler's command, with the content of the files that went in and came out;
 //! - its *copies*: the files that are copied to the output folder, from its own project or from others.
 //!
 //! While the premises hold, MSBuild would issue the same command and make the same copies. So etp can do that itself
-//! (`replay`): it compiles each unit whose inputs differ, and renews each copy that differs. An edit inside a method leaves
-//! the reference assembly as it was, so dependants get only a new copy. If nothing differs, nothing starts. If a premise
-//! has changed, or anything is in doubt, MSBuild builds and the journal is written anew.
+//! (`replay`): it compiles each unit whose inputs differ, and renews each copy that differs. An edit inside a method
+//! leaves the reference assembly as it was, so dependants get only a new copy. If nothing differs, nothing starts. If a
+//! premise has changed, or anything is in doubt, MSBuild builds and the journal is written anew.
 //!
-//! A unit's premises say nothing of the projects that it references. So each root also notes the *shape* that every unit
-//! below it had, and is built again when another root's build has changed one.
+//! A unit's premises say nothing of the projects that it references. So each root also notes the *shape* that every
+//! unit below it had, and is built again when another root's build has changed one.
 
+mod describe;
 mod outline;
 mod premises;
 mod record;
@@ -43,6 +45,9 @@ const BOOK: &str = "book";
 /// Why MSBuild must do the work, in words for the log.
 pub type Doubt = String;
 
+/// A project, with the frameworks to build if those are not all of its own.
+type RootKey = (RepoPath, Option<Vec<String>>);
+
 /// What is known of the earlier builds of one checkout with one set of properties, held against the present.
 pub struct Journal<'a> {
     cache: Cache,
@@ -64,7 +69,7 @@ struct Book {
     units: BTreeMap<String, Unit>,
     restores: BTreeMap<RepoPath, Premises>,
     /// For each root and choice of frameworks, the units that building it takes, each with its shape.
-    built_roots: BTreeMap<(RepoPath, Option<Vec<String>>), Vec<(String, u128)>>,
+    built_roots: BTreeMap<RootKey, Vec<(String, u128)>>,
     /// For each root, the projects that were restored for it, each with the hash of its premises.
     restored_roots: BTreeMap<RepoPath, Vec<(RepoPath, u128)>>,
 }
@@ -83,7 +88,8 @@ struct Unit {
     compilation: Compilation,
     /// Source and destination. Those of the unit's own outputs come first.
     copies: Vec<(Utf8PathBuf, Utf8PathBuf)>,
-    /// Empty files whose times tell MSBuild and editors that the unit was compiled without analyzers, or got new copies.
+    /// Empty files whose times tell MSBuild and editors that the unit was compiled without analyzers, or got new
+    /// copies.
     compile_marker: Option<Utf8PathBuf>,
     copy_marker: Option<Utf8PathBuf>,
 }
@@ -93,7 +99,8 @@ struct Compilation {
     inputs: Vec<Watched>,
     /// The assembly comes first.
     outputs: Vec<Watched>,
-    /// The key of its [`Command`] in the cache. None if etp has not seen the compiler run, or cannot run it in that way.
+    /// The key of its [`Command`] in the cache. None if etp has not seen the compiler run, or cannot run it in that
+    /// way.
     command: Option<u128>,
     outline: u128,
     /// The folder of the runtime's reference assemblies, which the outline leaves out.
@@ -166,7 +173,7 @@ impl<'a> Journal<'a> {
         Ok(needed.into_iter().collect())
     }
 
-    fn root_key(&self, root: &RepoPath) -> (RepoPath, Option<Vec<String>>) {
+    fn root_key(&self, root: &RepoPath) -> RootKey {
         (root.clone(), self.builder.frameworks.get(root).cloned())
     }
 

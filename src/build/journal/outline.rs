@@ -1,7 +1,8 @@
 //! What MSBuild itself reads from a compiled assembly.
 //!
-//! Its name, version and attributes go into deps.json, satellite assemblies and the program's launcher, and the assemblies
-//! that it references decide which files its dependants copy. So an edit that changes any of these is left to MSBuild.
+//! Its name, version and attributes go into deps.json, satellite assemblies and the program's launcher, and the
+//! assemblies that it references decide which files its dependants copy. So an edit that changes any of these is left
+//! to MSBuild.
 
 use std::{collections::BTreeSet, fs};
 

@@ -238,7 +238,8 @@ impl Journal<'_> {
         Err(Stop::Doubt(format!("{}: {doubt}", unit.project)))
     }
 
-    /// A unit may be on record for a framework that these roots do not need, and a compiler that crashed names no error.
+    /// A unit may be on record for a framework that these roots do not need, and a compiler that crashed names no
+    /// error.
     fn is_sure_to_fail(&self, unit: &Unit, messages: &str) -> bool {
         let is_only_framework = self.graph.find(&unit.project).is_some_and(|id| self.graph[id].targets.len() == 1);
         let wanted = self.builder.frameworks.get(&unit.project);
@@ -289,7 +290,8 @@ fn waves(units: &[&Unit]) -> Result<Vec<Vec<String>>, Doubt> {
     Ok(waves)
 }
 
-/// The copy gets the time of its source, as in MSBuild. It replaces the old file, which a running program may have mapped.
+/// The copy gets the time of its source, as in MSBuild. It replaces the old file, which a running program may have
+/// mapped.
 fn copy_file(source: &Utf8Path, copy: &Utf8Path) -> io::Result<()> {
     let mut original = File::open(source)?;
     let found = original.metadata()?;

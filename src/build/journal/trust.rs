@@ -1,7 +1,8 @@
 //! Decides, from what a project's build imported and ran, how far etp can stand in for MSBuild.
 //!
 //! The SDK's targets are functions of their inputs, and so are those of a few well-known packages. Any other target may
-//! only set properties and items, or must have been skipped as up to date. Whatever is not listed here is left to MSBuild.
+//! only set properties and items, or must have been skipped as up to date. Whatever is not listed here is left to
+//! MSBuild.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -16,8 +17,8 @@ use super::{
 };
 use crate::sys::Element;
 
-/// The SDK's tasks that read neither the text of a source file nor more of an assembly than its outline, and those whose
-/// work a replay does. Tasks that read git are told by their names.
+/// The SDK's tasks that read neither the text of a source file nor more of an assembly than its outline, and those
+/// whose work a replay does. Tasks that read git are told by their names.
 const REPLAYABLE_TASKS: &str = "AllowEmptyTelemetry ApplyImplicitVersions AssignCulture AssignLinkMetadata \
     AssignProjectConfiguration AssignTargetPath CheckForDuplicateFrameworkReferences CheckForDuplicateItemMetadata \
     CheckForDuplicateItems CheckForDuplicateNuGetItemsTask CheckForImplicitPackageReferenceOverrides \
@@ -40,8 +41,8 @@ const WEB_SDKS: [&str; 2] = ["Microsoft.NET.Sdk.Razor", "Microsoft.NET.Sdk.Stati
 /// The SDK's targets that a new assembly or a new copy makes out of date, and whose results a replay gives as well.
 const REPLAYED_TARGETS: &str = "CoreCompile CoreGenerateSatelliteAssemblies _CreateAppHost \
     _CopyOutOfDateSourceItemsToOutputDirectory";
-/// Packages whose targets work from properties, items and the files in the project's folder. A dot at the end stands for
-/// every package whose name starts so.
+/// Packages whose targets work from properties, items and the files in the project's folder. A dot at the end stands
+/// for every package whose name starts so.
 const KNOWN_PACKAGES: &str = "coverlet.collector coverlet.msbuild microsoft.aspnetcore.mvc.testing \
     microsoft.build.tasks.git microsoft.codecoverage microsoft.net.illink.tasks microsoft.net.test.sdk \
     microsoft.sourcelink. microsoft.testing. minver mstest. nunit nunit3testadapter tunit tunit.core tunit.engine \
@@ -198,15 +199,21 @@ impl<'a> Judge<'a> {
             let is_known = KNOWN_PACKAGES.split_whitespace().any(names_it);
             return if is_known { Origin::KnownPackage } else { Origin::OtherPackage };
         }
-        let is_installed =
-            ["sdk", "sdk-manifests", "packs"].iter().any(|it| file.starts_with(self.dotnet_root.join(it)));
-        if is_installed || file.starts_with(self.scripts) { Origin::Sdk } else { Origin::Repository }
+        let is_ours = is_installed(self.dotnet_root, file) || file.starts_with(self.scripts);
+        if is_ours { Origin::Sdk } else { Origin::Repository }
     }
 
     fn parse(&mut self, file: &Utf8Path) -> Result<&Element, Doubt> {
         let read = || Element::parse(&fs::read(file).ok()?).ok();
         self.parsed.entry(file.to_owned()).or_insert_with(read).as_ref().ok_or_else(|| format!("{file} cannot be read"))
     }
+}
+
+/// Whether the file came with an SDK or a workload. The user's packages and tools may lie in `dotnet_root` too.
+pub fn is_installed(dotnet_root: &Utf8Path, file: &Utf8Path) -> bool {
+    let is_of_sdk =
+        |inside: &Utf8Path| ["sdk", "sdk-manifests", "packs"].iter().any(|folder| inside.starts_with(folder));
+    file.strip_prefix(dotnet_root).is_ok_and(is_of_sdk)
 }
 
 fn is_in(list: &str, name: &str) -> bool {

@@ -52,16 +52,21 @@ impl<'a> Shortcuts<'a> {
     }
 }
 
-/// A server keeps the code that it has loaded. So each form of the repository's own generators gets a compiler server of
-/// its own, and a repository with MSBuild tasks of its own gets new nodes for every build.
+/// A server keeps the code that it has loaded. So each form of the repository's own generators gets a compiler server
+/// of its own, and a repository with MSBuild tasks of its own gets new nodes for every build.
 fn servers(context: &Context, plan: &Plan, sdk: &Sdk, hashes: &FileHashes) -> Servers {
     let graph = &plan.graph;
     let workspace = &context.workspace;
+    let items = graph.projects.iter().flat_map(|project| &project.items);
+    let named =
+        Vec::from_iter(items.filter(|item| item.item_type == "Analyzer").map(|item| item.path.under(workspace)));
+    // An analyzer that is named by its path may be the output of any project that is built first.
+    let may_be_loaded =
+        |kind| kind == ReferenceKind::Analyzer || (kind == ReferenceKind::BuildOrder && !named.is_empty());
     let references = graph.ids().flat_map(|id| graph.references(id));
-    let generators = graph.closure(references.filter(|(_, kind)| *kind == ReferenceKind::Analyzer).map(|(id, _)| id));
+    let generators = graph.closure(references.filter(|&(_, kind)| may_be_loaded(kind)).map(|(id, _)| id));
     let built = generators.into_iter().map(|id| Inputs::read(&graph[id], workspace, hashes).hash());
-    let items = graph.projects.iter().flat_map(|project| &project.items).filter(|item| item.item_type == "Analyzer");
-    let loaded = Vec::from_iter(built.chain(items.filter_map(|item| hashes.of(&item.path.under(workspace)))));
+    let loaded = Vec::from_iter(built.chain(named.iter().map(|file| hashes.of(file).unwrap_or_default())));
     let place = (workspace, &sdk.directory, &context.properties, &context.settings.values.configuration);
     let mut mentions = graph.projects.iter().flat_map(|project| &project.mentions);
     Servers {

@@ -201,7 +201,9 @@ impl Backend for Cloud {
 
     fn delete(&self, key: &str) -> Result<()> {
         let path = self.path(key)?;
-        match self.ask(0, self.client()?.objects.delete(&path))? {
+        // A refused deletion can look like an outage, and must not keep a job from the writes that it may make.
+        let deletion = self.client()?.objects.delete(&path);
+        match self.ask(0, async { Ok(deletion.await) })?.flatten() {
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
             Err(error) => Err(self.refusal("delete", &path, error)),
         }

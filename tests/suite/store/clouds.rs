@@ -22,8 +22,6 @@ use super::{
 };
 use crate::support::{Outcome, Repo};
 
-const READ_AND_WRITE: &str = "rwdlc";
-
 #[test]
 fn gitlab_shares_a_store_on_s3() {
     let server = Server::minio();
@@ -42,13 +40,13 @@ fn gitlab_shares_a_store_on_s3() {
 #[test]
 fn azure_pipelines_shares_a_store_on_azure() {
     let server = Server::azurite();
-    let access = Access::azure(server.port, READ_AND_WRITE);
+    let access = Access::azure(server.port);
     eight_writers_lose_nothing(&access);
     a_scope_stays_bounded(&access);
     a_pull_request_is_tested_once(CiSystem::Azure, &access);
 
     let repo = without_tests();
-    let reader = Access::azure(server.port, "rl");
+    let reader = Access::azure_reader(server.port);
     run(&repo, &access);
     assert!(assert_one_warning(&repo, &reader, "cannot write").contains("The last green commit"));
 }
@@ -68,7 +66,7 @@ fn a_store_that_is_silent_or_hangs_up_costs_one_wait_and_one_warning() {
 
     let (rude, port) = listen();
     thread::spawn(move || rude.incoming().for_each(drop));
-    assert_one_warning(&repo, &Access::azure(port, READ_AND_WRITE), "check the store's address");
+    assert_one_warning(&repo, &Access::azure_reader(port), "check the store's address");
 }
 
 /// There is no server for Google's service to test against, so this one only shows what etp asks of it.

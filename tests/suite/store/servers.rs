@@ -33,13 +33,21 @@ impl Access {
         Self { address: "s3://bucket/some prefix".to_owned(), variables }
     }
 
-    /// `permissions` are the letters of a shared access signature.
-    pub fn azure(port: u16, permissions: &str) -> Self {
+    /// Azurite deletes nothing for an account's shared access signature, so a writer gets the key.
+    pub fn azure(port: u16) -> Self {
+        Self::azure_with(port, ("AZURE_STORAGE_ACCOUNT_KEY", STANDARD.encode(SECRET)))
+    }
+
+    pub fn azure_reader(port: u16) -> Self {
+        Self::azure_with(port, ("AZURE_STORAGE_SAS_KEY", signature("rl")))
+    }
+
+    fn azure_with(port: u16, credential: (&'static str, String)) -> Self {
         let variables = vec![
             ("AZURE_STORAGE_ENDPOINT", format!("http://127.0.0.1:{port}/{USER}")),
             ("AZURE_ALLOW_HTTP", "true".to_owned()),
             ("AZURE_STORAGE_ACCOUNT_NAME", USER.to_owned()),
-            ("AZURE_STORAGE_SAS_KEY", signature(permissions)),
+            credential,
         ];
         Self { address: "az://bucket".to_owned(), variables }
     }

@@ -4,6 +4,7 @@ use camino::Utf8Path;
 
 use super::output;
 use crate::{
+    git::Repository,
     pipeline::{
         self, Context, ContextOptions, Events,
         plan::{self, Plan, PlanOptions},
@@ -22,7 +23,9 @@ pub fn plan(context: &ContextOptions, options: &PlanOptions, profile: Option<&Ut
 }
 
 pub fn explain(manifest: Option<&Utf8Path>, test: &str) -> Result<()> {
-    report::print(explain::render(&plan::read_selection(manifest)?, test)?)
+    let repository = Repository::open(None).ok();
+    let workspace = repository.as_ref().map(Repository::workspace);
+    report::print(explain::render(&plan::read_selection(manifest)?, test, workspace)?)
 }
 
 pub fn prepare(context: &ContextOptions, options: &PlanOptions, file: Option<&Utf8Path>) -> Result<()> {

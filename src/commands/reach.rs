@@ -15,7 +15,7 @@ pub fn why(context: &ContextOptions, target: &str, with_chains: bool, file: Opti
     let context = Context::open(context, Events::to_terminal())?;
     let manifest = plan::why(&context, target)?;
     output::write(file, &manifest)?;
-    report::print(reach::why(&manifest, with_chains))
+    report::print(reach::why(&manifest, with_chains, &context.workspace))
 }
 
 /// Lists the `top` nodes of a plan's chains. Without a manifest, that is the last plan made in this checkout.

@@ -15,7 +15,7 @@ pub struct Diagnosis {
     pub test_projects: usize,
     /// The test methods that can be listed. Every count of tests is out of these.
     pub tests: usize,
-    /// Those that touch the most tests come first.
+    /// Those that add the most tests come first.
     pub findings: Vec<Finding>,
 }
 
@@ -25,6 +25,9 @@ pub struct Finding {
     pub cause: Obstacle,
     /// A test that several places touch counts once.
     pub tests: usize,
+    /// How many more tests a change selects for this cause, on average and rounded up.
+    #[serde(default)]
+    pub added_tests: usize,
     pub test_projects: Vec<RepoPath>,
     /// Those that touch the most tests come first.
     pub places: Vec<Place>,
@@ -48,6 +51,9 @@ codes! {
         UnlistedTests = "tests-cannot-be-listed",
         LeavesOutput = "leaves-output-folder",
         ScansTypes = "scans-assemblies",
+        SetsUpPackage = "sets-up-unknown-package",
+        ListsMethods = "lists-methods",
+        GeneratedCode = "generated-code",
         ReadsBodies = "reads-method-bodies",
         BuildTool = "build-tool",
         OtherLanguage = "other-language",

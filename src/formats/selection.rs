@@ -166,8 +166,14 @@ pub struct WitnessStep {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<RepoPath>,
     pub line: u32,
+    /// For a member, the last line of its declaration. Else 0.
+    #[serde(default)]
+    pub end_line: u32,
     /// How the step before leads here.
     pub via: EdgeKind,
+    /// The rule that says so. None for the test itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<StepRule>,
     /// Whether no line of code shows that it does, and a rule about reflection or outside code assumes so.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub assumed: bool,
@@ -185,6 +191,39 @@ codes! {
         Reflects = "reflects on",
         Scans = "scans",
         Reads = "reads",
+    }
+}
+
+codes! {
+    /// Why one step of a chain leads to the next. Of several rules between two steps, the first in this list is given.
+    pub enum StepRule {
+        Scan = "scan",
+        PackageSetUp = "package-set-up",
+        GeneratedCode = "generated-code",
+        NameInString = "name-in-string",
+        NameInUnreadCode = "name-in-unread-code",
+        Container = "container",
+        Reflection = "reflection",
+        OutsideCall = "call-from-outside",
+        FileReader = "file-reader",
+        SharedState = "shared-state",
+        LineNumber = "line-number",
+        Documentation = "documentation",
+        Framework = "framework",
+        SameName = "same-name",
+        Override = "override",
+        InferredType = "inferred-type",
+        Initializer = "initializer",
+        AssemblyLoad = "assembly-load",
+        TestSetUp = "test-set-up",
+        Named = "named",
+    }
+}
+
+impl StepRule {
+    /// Whether it stands for what reflection, a generator or outside code may do, and not for a line of code.
+    pub fn is_assumed(self) -> bool {
+        self < Self::Framework
     }
 }
 

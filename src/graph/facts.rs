@@ -106,6 +106,8 @@ facts! {
     TakesSnapshot,
     /// Asks reflection for members that are not public.
     SeesPrivateMembers,
+    /// Hands an assembly to code that may be a package's.
+    PassesAssembly,
     /// Follows from `ListsMethods` and `SeesPrivateMembers` together.
     ListsPrivateMethods,
 }

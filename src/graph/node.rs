@@ -102,14 +102,25 @@ pub enum MemberAspect {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum NameAspect {
-    /// Used on a receiver of unknown type, with this many arguments if that is known.
-    Called(Option<u8>),
+    /// Used on a receiver of unknown type.
+    Called(Access),
     /// Spelled in a string.
     Spelled,
     /// Spelled in text that was not parsed.
     Wild,
     Inferred,
     Collected,
+}
+
+/// What syntax alone shows of the member that a name stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    /// Absent where the name is not invoked.
+    pub arguments: Option<u8>,
+    /// It is computed with, and so is no method.
+    pub is_operand: bool,
+    /// The receiver is a value and no type, so a class's static member is not meant.
+    pub is_on_value: bool,
 }
 
 /// What reaching one node leads to.

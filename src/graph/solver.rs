@@ -28,6 +28,10 @@ impl Bits {
         self.0[test / 64] >> (test % 64) & 1 == 1
     }
 
+    pub fn ones(self) -> impl Iterator<Item = usize> {
+        (0..BATCH).filter(move |&test| self.has(test))
+    }
+
     pub fn is_empty(self) -> bool {
         self.0.iter().fold(0, |any, word| any | word) == 0
     }

@@ -31,6 +31,12 @@ pub struct Unit {
     pub written_code: Span,
     /// The capitalised words of strings too long to keep. A source generator's templates name code with them.
     pub long_text_words: Vec<Name>,
+    /// The capitalised words of the project's `AdditionalFiles`, if it runs a generator of the repository.
+    pub generator_input_words: Vec<Name>,
+    /// The environment variables that its code reads by a literal name.
+    pub variables: Vec<Name>,
+    /// Whether a string declares a partial type whose name is computed.
+    pub computes_partial_type: bool,
     /// The types and extension methods that its strings declare. [`Name::EMPTY`] stands for a name that is computed.
     pub template_declarations: Vec<Name>,
     /// All the facts of all the code here.

@@ -48,6 +48,12 @@ pub enum Role {
     HarmlessAsOperand,
     /// The property of a `Type` that gives its assembly. Whole names.
     AssemblyOfType,
+    /// The method that gives the `Type` of an object. Whole names.
+    TypeOfObject,
+    /// Its value is one or more assemblies.
+    GivesAssembly,
+    /// It takes an assembly, and looks at none of its types.
+    IgnoresTypesOfAssembly,
     /// Finds or cuts out a part of a string.
     CutsText,
     /// The text of an expression that gives the path of the output folder, or of something in it.
@@ -78,6 +84,8 @@ pub enum Role {
     ReadsDocumentationFile,
     /// The call by which a source generator adds code. Whole names.
     AddsGeneratedSource,
+    /// A member or a type through which a source generator can learn the types of the project that it runs in. Whole names.
+    ShowsCompilation,
     /// The call by which a source generator reads a documentation comment. Whole names.
     ReadsDocumentationComment,
 

@@ -26,6 +26,9 @@ fn describe(finding: &Finding, all_tests: usize, top: usize) -> String {
         tests => format!("{tests} of {}, in {projects}", count(all_tests, "test")),
     };
     let mut text = format!("\n{title}: {reach} [{}]\n  {effect}\n", finding.cause);
+    if finding.added_tests > 0 {
+        text += &format!("  It adds {} to an average change.\n", count(finding.added_tests, "test"));
+    }
     text.extend(finding.places.iter().take(top).map(place));
     if finding.places.len() > top {
         text += &format!("{:9}and {} more; --top shows them\n", "", finding.places.len() - top);
@@ -78,6 +81,21 @@ fn advice(cause: Obstacle) -> Advice {
             effect: "The tests that reach it may create any type there, so they run for many changes.",
             remedy: "scan one assembly, as in typeof(T).Assembly.GetTypes(), or register the types by name, or keep the\n        \
                      scan out of set-up that other tests share.",
+        },
+        Obstacle::SetsUpPackage => Advice {
+            title: "Set-up of packages that etp does not know",
+            effect: "Such a package may find types by their bases, attributes or names, so its tests reach all of those.",
+            remedy: "keep the call out of set-up that other tests share.",
+        },
+        Obstacle::ListsMethods => Advice {
+            title: "Code that finds methods by reflection",
+            effect: "The tests that reach it may call any method of the types that they give away or create.",
+            remedy: "name the type and the method, as in typeof(T).GetMethod(nameof(T.Run)).",
+        },
+        Obstacle::GeneratedCode => Advice {
+            title: "Code that a generator of the repository writes",
+            effect: "The tests that reach it may call whatever the generator's strings name.",
+            remedy: "keep templates in strings and not in embedded files, and spell out the names of their classes.",
         },
         Obstacle::ReadsBodies => Advice {
             title: "Code that reads compiled method bodies",

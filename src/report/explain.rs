@@ -1,21 +1,23 @@
-//! Why a test was selected. It only prints what the plan recorded.
+//! Why a test was selected. It prints what the plan recorded, and looks into the sources only for the line of a call.
 
 use std::collections::BTreeMap;
+
+use camino::Utf8Path;
 
 use super::{count, summary::section};
 use crate::{
     formats::{
         scope::listed,
-        selection::{EdgeKind, Selection, SelectionManifest, WitnessStep, name_in_id},
+        selection::{EdgeKind, Selection, SelectionManifest, StepRule, WitnessStep, name_in_id},
     },
     model::RepoPath,
-    sys::{Error, Result},
+    sys::{self, Error, Result},
 };
 
 const MOST_EXPLAINED: usize = 10;
 
 /// `query` is a selection's id, or any part of a test's name in any letter case.
-pub fn render(manifest: &SelectionManifest, query: &str) -> Result<String> {
+pub fn render(manifest: &SelectionManifest, query: &str, workspace: Option<&Utf8Path>) -> Result<String> {
     let exact: Vec<_> = manifest.selections.iter().filter(|selection| selection.id == query).collect();
     let (selected, spared) = if exact.is_empty() { search(manifest, query) } else { (exact, Vec::new()) };
     if selected.is_empty() && spared.is_empty() {
@@ -25,7 +27,7 @@ pub fn render(manifest: &SelectionManifest, query: &str) -> Result<String> {
         )));
     }
     let (shown, rest) = selected.split_at(selected.len().min(MOST_EXPLAINED));
-    let chains: Vec<_> = shown.iter().map(|selection| explain(manifest, selection)).collect();
+    let chains: Vec<_> = shown.iter().map(|selection| explain(manifest, selection, workspace)).collect();
     let more = section(
         &format!("{} too; name one to see why", count(rest.len(), "more selection")),
         rest.iter().map(|found| found.id.clone()),
@@ -67,10 +69,10 @@ fn search<'a>(manifest: &'a SelectionManifest, query: &str) -> (Vec<&'a Selectio
     (selected.into_values().collect(), spared)
 }
 
-fn explain(manifest: &SelectionManifest, selection: &Selection) -> String {
+fn explain(manifest: &SelectionManifest, selection: &Selection, workspace: Option<&Utf8Path>) -> String {
     let reasons: Vec<_> = selection.reasons.iter().map(ToString::to_string).collect();
     let mut text = format!("{}\n  in {}\n  because of {}\n", selection.id, selection.project_path, reasons.join(", "));
-    text += &chain(manifest, selection, "  <- changed");
+    text += &chain(manifest, selection, "  <- changed", workspace);
     let causes = manifest.widenings.iter().filter(|widening| widening.test_projects.contains(&selection.project_path));
     text.extend(
         causes.map(|widening| format!("    the whole project runs for {}: {}\n", widening.file, widening.detail)),
@@ -78,26 +80,76 @@ fn explain(manifest: &SelectionManifest, selection: &Selection) -> String {
     text
 }
 
-/// One line for each step from the test to the end of its witness, which `end_mark` follows.
-pub fn chain(manifest: &SelectionManifest, selection: &Selection, end_mark: &str) -> String {
-    let mut text = String::new();
+/// One line for each step from the test to the end of its witness, which `end_mark` follows. With a workspace, a step
+/// that the code spells out also gets the line that does so.
+pub fn chain(
+    manifest: &SelectionManifest,
+    selection: &Selection,
+    end_mark: &str,
+    workspace: Option<&Utf8Path>,
+) -> String {
     let steps: Vec<_> = manifest.witness(selection).collect();
-    let width = steps.iter().map(|step| action(step).chars().count()).max().unwrap_or(0);
-    for step in steps {
+    let mut actions = Vec::new();
+    let mut holder = None;
+    for &step in &steps {
+        let spelled_at = workspace.zip(holder).and_then(|(workspace, holder)| spelled_at(workspace, holder, step));
+        actions.push(action(step, spelled_at));
+        if step.file.is_some() {
+            holder = Some(step);
+        }
+    }
+    let width = actions.iter().map(|action| action.chars().count()).max().unwrap_or(0);
+    let mut text = String::new();
+    for (step, action) in steps.into_iter().zip(actions) {
         let place = step
             .file
             .as_ref()
             .map(|file| if step.line == 0 { file.to_string() } else { format!("{file}:{}", step.line) });
         let mark = if step.next.is_none() { end_mark } else { "" };
-        text += format!("    {:width$}  {}{mark}", action(step), place.unwrap_or_default()).trim_end();
+        text += format!("    {action:width$}  {}{mark}", place.unwrap_or_default()).trim_end();
         text.push('\n');
     }
     text
 }
 
-fn action(step: &WitnessStep) -> String {
+fn action(step: &WitnessStep, spelled_at: Option<String>) -> String {
     if step.via == EdgeKind::Test {
         return step.label.clone();
     }
-    format!("{} {}{}", step.via, step.label, if step.assumed { " (assumed)" } else { "" })
+    let mut text = format!("{} {}", step.via, step.label);
+    if step.assumed {
+        text += " (assumed)";
+    }
+    match (step.rule, spelled_at) {
+        (Some(rule), Some(place)) => format!("{text} [{rule} at {place}]"),
+        (Some(rule), None) => format!("{text} [{rule}]"),
+        (None, _) => text,
+    }
+}
+
+/// The first line of the member `holder` that has the step's name, as `File.cs:12`.
+fn spelled_at(workspace: &Utf8Path, holder: &WitnessStep, step: &WitnessStep) -> Option<String> {
+    use StepRule::{NameInString, Named, Override, SameName};
+    if step.file.is_none() || !matches!(step.rule?, Named | SameName | Override | NameInString) {
+        return None;
+    }
+    let file = holder.file.as_ref()?;
+    let bytes = sys::read(&file.under(workspace)).ok()?;
+    let text = sys::decode_text(&bytes);
+    let lines = text.lines().zip(1..).filter(|(_, number)| (holder.line..=holder.end_line).contains(number));
+    let code = lines.filter(|(line, _)| !line.trim_start().starts_with("//"));
+    let words = code.flat_map(|(line, number)| {
+        line.split(|c: char| !c.is_alphanumeric() && c != '_').map(move |word| (word, number))
+    });
+    let name = simple_name(&step.label);
+    // An overload has that name in its own declaration too.
+    let declarations = usize::from(simple_name(&holder.label) == name);
+    let (_, number) = words.filter(|&(word, _)| word == name).nth(declarations)?;
+    Some(format!("{}:{number}", file.file_name()))
+}
+
+/// The name by which code calls a member or a constructor, or names a type.
+fn simple_name(label: &str) -> &str {
+    let last = label.trim_end_matches(".ctor").rsplit(['.', '+']).next().unwrap_or_default();
+    last.split('`').next().unwrap_or_default()
 }

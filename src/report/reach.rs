@@ -1,5 +1,7 @@
 //! The answers of `etp why` and `etp hotspots`.
 
+use camino::Utf8Path;
+
 use super::{count, explain, summary::section};
 use crate::formats::{
     hotspots::Hotspots,
@@ -7,7 +9,7 @@ use crate::formats::{
 };
 
 /// Lists the tests that reach the target. With `chains`, each comes with its way there.
-pub fn why(manifest: &SelectionManifest, chains: bool) -> String {
+pub fn why(manifest: &SelectionManifest, chains: bool, workspace: &Utf8Path) -> String {
     let found =
         manifest.changed_symbols.iter().map(|symbol| format!("{}  {}:{}", symbol.label, symbol.file, symbol.line));
     let mut text = section("Code", found).trim_start().to_owned();
@@ -24,7 +26,7 @@ pub fn why(manifest: &SelectionManifest, chains: bool) -> String {
                 _ => "  any of its tests, which cannot be followed from source\n".to_owned(),
             };
             if chains {
-                text += &explain::chain(manifest, selection, "");
+                text += &explain::chain(manifest, selection, "", Some(workspace));
             }
         }
     }

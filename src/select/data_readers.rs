@@ -9,11 +9,12 @@ use rustc_hash::FxHashMap;
 use super::{
     file_names::{self, FileNames},
     readers::{Reading, is_test_code},
+    snapshots,
 };
 use crate::{
     formats::inputs::DataImpact,
     graph::{
-        Fact, MemberId, Node, Program, ProjectAspect, Source, TypeAspect,
+        Fact, Facts, MemberId, Node, Program, ProjectAspect, Source, TypeAspect,
         unit::{Flags, Span, Use},
     },
     libraries::Role,
@@ -23,21 +24,31 @@ pub fn find<'a>(program: &Program, data: &[&'a DataImpact]) -> Vec<Reading<'a>> 
     let leaves = Fact::LeavesOutput;
     let mut readings = Vec::new();
     for (&data, spellers) in data.iter().zip(Clues::of(data).spellers(program, data.len())) {
-        let any_path =
-            |condition: Fact| Reading { data, goals: vec![Node::Fact(leaves)], conditions: condition.into() };
+        let any_path = |condition: Fact| Reading::new(data, vec![Node::Fact(leaves)], condition);
         if data.named_with.is_none() {
             readings.push(any_path(Fact::MayOpenFiles));
             continue;
         }
-        readings.push(Reading { data, goals: vec![Node::Fact(Fact::ReadsAnyFile)], conditions: leaves.into() });
+        readings.push(Reading::new(data, vec![Node::Fact(Fact::ReadsAnyFile)], leaves));
         if Role::SnapshotPath.fits(&data.file.to_lowercase()) {
-            readings.push(any_path(Fact::TakesSnapshot));
+            readings.push(match snapshots::namers(program, &data.file) {
+                Some(namers) => Reading::new(data, namers, Fact::TakesSnapshot),
+                None => any_path(Fact::TakesSnapshot),
+            });
         }
         if !spellers.is_empty() {
-            readings.push(Reading { data, goals: spellers, conditions: leaves | Fact::MayOpenFiles });
+            readings.push(Reading::new(data, spellers, leaves | Fact::MayOpenFiles));
         }
     }
     readings
+}
+
+/// Whether a file of the product works with paths. To read a variable is not enough: most hold no path.
+fn handles_paths(facts: Facts) -> bool {
+    let only_reads_variable =
+        facts.contains(Fact::ReadsVariable) && !facts.intersects(Fact::OpensFiles | Fact::IsGivenPath);
+    facts.intersects(Fact::ShortensPath | Fact::ListsFiles)
+        || facts.contains(Fact::LeavesOutput) && !only_reads_variable
 }
 
 fn is_web_address(text: &str) -> bool {
@@ -48,24 +59,31 @@ fn is_web_address(text: &str) -> bool {
 #[derive(Default)]
 struct Clues {
     names: FileNames,
-    /// Its stem, its extension and its folders, to which code may add the rest. In lower case.
-    parts: FxHashMap<String, Vec<usize>>,
+    /// Its stem, its extension and its folders, to which code may add the rest, each with its place in the file's path.
+    /// In lower case.
+    parts: FxHashMap<String, Vec<(usize, usize)>>,
+    /// The segments of each file's path, in lower case.
+    paths: Vec<Vec<String>>,
 }
 
 impl Clues {
     fn of(data: &[&DataImpact]) -> Self {
         let mut clues = Self::default();
         for (index, data) in data.iter().enumerate() {
+            let path = Vec::from_iter(data.file.split('/').map(str::to_lowercase));
+            let name_place = path.len() - 1;
+            clues.paths.push(path);
             let Some(others) = &data.named_with else { continue };
             for file in others.iter().chain([&data.file]) {
                 clues.names.add(file, index);
             }
             let name = data.file.file_name();
             let first_part = name.split('.').next().unwrap_or_default();
-            let folders = data.file.folder().split('/');
-            for part in folders.chain([data.file.file_stem(), first_part, file_names::extension(name)]) {
+            let folders = data.file.split('/').take(name_place).zip(0..);
+            let of_name = [data.file.file_stem(), first_part, file_names::extension(name)].map(|it| (it, name_place));
+            for (part, place) in folders.chain(of_name) {
                 if !matches!(part, "" | "..") {
-                    clues.parts.entry(part.to_lowercase()).or_default().push(index);
+                    clues.parts.entry(part.to_lowercase()).or_default().push((index, place));
                 }
             }
         }
@@ -82,7 +100,8 @@ impl Clues {
         let files_in = |source: Source, span: Span, node: Node| {
             // The product's own strings match a bare word by chance, unless they may be meant for a path.
             let is_for_paths = in_tests[source.project.index()]
-                || source.unit.facts.intersects(Fact::LeavesOutput | Fact::ShortensPath | Fact::ListsFiles)
+                || handles_paths(source.unit.facts)
+                || source.unit.code(span).iter().any(|found| source.unit.facts_of(found).contains(Fact::LeavesOutput))
                 || matches!(node, Node::Member(_, id) if program[id].is(Flags::CONST))
                 || source
                     .unit
@@ -120,14 +139,32 @@ impl Clues {
         let mut files = Vec::new();
         for text in source.unit.texts_in(source.unit.code(span)).filter(|text| !is_web_address(text)) {
             let text = text.to_lowercase();
-            files.extend(file_names::words(&text).flat_map(|word| self.names.named_by(word)));
+            // Where no path is handled, an extension by itself is an entry in a table of file types.
+            let is_file_type = text.strip_prefix('.').is_some_and(|rest| rest.chars().all(char::is_alphanumeric));
+            let named = file_names::words(&text).flat_map(|word| self.names.named_by(word));
+            let is_whole_name = |&file: &usize| self.paths[file].last() == Some(&text);
+            files.extend(named.filter(|file| is_for_paths || !is_file_type || is_whole_name(file)));
             if is_for_paths {
-                let segments = text.split(['/', '\\', '{', '}', '=', ';']).map(|it| it.trim_end_matches(['.', '*']));
-                files.extend(segments.filter_map(|segment| self.parts.get(segment)).flatten());
+                for piece in text.split(['{', '}', '=', ';']) {
+                    files.extend(self.files_on_path(piece));
+                }
             }
         }
         files.sort_unstable();
         files.dedup();
+        files
+    }
+
+    fn files_on_path(&self, text: &str) -> Vec<usize> {
+        let segments = Vec::from_iter(text.split(['/', '\\']));
+        let mut files = Vec::new();
+        for (at, segment) in segments.iter().enumerate() {
+            for &(file, place) in self.parts.get(segment.trim_end_matches(['.', '*'])).into_iter().flatten() {
+                if file_names::may_lead_along(&segments, at, &self.paths[file], place) {
+                    files.push(file);
+                }
+            }
+        }
         files
     }
 }

@@ -1,4 +1,4 @@
-//! Finds what keeps selections wide whatever the change, and counts the tests that each cause touches.
+//! Finds what keeps selections wide whatever the change, and counts the tests that each cause touches and adds.
 
 use std::{
     cmp::Reverse,
@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::{
     Analysis,
+    burden::Burden,
     inventory::{Start, Test},
     rules::Rules,
 };
@@ -23,8 +24,9 @@ use crate::{
     ownership,
 };
 
-/// The tests of the `reviewed` files have valid ownership records, and so do not count as readers.
-pub fn diagnose(analysis: &Analysis, reviewed: &[RepoPath]) -> Diagnosis {
+/// The tests of the `reviewed` files have valid ownership records, and so do not count as readers. `data_share` is the
+/// share of changes that touch a file other than C#.
+pub fn diagnose(analysis: &Analysis, reviewed: &[RepoPath], data_share: f64) -> Diagnosis {
     let graph = analysis.program().projects;
     let rules = analysis.rules();
     let test_projects = graph.ids().filter(|&id| graph[id].is_test()).collect();
@@ -32,10 +34,11 @@ pub fn diagnose(analysis: &Analysis, reviewed: &[RepoPath]) -> Diagnosis {
     graph.ids().for_each(|id| tally.project(id, &rules));
     for (tool, consumers) in ownership::tool_consumers(graph) {
         tally.dependants(Obstacle::BuildTool, whole_file(&graph[tool].path, ""), &Vec::from_iter(consumers));
+        tally.limit(Obstacle::BuildTool, graph.closure([tool]));
     }
     tally.unlisted_tests();
     tally.reached_code(&rules, reviewed);
-    tally.finish()
+    tally.finish(&Burden::new(analysis, &rules), data_share)
 }
 
 struct Tally<'a> {
@@ -48,6 +51,8 @@ struct Tally<'a> {
 #[derive(Default)]
 struct Touched {
     projects: BTreeSet<ProjectId>,
+    /// The projects in which any edit selects all of these tests, if the cause is limited to some.
+    edited: BTreeSet<ProjectId>,
     places: BTreeMap<Place, FixedBitSet>,
 }
 
@@ -69,6 +74,7 @@ impl Tally<'_> {
         }
         if !project.is_csharp() {
             self.dependants(Obstacle::OtherLanguage, place(""), &[id]);
+            self.limit(Obstacle::OtherLanguage, program.projects.closure([id]));
         }
         let mut runners = project.targets.iter().filter_map(|target| target.runner);
         if runners.any(|runner| runner.framework == TestFramework::Other) {
@@ -79,6 +85,7 @@ impl Tally<'_> {
         }
         for source in program.sources_in(id).map(|source| program[source]).filter(|source| source.unit.in_doubt) {
             self.dependants(Obstacle::Unparsed, whole_file(source.path, ""), &[id]);
+            self.limit(Obstacle::Unparsed, vec![id]);
         }
     }
 
@@ -129,6 +136,10 @@ impl Tally<'_> {
         }
     }
 
+    fn limit(&mut self, cause: Obstacle, edited: Vec<ProjectId>) {
+        self.causes.entry(cause).or_default().edited.extend(edited);
+    }
+
     /// Touches every test that can see one of the projects.
     fn dependants(&mut self, cause: Obstacle, place: Place, projects: &[ProjectId]) {
         let sees = |test: &ProjectId| projects.iter().any(|&id| self.analysis.program().sees(*test, id));
@@ -153,19 +164,28 @@ impl Tally<'_> {
         }
     }
 
-    fn finish(self) -> Diagnosis {
+    fn finish(self, burden: &Burden, data_share: f64) -> Diagnosis {
         let graph = self.analysis.program().projects;
         let finding = |(cause, touched): (Obstacle, Touched)| {
             let mut all = FixedBitSet::new();
             touched.places.values().for_each(|tests| all.union_with(tests));
+            let added = match cause {
+                Obstacle::LeavesOutput => burden.readers_among(&all) as f64 * data_share,
+                _ if is_in_code(cause) => burden.of_nodes(|node| obstacle(node).is_some_and(|(own, _)| own == cause)),
+                _ => burden.of_tests(&all, |project| touched.edited.is_empty() || touched.edited.contains(&project)),
+            };
             let counted = |(place, tests): (Place, FixedBitSet)| Place { tests: tests.count_ones(..), ..place };
             let mut places: Vec<_> = touched.places.into_iter().map(counted).collect();
             places.sort_by_key(|place| Reverse(place.tests));
             let test_projects = touched.projects.into_iter().map(|id| graph[id].path.clone()).collect();
-            Finding { cause, tests: all.count_ones(..), test_projects, places }
+            Finding { cause, tests: all.count_ones(..), added_tests: added.ceil() as usize, test_projects, places }
         };
         let mut findings: Vec<_> = self.causes.into_iter().map(finding).collect();
-        findings.sort_by_key(|finding| Reverse(finding.tests));
+        // Nearly every repository has these somewhere, so they are worth a word only where they cost something.
+        let is_common =
+            |cause| matches!(cause, Obstacle::SetsUpPackage | Obstacle::ListsMethods | Obstacle::GeneratedCode);
+        findings.retain(|finding| finding.added_tests > 0 || !is_common(finding.cause));
+        findings.sort_by_key(|finding| Reverse((finding.added_tests, finding.tests)));
         Diagnosis {
             projects: graph.projects.len(),
             test_projects: self.test_projects.len(),
@@ -195,8 +215,17 @@ fn obstacle(target: Node) -> Option<(Obstacle, Node)> {
         Node::Fact(Fact::LocatesOutput) => (Obstacle::LeavesOutput, Node::Fact(Fact::ShortensPath)),
         Node::Fact(Fact::Scans) | Node::Project(ProjectAspect::Scanned, _) => (Obstacle::ScansTypes, target),
         Node::Fact(Fact::ReadsBodies) => (Obstacle::ReadsBodies, target),
+        Node::Fact(Fact::SetsUpPackage) => (Obstacle::SetsUpPackage, target),
+        Node::Fact(Fact::ListsMethods) => (Obstacle::ListsMethods, target),
+        Node::Project(ProjectAspect::Generated, _) => (Obstacle::GeneratedCode, target),
         _ => return None,
     })
+}
+
+/// Whether the cause adds tests through edges of the graph, and not by selecting them for every edit.
+fn is_in_code(cause: Obstacle) -> bool {
+    use Obstacle::{GeneratedCode, ListsMethods, ScansTypes, SetsUpPackage};
+    matches!(cause, ScansTypes | SetsUpPackage | ListsMethods | GeneratedCode)
 }
 
 /// Absent for a node that stands for no code of the repository.

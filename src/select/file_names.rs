@@ -35,6 +35,18 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_gap).filter(|word| !word.is_empty())
 }
 
+/// Whether a string whose segment `at` stands for the segment `place` of a file's path agrees with that path around it.
+/// Code may add to either end of the string.
+pub fn may_lead_along(segments: &[&str], at: usize, path: &[String], place: usize) -> bool {
+    let is_open = |segment: &str| matches!(segment, "" | "." | "..") || segment.contains(['*', '?', '$', '%', ' ']);
+    let mut before = segments[..at].iter().rev().zip(path[..place].iter().rev());
+    let follows_parent = before.next().is_none_or(|(own, parent)| is_open(own) || parent.ends_with(own));
+    let after = segments[at + 1..].iter().zip(&path[place + 1..]);
+    let mut spelled = after.take_while(|(own, _)| !is_open(own));
+    let climbs_back = segments[at + 1..].contains(&"..");
+    follows_parent && (climbs_back || spelled.all(|(own, next)| next.starts_with(own)))
+}
+
 /// The word, in lower case, by which a string that holds this name is known.
 fn last_word(name: &str) -> String {
     words(name).last().unwrap_or(name).to_lowercase()
@@ -47,6 +59,21 @@ pub fn extension(name: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_leads_only_where_its_segments_agree() {
+        let path = ["src", "data", "rates.csv"].map(str::to_owned);
+        let leads = |text: &str| {
+            let segments = Vec::from_iter(text.split('/'));
+            may_lead_along(&segments, segments.iter().position(|it| *it == "data").unwrap(), &path, 1)
+        };
+        for text in ["data", "../data/", "/app/src/data", "data/rat", "data/*", "data/old/..", "$root/data"] {
+            assert!(leads(text), "{text}");
+        }
+        for text in ["docs/data", "data/old", "src/.vs/data/"] {
+            assert!(!leads(text), "{text}");
+        }
+    }
 
     #[test]
     fn a_file_is_named_whole_by_its_end_or_by_a_pattern() {

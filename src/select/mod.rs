@@ -75,6 +75,7 @@
 //! After a build, `refine` asks the same question of the compiled assemblies.
 
 mod analysis;
+mod burden;
 mod changes;
 mod data_readers;
 mod diagnosis;
@@ -92,6 +93,7 @@ mod question;
 mod readers;
 pub mod refine;
 mod rules;
+mod snapshots;
 mod state;
 mod traits;
 mod witness;

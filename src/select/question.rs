@@ -73,7 +73,7 @@ impl<'q> Question<'q> {
     pub fn answer(&self, solver: &mut Solver, project: ProjectId, tests: &[usize]) -> Answer {
         let roots = self.analysis.run(solver, &self.graph, project, tests);
         let mut goals = self.changes_reached(solver, project);
-        goals.extend(self.files_read(solver, &roots, tests));
+        goals.extend(self.files_read(solver, project, &roots, tests));
         goals.retain(|goal| !goal.tests.is_empty());
         if goals.is_empty() {
             return Answer::default();
@@ -136,14 +136,15 @@ impl<'q> Question<'q> {
         seen.flat_map(goals).collect()
     }
 
-    fn files_read(&self, solver: &Solver, roots: &[Vertex], tests: &[usize]) -> Vec<Goal> {
+    fn files_read(&self, solver: &Solver, project: ProjectId, roots: &[Vertex], tests: &[usize]) -> Vec<Goal> {
         let declared_in = |files: &[RepoPath]| -> Bits {
             let is_declared = |test| self.analysis.files_of(test).any(|file| files.contains(file));
             (0..tests.len()).filter(|&bit| !files.is_empty() && is_declared(tests[bit])).collect()
         };
         let tests_at = |node| self.graph.vertex(node).map_or(Bits::default(), |vertex| solver.tests_at(vertex));
         let mut goals = Vec::new();
-        for Reading { data, goals: nodes, conditions } in &self.readings {
+        let readings = self.readings.iter().filter(|it| !it.is_left_to_code(self.analysis.program(), project));
+        for Reading { data, goals: nodes, conditions, .. } in readings {
             let able = conditions.nodes().map(tests_at).reduce(|all, tests| all & tests);
             let readers = able.unwrap_or_default().without(declared_in(&data.spared_readers));
             for vertex in nodes.iter().filter_map(|&node| self.graph.vertex(node)) {

@@ -8,7 +8,10 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     formats::inputs::DataImpact,
-    graph::{Fact, Facts, MemberId, Node, Program, Source},
+    graph::{
+        Fact, Facts, MemberId, Node, Program, Source,
+        unit::{MemberKind, Use},
+    },
     libraries::Role,
     model::{
         RepoPath,
@@ -18,7 +21,9 @@ use crate::{
 
 /// What a string must say to name any C# file.
 const ANY_SOURCE: &str = "*.cs";
+const ANY_FILE: [&str; 2] = ["*.*", "*"];
 
+const HANDLES_FILES: Facts = Facts::of(&[Fact::ListsFiles, Fact::LeavesOutput]);
 const STARTS_PROGRAMS: Facts = Facts::of(&[Fact::Launches, Fact::LoadsAssembly]);
 
 /// The tests that reach one of `goals`, and all the facts of `conditions`, may read the file.
@@ -26,9 +31,19 @@ pub struct Reading<'a> {
     pub data: &'a DataImpact,
     pub goals: Vec<Node>,
     pub conditions: Facts,
+    /// The project that the goals name, to load or start it. A test that references it reaches its code as any other.
+    pub program: Option<ProjectId>,
 }
 
-impl Reading<'_> {
+impl<'a> Reading<'a> {
+    pub fn new(data: &'a DataImpact, goals: Vec<Node>, conditions: impl Into<Facts>) -> Self {
+        Self { data, goals, conditions: conditions.into(), program: None }
+    }
+
+    pub fn is_left_to_code(&self, program: &Program, project: ProjectId) -> bool {
+        self.program.is_some_and(|named| program.sees(project, named))
+    }
+
     /// The goals and the conditions.
     pub fn nodes(&self) -> impl Iterator<Item = Node> {
         self.goals.iter().copied().chain(self.conditions.nodes())
@@ -36,10 +51,11 @@ impl Reading<'_> {
 
     /// Whether any test of the project can be such a reader.
     pub fn concerns(&self, program: &Program, project: ProjectId) -> bool {
-        self.goals.iter().any(|goal| match *goal {
-            Node::Member(_, id) => program.sees(project, program[program[id].source].project),
-            _ => true,
-        })
+        !self.is_left_to_code(program, project)
+            && self.goals.iter().any(|goal| match *goal {
+                Node::Member(_, id) => program.sees(project, program[program[id].source].project),
+                _ => true,
+            })
     }
 }
 
@@ -61,35 +77,34 @@ fn is_built_from(project: &Project, file: &RepoPath) -> bool {
 
 pub fn find<'a>(program: &Program, data: &'a [DataImpact]) -> Vec<Reading<'a>> {
     let (sources, others): (Vec<_>, Vec<_>) = data.iter().partition(|data| is_source(program.projects, &data.file));
-    let leaves = Fact::LeavesOutput;
     let mut readings = super::data_readers::find(program, &others);
     if !program.sources.iter().any(|source| super::reads_outside(source.unit)) {
         return readings;
     }
-    let mut ways: Vec<_> =
-        sources.into_iter().flat_map(|data| ways_to_name(program, &data.file).map(|way| (data, way))).collect();
+    let projects = program.projects;
+    let mut ways = Vec::new();
+    for data in sources {
+        let folders = data.file.folder().split('/').chain(ANY_FILE).map(str::to_lowercase);
+        let names = vec![data.file.file_name().to_lowercase(), ANY_SOURCE.to_owned()];
+        ways.push(Way { data, deed: Fact::LeavesOutput, words: names, program: None });
+        ways.push(Way { data, deed: Fact::ListsFiles, words: folders.collect(), program: None });
+        ways.extend(ways_to_load(projects, data, compiles));
+    }
     // A test that loads a project's assembly by name also gets its resources, and whatever else it is built from.
     for data in others {
-        let projects = program.projects;
-        let owners = projects.ids().filter(|&id| is_built_from(&projects[id], &data.file));
-        ways.push((data, (Fact::LoadsAssembly, names_of_programs(projects, owners))));
+        ways.extend(ways_to_load(projects, data, is_built_from));
     }
-    let spellers = spellers(program, ways.iter().flat_map(|(_, (_, words))| words));
-    for (data, (condition, words)) in &ways {
-        // The product's own strings often match a folder or a program by chance. There, a folder's name does not count,
-        // and a program's counts only in a file that also starts a process.
-        let is_meant = |id: &&MemberId| {
-            let source = program[program[**id].source];
-            *condition == leaves
-                || is_test_code(&program.projects[source.project])
-                || *condition == Fact::LoadsAssembly && source.unit.facts.intersects(STARTS_PROGRAMS)
-        };
-        let goals: Vec<Node> =
-            words.iter().flat_map(|word| &spellers[word.as_str()]).filter(is_meant).map(|id| id.body()).collect();
+    let spellers = spellers(program, ways.iter().flat_map(|way| &way.words));
+    for way in &ways {
+        let mut goals = Vec::new();
+        for word in &way.words {
+            let meant = spellers[word.as_str()].iter().filter(|&&id| way.is_meant(program, id, word));
+            goals.extend(meant.map(|id| id.body()));
+        }
         if !goals.is_empty() {
             // Projects that share an output folder load one another without leaving it.
-            let conditions = if *condition == Fact::LoadsAssembly { (*condition).into() } else { leaves | *condition };
-            readings.push(Reading { data, goals, conditions });
+            let conditions = if way.program.is_some() { way.deed.into() } else { Fact::LeavesOutput | way.deed };
+            readings.push(Reading { data: way.data, goals, conditions, program: way.program });
         }
     }
     readings
@@ -99,24 +114,51 @@ pub fn is_test_code(project: &Project) -> bool {
     project.is_test() || project.path.to_ascii_lowercase().contains("test")
 }
 
-/// Each thing that a test can do, with the words, in lower case, that then name the file.
-fn ways_to_name(program: &Program, file: &RepoPath) -> [(Fact, Vec<String>); 3] {
-    let projects = program.projects;
-    let owners = projects.ids().filter(|&id| compiles(&projects[id], file));
-    [
-        (Fact::LeavesOutput, vec![file.file_name().to_lowercase(), ANY_SOURCE.to_owned()]),
-        (Fact::ListsFiles, file.folder().split('/').chain(["*.*", "*"]).map(str::to_lowercase).collect()),
-        (Fact::LoadsAssembly, names_of_programs(projects, owners)),
-    ]
+/// A thing that a test can do, with the words, in lower case, that then lead to a changed file.
+struct Way<'a> {
+    data: &'a DataImpact,
+    deed: Fact,
+    words: Vec<String>,
+    /// The project that the words name, if they name one.
+    program: Option<ProjectId>,
 }
 
-/// The words, in lower case, by which code can name what these projects and their dependants build.
-fn names_of_programs(projects: &ProjectGraph, owners: impl Iterator<Item = ProjectId>) -> Vec<String> {
-    let built = projects.dependants(owners).into_iter().map(|id| &projects[id]).filter(|project| !project.is_test());
-    let programs = built.flat_map(|project| {
-        [project.path.file_stem(), &project.assembly_name, project.path.folder().rsplit('/').next().unwrap_or_default()]
-    });
-    programs.flat_map(|name| ["", ".dll", ".exe", ".csproj"].map(|ending| name.to_lowercase() + ending)).collect()
+impl Way<'_> {
+    /// The product's own strings often match a folder or a program by chance. There, a folder's name does not count, and
+    /// a program's counts only in a file that starts or loads one, and for the tests that do the same.
+    fn is_meant(&self, program: &Program, id: MemberId, word: &str) -> bool {
+        let member = program[id];
+        let source = program[member.source];
+        // A star stands for much besides files.
+        let handles_files = |found: &Use| member.unit.facts_of(found).intersects(HANDLES_FILES);
+        let is_in_method = member.decl.kind == MemberKind::Method && member.decl.attributes.len == 0;
+        if word == "*" && is_in_method && !member.unit.code(member.decl.code).iter().any(handles_files) {
+            return false;
+        }
+        self.deed == Fact::LeavesOutput
+            || is_test_code(&program.projects[source.project])
+            || self.program.is_some() && source.unit.facts.contains(self.deed)
+    }
+}
+
+/// The ways to load or start each project that is built with the file, directly or through a reference.
+fn ways_to_load<'a>(
+    projects: &ProjectGraph,
+    data: &'a DataImpact,
+    takes: fn(&Project, &RepoPath) -> bool,
+) -> Vec<Way<'a>> {
+    let owners = projects.ids().filter(|&id| takes(&projects[id], &data.file));
+    let mut ways = Vec::new();
+    for id in projects.dependants(owners).into_iter().filter(|&id| !projects[id].is_test()) {
+        let Project { path, assembly_name, .. } = &projects[id];
+        let names = [path.file_stem(), assembly_name, path.folder().rsplit('/').next().unwrap_or_default()];
+        let words = names.iter().flat_map(|name| ["", ".dll", ".exe", ".csproj"].map(|end| name.to_lowercase() + end));
+        let words = Vec::from_iter(words);
+        for deed in [Fact::LoadsAssembly, Fact::Launches] {
+            ways.push(Way { data, deed, words: words.clone(), program: Some(id) });
+        }
+    }
+    ways
 }
 
 /// For each word, the members that have it as a segment of a path or a word of a command line.

@@ -94,7 +94,9 @@ impl SharedTypes<'_> {
             for found in member.unit.code(member.decl.code) {
                 let Use::Create { like, .. } = *found else { continue };
                 for ty in program.infer(member.site(), like).into_iter().flatten().filter_map(|typed| typed.ty) {
-                    hold(ty, id.body());
+                    if !only_builds_value(program, member, like, ty) {
+                        hold(ty, id.body());
+                    }
                 }
             }
         }
@@ -112,6 +114,18 @@ impl SharedTypes<'_> {
         }
         holders
     }
+}
+
+/// Whether the object that an initializer creates only makes the value, as in `Pipeline Default = new Builder().Build()`.
+fn only_builds_value(program: &Program, holder: &Symbol, created: ExprId, ty: TypeId) -> bool {
+    let is_receiver = holder.unit.code(holder.decl.code).iter().any(|found| {
+        matches!(*found, Use::Member { of, call, .. } if of == created && holder.unit.call(call).arguments.is_some())
+    });
+    let mut declared = Vec::new();
+    if let Some(written) = holder.decl.ty {
+        program.each_type_in(holder.site(), written, &mut |ty| declared.push(ty));
+    }
+    is_receiver && !declared.is_empty() && !declared.iter().any(|own| program[ty].supers.contains(own))
 }
 
 /// False for a constant, and for a property that computes its value each time.

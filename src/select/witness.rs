@@ -10,7 +10,7 @@ use super::{
 use crate::{
     formats::{
         CodeReason, Reason,
-        selection::{EdgeKind, WitnessStep},
+        selection::{EdgeKind, StepRule, WitnessStep},
     },
     graph::{Fact, MemberAspect, NameAspect, Node, Program, ProjectAspect, TypeAspect, TypeId},
     libraries::{self, Step},
@@ -20,10 +20,10 @@ use crate::{
 #[derive(Default)]
 pub struct Witnesses<'w> {
     pub steps: Vec<WitnessStep>,
-    of_nodes: FxHashMap<(Node, Option<u32>, bool), Option<u32>>,
+    of_nodes: FxHashMap<(Node, Option<u32>, StepRule), Option<u32>>,
     /// Whether a node is shown at all.
     has_step: FxHashMap<Node, bool>,
-    of_causes: FxHashMap<(&'w Cause, bool), u32>,
+    of_causes: FxHashMap<(&'w Cause, StepRule), u32>,
 }
 
 impl<'w> Witnesses<'w> {
@@ -36,49 +36,76 @@ impl<'w> Witnesses<'w> {
         let is_code = matches!(hit.cause, Cause::Change(index) if !changes[index].is_documentation && changes[index].indirect.is_none());
         let keeps_last = !is_code || matches!(through.last(), Some(Node::Fact(_)));
         let shown = &through[..through.len().saturating_sub(usize::from(!keeps_last))];
-        // A step is assumed if any edge since the step before it is.
+        // A step has the rule of the least certain edge since the step before it.
         let known = &mut self.has_step;
         let has_step: Vec<bool> = shown
             .iter()
             .map(|&node| *known.entry(node).or_insert_with(|| node_step(program, node).is_some()))
             .collect();
         let start = hit.path.len() - through.len();
-        let is_assumed_at = |index: usize| {
+        let rule_at = |index: usize| {
             let since = has_step[..index].iter().rposition(|&has_step| has_step);
             let first = since.map_or(start - 1, |since| start + since);
             let last = (start + index).min(hit.path.len() - 1);
-            hit.path[first..=last].windows(2).any(|edge| is_assumed(edge[0], edge[1]))
+            hit.path[first..=last].windows(2).map(|edge| rule_of(edge[0], edge[1])).min().unwrap_or(StepRule::Named)
         };
         let mut next = None;
         if keeps_last || !through.is_empty() {
-            let assumed = keeps_last || is_assumed_at(shown.len());
+            let rule = if keeps_last { rule_of_effect(changes, &hit.cause) } else { rule_at(shown.len()) };
             let steps = &mut self.steps;
-            let step = || push(steps, WitnessStep { assumed, ..cause_step(changes, &hit.cause) });
-            next = Some(*self.of_causes.entry((&hit.cause, assumed)).or_insert_with(step));
+            let step = || push(steps, with_rule(cause_step(changes, &hit.cause), rule));
+            next = Some(*self.of_causes.entry((&hit.cause, rule)).or_insert_with(step));
         }
-        for (index, &node) in shown.iter().enumerate().rev() {
-            let assumed = is_assumed_at(index);
+        for (index, &node) in shown.iter().enumerate().rev().filter(|&(index, _)| has_step[index]) {
+            let rule = rule_at(index);
             let steps = &mut self.steps;
-            let step = || Some(push(steps, WitnessStep { next, assumed, ..node_step(program, node)? }));
-            next = self.of_nodes.entry((node, next, assumed)).or_insert_with(step).or(next);
+            let step = || Some(push(steps, WitnessStep { next, ..with_rule(node_step(program, node)?, rule) }));
+            next = self.of_nodes.entry((node, next, rule)).or_insert_with(step).or(next);
         }
         push(&mut self.steps, WitnessStep { next, ..own })
     }
 }
 
-/// Whether the edge stands for what reflection, a generator or outside code may do, and not for a line of code.
-fn is_assumed(from: Node, to: Node) -> bool {
-    use TypeAspect::{Generated, Injected, Inspected, Invoked, Mapped, Present, Read, Reflected};
-    matches!(
-        (from, to),
-        (Node::Fact(_) | Node::Name(NameAspect::Spelled | NameAspect::Wild, _), _)
-            | (Node::Project(ProjectAspect::Scanned | ProjectAspect::Discovered | ProjectAspect::Generated, _), _)
-            | (Node::Type(Generated | Injected | Inspected | Invoked | Mapped | Read | Reflected, _), _)
-            | (
-                Node::Type(Present, _),
-                Node::Member(MemberAspect::Named, _) | Node::Type(Read | Reflected | Invoked, _)
-            )
-    )
+fn with_rule(step: WitnessStep, rule: StepRule) -> WitnessStep {
+    WitnessStep { rule: Some(rule), assumed: rule.is_assumed(), ..step }
+}
+
+/// The rule that gives an edge.
+fn rule_of(from: Node, to: Node) -> StepRule {
+    use TypeAspect::*;
+    match (from, to) {
+        (Node::Fact(Fact::Scans | Fact::ReadsBodies) | Node::Project(ProjectAspect::Scanned, _), _) => StepRule::Scan,
+        (Node::Fact(Fact::SetsUpPackage) | Node::Project(ProjectAspect::Discovered, _), _) => StepRule::PackageSetUp,
+        (Node::Project(ProjectAspect::Generated, _) | Node::Type(Generated | Mapped, _), _) => StepRule::GeneratedCode,
+        (Node::Name(NameAspect::Spelled, _), _) => StepRule::NameInString,
+        (Node::Name(NameAspect::Wild, _), _) => StepRule::NameInUnreadCode,
+        (Node::Type(Injected, _), _) => StepRule::Container,
+        (Node::Type(Inspected | Invoked | Read | Reflected, _), _)
+        | (Node::Type(Present, _), Node::Type(Read | Reflected | Invoked, _))
+        | (Node::Type(Used | Created, _), Node::Type(Built, _)) => StepRule::Reflection,
+        (Node::Fact(_), _) | (Node::Type(Present, _), Node::Member(MemberAspect::Named, _)) => StepRule::OutsideCall,
+        (Node::Registered(_) | Node::Library(..) | Node::LibraryType(..), _) => StepRule::Framework,
+        (Node::Name(NameAspect::Called(_), _), _) => StepRule::SameName,
+        (Node::Member(MemberAspect::Named, _), Node::Member(MemberAspect::Named, _)) => StepRule::Override,
+        (Node::Type(Inferred | Collected, _), _) => StepRule::InferredType,
+        (Node::Type(Initialized | Present, _), Node::Member(..)) => StepRule::Initializer,
+        (Node::Project(ProjectAspect::Loaded, _), _) => StepRule::AssemblyLoad,
+        (Node::Test(_) | Node::Type(Fixture, _) | Node::Project(ProjectAspect::Started, _), _) => StepRule::TestSetUp,
+        _ => StepRule::Named,
+    }
+}
+
+/// The rule by which a test sees a change that it does not run.
+fn rule_of_effect(changes: &[Change], cause: &Cause) -> StepRule {
+    match cause {
+        Cause::Data(_) => StepRule::FileReader,
+        Cause::Change(index) => match changes[*index].indirect {
+            Some(CodeReason::LineRead) => StepRule::LineNumber,
+            Some(_) => StepRule::SharedState,
+            None if changes[*index].is_documentation => StepRule::Documentation,
+            None => StepRule::Reflection,
+        },
+    }
 }
 
 fn push(steps: &mut Vec<WitnessStep>, step: WitnessStep) -> u32 {
@@ -103,7 +130,16 @@ fn own_step<'h>(analysis: &Analysis, hit: &'h Hit) -> (WitnessStep, &'h [Node]) 
 }
 
 fn plain_step(via: EdgeKind, label: &str) -> WitnessStep {
-    WitnessStep { label: label.to_owned(), file: None, line: 0, via, assumed: false, next: None }
+    WitnessStep {
+        label: label.to_owned(),
+        file: None,
+        line: 0,
+        end_line: 0,
+        via,
+        rule: None,
+        assumed: false,
+        next: None,
+    }
 }
 
 fn cause_step(changes: &[Change], cause: &Cause) -> WitnessStep {
@@ -127,6 +163,7 @@ fn node_step(program: &Program, node: Node) -> Option<WitnessStep> {
         Node::Member(MemberAspect::Body, id) => WitnessStep {
             file: Some(program[program[id].source].path.clone()),
             line: program[id].decl.line,
+            end_line: program[id].decl.end_line,
             ..plain_step(EdgeKind::Calls, &program.label(id))
         },
         Node::Type(aspect, ty) => {

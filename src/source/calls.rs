@@ -41,6 +41,18 @@ impl<'a> Code<'a, '_> {
             let like = self.shape(variable);
             self.uses.push(Use::Create { like: self.file.builder.expr(like), arguments: Some(0) });
         }
+        // The name of a variable, and the pattern of a listing that is harmless, lead to no file and no member.
+        if Role::ReadsVariable.fits(method) || Role::ListsFolder.fits(method) && self.harmless_calls.contains(&function)
+        {
+            if Role::ReadsVariable.fits(method) && !self.harmless_calls.contains(&function) {
+                let name = list.first().and_then(Node::string_value);
+                self.file.builder.unit.variables.extend(name.map(|name| Name::of(&name)));
+            }
+            for argument in list.children().filter(|argument| argument.string_value().is_none()) {
+                self.walk(argument);
+            }
+            return;
+        }
         let receiver = function.field("expression").map_or("", Node::last_word);
         self.arguments(list, libraries::forwarded_grant(receiver, method));
     }
@@ -182,7 +194,13 @@ impl<'a> Code<'a, '_> {
         let name = simple.last_word();
         let values = arguments.into_iter().flat_map(|list| list.children_of("argument"));
         let count = arguments.map(|_| values.clone().count());
-        let facts = call_facts(receiver, simple, arguments);
+        let mut facts = call_facts(receiver, simple, arguments);
+        if arguments.is_some_and(|list| self.passes_assembly(list))
+            && !facts.registers_a_library()
+            && !Role::IgnoresTypesOfAssembly.fits_member(receiver, name)
+        {
+            facts |= Fact::PassesAssembly;
+        }
         let list = simple.child("type_argument_list");
         let type_arguments = self.file.types_of(list.into_iter().flat_map(Node::children));
         for (index, syntax) in type_arguments.range().zip(list.into_iter().flat_map(Node::children)) {
@@ -202,6 +220,36 @@ impl<'a> Code<'a, '_> {
             type_arguments,
             grant: if list.is_some() { libraries::method_grant(receiver, name) } else { Grant::Mention },
             facts,
+        }
+    }
+
+    fn passes_assembly(&self, list: Node) -> bool {
+        list.children_of("argument").filter_map(Node::last).any(|value| self.is_assembly(value, 0))
+    }
+
+    /// Whether the value is named or declared as an assembly, or comes from a call that gives one.
+    fn is_assembly(&self, value: Node, depth: usize) -> bool {
+        const MOST_STEPS: usize = 3;
+        match value.kind() {
+            _ if depth > MOST_STEPS => false,
+            "identifier" if let Some(local) = self.local(value.name()) => {
+                let is_declared = matches!(local.value, Expr::Typed(ty)
+                    if self.file.builder.unit.type_ref(ty).name == const { Name::of("Assembly") });
+                is_declared
+                    || reflection::may_hold_assembly(value.text())
+                    || local.initializer.is_some_and(|held| self.is_assembly(held, depth + 1))
+            }
+            "identifier" | "member_access_expression" => reflection::may_hold_assembly(value.last_word()),
+            "invocation_expression" => value.field("function").is_some_and(|function| {
+                let receiver = function.field("expression").map_or("", Node::last_word);
+                Role::GivesAssembly.fits_member(receiver, function.last_word())
+            }),
+            "collection_expression"
+            | "collection_element"
+            | "expression_element"
+            | "initializer_expression"
+            | "implicit_array_creation_expression" => value.children().any(|part| self.is_assembly(part, depth + 1)),
+            _ => false,
         }
     }
 
@@ -255,6 +303,9 @@ impl<'a> Code<'a, '_> {
                 self.uses.push(Use::Create { like, arguments: Some(count.min(usize::from(u8::MAX - 1)) as u8) });
             }
             _ => self.uses.push(Use::Create { like, arguments: Some(count.min(usize::from(u8::MAX - 1)) as u8) }),
+        }
+        if list.is_some_and(|list| self.passes_assembly(list)) {
+            self.add_facts(Fact::PassesAssembly);
         }
         match list {
             Some(list) if self.command_declaration(syntax, list) => {}

@@ -106,6 +106,9 @@ impl<'a, 'f> Code<'a, 'f> {
         let outer = std::mem::replace(&mut self.result, result);
         if self.depth == 0 {
             self.harmless_calls = super::paths::harmless_calls(node);
+            if libraries::reflection::computes_binding_flags(node.text()) {
+                self.add_facts(Fact::SeesPrivateMembers);
+            }
         }
         match node.kind() {
             "argument_list" => self.chained_constructor(Expr::Base, node),
@@ -145,6 +148,10 @@ impl<'a, 'f> Code<'a, 'f> {
     fn expression(&mut self, node: Node<'a>, target: Expr) -> bool {
         match node.kind() {
             "identifier" | "generic_name" | "member_access_expression" | "member_binding_expression" => {
+                if self.is_built_in(target) {
+                    // No method group converts to a number or a string.
+                    self.operand = Some(node);
+                }
                 self.reference(node, None)
             }
             "invocation_expression" => self.invocation(node),
@@ -435,7 +442,13 @@ impl<'a, 'f> Code<'a, 'f> {
         })
         .collect();
         if let Some((left, operator)) = chain.last().and_then(|link| link.field("left").zip(link.field("operator"))) {
-            self.operand(left, operator.text(), Expr::Unknown);
+            let right = chain.last().and_then(|link| link.field("right"));
+            if operator.text() == "+" && right.is_some_and(|right| !right.kind().contains("literal")) {
+                // A method group that is added to a delegate is called with it.
+                self.walk(left);
+            } else {
+                self.operand(left, operator.text(), Expr::Unknown);
+            }
         }
         for link in chain.into_iter().rev() {
             let (Some(left), Some(operator), Some(right)) =

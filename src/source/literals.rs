@@ -19,6 +19,7 @@ const MAX_TEXT: usize = 200;
 impl<'a> Code<'a, '_> {
     pub fn string(&mut self, text: &str) {
         self.file.builder.unit.template_declarations.extend(template_declarations(text));
+        self.file.builder.unit.computes_partial_type |= computes_partial_type(text);
         if runtime::quotes_stack_frame(text) {
             self.add_facts(Fact::ReadsLineNumber);
         } else if runtime::is_line_number(text) {
@@ -52,14 +53,25 @@ impl<'a> Code<'a, '_> {
     }
 }
 
-/// What a string would declare if it were C#, but for partial types whose names are computed.
+/// What a string would declare if it were C#. A partial or a private type whose name is computed is left out, since
+/// other code gets at it only through a type that it declares itself.
 fn template_declarations(text: &str) -> impl Iterator<Item = Name> {
     let first_word = |rest: &str| Name::of(identifier_runs(rest).next().unwrap_or_default());
     let types = text.match_indices("class ").filter(|(at, keyword)| {
-        !text[..*at].ends_with("partial ") || text[at + keyword.len()..].starts_with(char::is_alphabetic)
+        let mut modifiers = text[..*at].rsplit(' ').skip(1).skip_while(|word| matches!(*word, "sealed" | "static"));
+        !matches!(modifiers.next(), Some("partial" | "private"))
+            || text[at + keyword.len()..].starts_with(char::is_alphabetic)
     });
     let extensions = text.match_indices("(this ").filter_map(|(at, _)| text[..at].rsplit(' ').next());
     types.map(|(at, keyword)| &text[at + keyword.len()..]).chain(extensions).map(first_word)
+}
+
+fn computes_partial_type(text: &str) -> bool {
+    text.match_indices("partial").any(|(at, keyword)| {
+        let mut words = text[at + keyword.len()..].split_whitespace();
+        let name = words.find(|word| !matches!(*word, "class" | "struct" | "record" | "interface"));
+        name.is_none_or(|name| name.contains(['{', '$', '%', '#']) || !name.starts_with(char::is_alphabetic))
+    })
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

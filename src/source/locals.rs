@@ -1,9 +1,12 @@
 //! Local variables, and the type of an expression as far as syntax shows it.
 
 use super::{code::Code, tree::Node, types::system_type};
-use crate::graph::{
-    Name,
-    unit::{Expr, Qualifier, TypeRefId},
+use crate::{
+    graph::{
+        Name,
+        unit::{Expr, Qualifier, TypeRefId},
+    },
+    libraries::CONVERSION_GROUPS,
 };
 
 const MAX_DEPTH: usize = 24;
@@ -82,6 +85,11 @@ impl<'a> Code<'a, '_> {
             "predefined_type" | "qualified_name" | "alias_qualified_name" => Expr::Typed(self.file.type_of(node)),
             _ => self.built_in(literal_type(node)?),
         })
+    }
+
+    pub fn is_built_in(&self, value: Expr) -> bool {
+        let Expr::Typed(ty) = value else { return false };
+        CONVERSION_GROUPS.iter().any(|group| group.contains(&self.file.builder.unit.type_ref(ty).name))
     }
 
     fn built_in(&mut self, name: &str) -> Expr {

@@ -36,13 +36,14 @@ fn each_cause_is_placed_and_counted() {
     repo.lay_out(OBSTACLES);
     let (found, printed) = findings(&repo);
     let expected = [
-        "build-tool 8: Generator.csproj 8",
-        "other-language 8: Sums.fsproj 8",
         "leaves-output-folder 3: Files.cs:4 2, ReaderTests.cs:6 1",
         "source-does-not-parse 2: Draft.cs 2",
         "tests-cannot-be-listed 1: InheritedTests.cs:2 1",
         "scans-assemblies 1: ScanTests.cs:4 1",
         "reads-method-bodies 1: ScanTests.cs:5 1",
+        // These touch the most tests, but hold no method that an edit could change.
+        "build-tool 8: Generator.csproj 8",
+        "other-language 8: Sums.fsproj 8",
         "project-evaluation-failed 0: Broken.csproj 0",
         "unknown-test-framework 0: Odd.Tests.csproj 0",
     ];
@@ -50,6 +51,7 @@ fn each_cause_is_placed_and_counted() {
     for line in [
         "Code that leaves the output folder: 3 of 10 tests, in 1 test project [leaves-output-folder]",
         "2  tests/Other.Tests/Files.cs:4  ",
+        "It adds 3 tests to an average change.",
         "and 1 more",
         "Projects that do not evaluate: no test depends on it",
         "missing.props",

@@ -27,7 +27,9 @@ fn large_plan() -> SelectionManifest {
         label,
         file: Some("src/Shop/Cart.cs".into()),
         line: 7,
+        end_line: 7,
         via,
+        rule: None,
         assumed: false,
         next,
     };

@@ -103,10 +103,10 @@ fn a_chain_gives_each_step_with_its_place() {
     let printed = shop().etp(&["why", "Prices.Taxed", "--chains"]).succeeds().stdout;
     let chain = "
   Lib.Tests.CartTests.Totals
-    Lib.Tests.CartTests.Totals  tests/Lib.Tests/CartTests.cs:5
-    calls Lib.Cart.Total        src/Lib/Cart.cs:5
-    calls Lib.Cart.Line         src/Lib/Cart.cs:7
-    calls Lib.Prices.Taxed      src/Lib/Prices.cs:5
+    Lib.Tests.CartTests.Totals                      tests/Lib.Tests/CartTests.cs:5
+    calls Lib.Cart.Total [named at CartTests.cs:5]  src/Lib/Cart.cs:5
+    calls Lib.Cart.Line [named at Cart.cs:5]        src/Lib/Cart.cs:7
+    calls Lib.Prices.Taxed [named at Cart.cs:7]     src/Lib/Prices.cs:5
 ";
     assert!(printed.contains(chain), "{printed}");
 }

@@ -14,6 +14,14 @@ pub const LIBRARY: Library = Library { rules: Some(|program| Box::new(Compilatio
 const ROWS: &[Row] = &[
     namespaces(&["Microsoft.CodeAnalysis"]).are(Role::Familiar),
     members(&["AddSource"]).are(Role::AddsGeneratedSource),
+    members(&["Compilation", "CompilationProvider", "SyntaxProvider", "RegisterForSyntaxNotifications"])
+        .are(Role::ShowsCompilation),
+    // A generator that builds syntax, or parses files of its own, has no string that spells the types which it extends.
+    members(&["MetadataReferencesProvider", "PartialKeyword", "ParseText"]).are(Role::ShowsCompilation),
+    types(&["ISymbol", "ITypeSymbol", "INamedTypeSymbol", "INamespaceSymbol", "IAssemblySymbol", "IMethodSymbol"])
+        .are(Role::ShowsCompilation),
+    types(&["SemanticModel", "SyntaxNode", "SyntaxTree", "ClassDeclarationSyntax", "TypeDeclarationSyntax"])
+        .are(Role::ShowsCompilation),
     members(&["GetDocumentationCommentXml"]).are(Role::ReadsDocumentationComment),
     types(&["XmlDocumentationProvider"]).are(Role::ReadsDocumentationFile),
     members(OPEN_WORKSPACE).cause(&[Fact::LeavesOutput, Fact::ReadsAnyFile]),

@@ -59,9 +59,20 @@ pub const LIBRARY: Library = Library::of(&[
     members(&["Delete"]).are(Role::DeletesFolder),
     types(&["Directory"]).are(Role::FolderClass),
     // What takes a path. The names are generous, since one that is missing hides a reader.
-    types(&["File*", "*File", "Directory", "DirectoryInfo", "DirectoryAssert", "Uri", "Bitmap", "Icon", "Image"])
-        .cause(&[Fact::OpensFiles]),
-    types(&["*Reader", "*Connection", "X509Certificate*", "XPathDocument", "XmlSchemaSet", "TextFieldParser"])
+    types(&[
+        "File*",
+        "*File",
+        "Directory",
+        "DirectoryInfo",
+        "DirectoryAssert",
+        "WebRequest",
+        "Bitmap",
+        "Icon",
+        "Image",
+    ])
+    .cause(&[Fact::OpensFiles]),
+    types(&["*Reader"]).when(may_take_path).cause(&[Fact::OpensFiles]),
+    types(&["*Connection", "X509Certificate*", "XPathDocument", "XmlSchemaSet", "TextFieldParser"])
         .cause(&[Fact::OpensFiles]),
     types(&["ResourceSet", "CanvasImage", "WebClient", "NativeLibrary", "AssemblyDependencyResolver"])
         .cause(&[Fact::OpensFiles]),
@@ -98,6 +109,12 @@ impl PathContext {
 /// Whether a short expression may give a path that it holds as it is, and not a file below it or a file's content.
 pub fn keeps_path(expression: &str) -> bool {
     expression.len() <= 200 && !["Combine(", "Join(", "Read", "Headers"].iter().any(|word| expression.contains(word))
+}
+
+/// The class library's other readers read what something else has opened.
+fn may_take_path(reader: &Reference) -> bool {
+    let kind = reader.name.trim_end_matches("Reader");
+    !["String", "Text", "Binary", "Utf8Json", "Pipe", "Channel", "Sequence"].contains(&kind)
 }
 
 fn is_on_assembly(member: &Reference) -> bool {

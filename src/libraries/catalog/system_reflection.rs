@@ -7,7 +7,7 @@ use crate::{
     },
     libraries::{
         Form, Reference, Role,
-        table::{Library, has_empty_argument_list, is_called, members, texts, types},
+        table::{Library, any_member_of, has_empty_argument_list, is_called, members, texts, types},
     },
 };
 
@@ -95,10 +95,17 @@ pub const LIBRARY: Library = Library::of(&[
     // The full name of a generic type holds the versions of its arguments' assemblies.
     members(&["FullName", "GetAssemblyName", "Module", "LoadFromAssemblyName"]).cause(&[Fact::NamesAssembly]),
     members(&["ProductVersion", "ProductName", "CompanyName", "FileVersion"]).cause(&[Fact::NamesAssembly]),
+    // A package's generator may write these into a class, whatever the package is called.
+    members(&["*Version*", "*VERSION*", "Copyright", "Company", "Product", "Authors", "Description", "Title"])
+        .when(may_be_generated_constant)
+        .cause(&[Fact::NamesAssembly]),
     types(&["AssemblyName", "AssemblyLoadContext", "DependencyContext"]).cause(&[Fact::NamesAssembly]),
     types(&["BinaryFormatter", "NetDataContractSerializer"]).cause(&[Fact::NamesAssembly]),
     texts(&["*Version=*", "*.deps.json", "*.dll", "*--version*"]).cause(&[Fact::NamesAssembly]),
     members(&["Assembly"]).are(Role::AssemblyOfType),
+    members(&["GetType"]).are(Role::TypeOfObject),
+    any_member_of(&["NativeLibrary", "ArgumentNullException"]).are(Role::IgnoresTypesOfAssembly),
+    members(&["GetLoadContext", "GetCustomAttribute", "GetCustomAttributes"]).are(Role::IgnoresTypesOfAssembly),
     members(&["GetMethodBody", "GetReferencedAssemblies", "GetMetadataReader"]).cause(&[Fact::ReadsBodies]),
     types(&["PEReader"]).cause(&[Fact::ReadsBodies]),
     // Expression trees that are built by hand.
@@ -111,6 +118,17 @@ pub const LIBRARY: Library = Library::of(&[
     members(&["Property", "Field"]).on(&["Expression"]).cause(&[Fact::Reads]),
     members(&["PropertyOrField"]).cause(&[Fact::Reads]),
 ]);
+
+fn may_be_generated_constant(member: &Reference) -> bool {
+    let is_on_type = member.receiver.is_empty() || member.receiver.starts_with(char::is_uppercase);
+    is_on_type && !matches!(member.receiver, "Environment" | "OSVersion" | "HttpVersion" | "Regex")
+}
+
+/// Whether code makes binding flags from a number, a text or a complement, which may hold `NonPublic` without naming it.
+pub fn computes_binding_flags(code: &str) -> bool {
+    code.match_indices("BindingFlags")
+        .any(|(at, word)| code[at + word.len()..].trim_start().starts_with([')', '>']) || code.contains('~'))
+}
 
 /// `GetType(name)` finds one known type only if a literal gives its full name.
 fn may_find_any_type(call: &Reference) -> bool {
@@ -162,6 +180,12 @@ pub fn holds_assembly_version(text: &str) -> bool {
 
 pub fn is_named_like_assembly(identifier: &str) -> bool {
     identifier.ends_with("Assembly")
+}
+
+/// Whether a variable of this name may hold one or more assemblies.
+pub fn may_hold_assembly(identifier: &str) -> bool {
+    let name = identifier.to_ascii_lowercase();
+    ["assembly", "assemblies", "asm"].iter().any(|ending| name.ends_with(ending))
 }
 
 /// The property or event that an accessor belongs to.

@@ -40,7 +40,7 @@ fn sets_up_package(call: &Reference) -> bool {
     !feature.is_empty() && !Role::PlainSetUp.fits(feature) && may_be_host(call.receiver)
 }
 
-fn may_be_host(receiver: &str) -> bool {
+pub fn may_be_host(receiver: &str) -> bool {
     const WORDS: &[&str] = &["service", "builder", "host", "app", "container", "endpoint", "collection"];
     // In a chain such as `AddA().AddB()`, the receiver is the call before.
     let is_chained = after_verb(receiver, &["Add", "Use", "Map"]).is_some();

@@ -4,7 +4,7 @@ use crate::{
     graph::{Fact, unit::Grant},
     libraries::{
         Role,
-        table::{Library, any_member_of, attributes, members, namespaces, types},
+        table::{Library, any_member_of, attributes, members, namespaces, texts, types},
     },
 };
 
@@ -16,6 +16,11 @@ pub const LIBRARY: Library = Library::of(&[
     any_member_of(&["Guard", "Against", "Ensure", "Requires"]).cause_only(&[Fact::QuotesArguments]),
     // ThisAssembly holds values of the build, such as the project's folder.
     types(&["ThisAssembly"]).cause(&[Fact::LeavesOutput, Fact::IsGivenPath, Fact::ReadsAssembly]),
+    // NLog and log4net name a logger after a type.
+    members(&["GetLogger"]).grant(Grant::Mention),
+    // Polly builds its pipelines with no host.
+    types(&["ResiliencePipelineBuilder"]).are(Role::NoHost),
+    texts(&["Retry", "Timeout", "CircuitBreaker", "Fallback", "Hedging"]).are(Role::PlainSetUp),
     // RazorLight.
     members(&["CompileRenderAsync"]).cause(&[Fact::RendersViews]),
     // Scriban makes the methods of an imported type callable from templates.

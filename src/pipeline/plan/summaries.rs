@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use super::written;
 use crate::{
     formats::{
         index::{IndexProfile, ParsedFile},
@@ -152,11 +153,9 @@ impl<'a> Summaries<'a> {
         }
         let project = &self.graph[id];
         if project.is_csharp() {
-            code.head.push(SourceFile {
-                path: project.path.clone(),
-                unit: source::summarize_written(&project.usings, super::written::words(self.diff, self.graph, id)?)
-                    .into(),
-            });
+            let mut unit = source::summarize_written(&project.usings, written::words(self.diff, self.graph, id)?);
+            unit.generator_input_words = written::generator_input_words(self.diff, self.graph, id)?;
+            code.head.push(SourceFile { path: project.path.clone(), unit: unit.into() });
         }
         Ok(code)
     }

@@ -9,7 +9,7 @@ use crate::{
     graph::{Name, identifier_runs},
     model::{
         RepoPath,
-        project::{MentionPlace, Project, ProjectGraph, ProjectId},
+        project::{MentionPlace, Project, ProjectGraph, ProjectId, ReferenceKind},
     },
     ownership,
     sys::{Result, decode_text},
@@ -65,4 +65,23 @@ fn commits_what_it_writes(diff: &Diff, project: &Project) -> bool {
     let named = Vec::from_iter(in_targets.map(|it| &it.pattern).filter(|pattern| pattern.as_str().ends_with(".cs")));
     let committed = || project.sources.iter().filter(|source| diff.head.get(source).is_some());
     !named.is_empty() && named.iter().all(|pattern| committed().any(|source| pattern.matches(source)))
+}
+
+/// The words by which the files that a project hands to the repository's generators may name its types and members.
+pub fn generator_input_words(diff: &Diff, graph: &ProjectGraph, id: ProjectId) -> Result<Vec<Name>> {
+    let project = &graph[id];
+    if !graph.references(id).any(|(_, kind)| kind == ReferenceKind::Analyzer) {
+        return Ok(Vec::new());
+    }
+    let named = project.items.iter().filter(|item| item.item_type == "AdditionalFiles").map(|item| &item.path);
+    let globs = project.globs.iter().filter(|glob| glob.item_type == "AdditionalFiles");
+    let matched = globs.flat_map(|glob| diff.head.files.iter().map(|file| &file.path).filter(|it| glob.matches(it)));
+    let mut words = BTreeSet::new();
+    for file in named.chain(matched) {
+        let bytes = diff.read_head(file)?.unwrap_or_default();
+        let text = decode_text(&bytes);
+        let spelled = identifier_runs(&text).chain(identifier_runs(file.file_name()));
+        words.extend(spelled.filter(|word| word.starts_with(char::is_uppercase)).map(Name::of));
+    }
+    Ok(Vec::from_iter(words))
 }

@@ -126,7 +126,7 @@ fn project(manifest: &SelectionManifest, classes: &Classes, selections: &[Select
 }
 
 fn selected(manifest: &SelectionManifest, classes: &Classes, selection: &Selection) -> Html {
-    let chain = explain::chain(manifest, selection, "  <- changed");
+    let chain = explain::chain(manifest, selection, "  <- changed", None);
     let mut steps = Vec::from_iter(chain.lines().map(str::trim_start));
     if steps.len() > MOST_STEPS {
         steps.splice(MOST_STEPS / 2..steps.len() - MOST_STEPS / 2, ["(`etp explain` has the steps between)"]);

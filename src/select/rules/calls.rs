@@ -3,9 +3,9 @@
 use super::{Rules, code::Untyped};
 use crate::{
     graph::{
-        Edges, Fact, Facts, MemberId, Members, Name, NameAspect, Node, ProjectAspect, Symbol, TypeAspect, Typed,
-        UseSite, Value,
-        unit::{Call, Expr, ExprId, Flags, Grant, MemberKind, Qualifier, TypeKind, TypeRef, TypeRefId, Use},
+        Access, Edges, Fact, Facts, MemberId, Members, Name, NameAspect, Node, ProjectAspect, Symbol, TypeAspect,
+        Typed, UseSite, Value,
+        unit::{Call, Expr, ExprId, Flags, Grant, MemberKind, Qualifier, TypeKind, TypeRef, TypeRefId, Unit, Use},
     },
     libraries::{CONVERSION_GROUPS, Role},
 };
@@ -64,7 +64,13 @@ impl Rules<'_> {
         }
         let is_open = receiver.is_none() || self.widest;
         if is_open {
-            self.to_name(NameAspect::Called(call.arguments), name, out);
+            let is_value = matches!(expr, Expr::Unknown | Expr::Result(_) | Expr::Awaited(_) | Expr::Element(_));
+            let access = Access {
+                arguments: call.arguments,
+                is_operand: call.is_operand && call.arguments.is_none() && !self.widest,
+                is_on_value: is_value && !self.widest,
+            };
+            self.to_name(NameAspect::Called(access), name, out);
             if let Some(count) = call.arguments {
                 let generic = program.generic_methods(site, name).into_iter().map(|id| program[id]);
                 for callee in generic.filter(|callee| callee.decl.takes(count)) {
@@ -207,6 +213,9 @@ impl Rules<'_> {
         self.give_type_arguments(site, call, call.grant, out);
         if is_likely && call.arguments.is_some() && self.program.imports_unfamiliar_code(site) {
             out.facts(Fact::Reads);
+            if facts.contains(Fact::PassesAssembly) {
+                out.facts(Fact::Scans);
+            }
         }
     }
 
@@ -227,6 +236,14 @@ impl Rules<'_> {
                 out.direct.extend(types.iter().filter_map(|typed| typed.ty).map(|ty| ty.is(TypeAspect::Invoked)));
             }
             return facts - Fact::ListsMethods - Fact::Reads - Fact::Activates;
+        }
+        if facts.contains(Fact::ListsMethods)
+            && let Some(own) = site.within.filter(|_| is_own_type(unit, receiver))
+        {
+            for &ty in program[own].subs.iter().chain([&own]) {
+                out.when(ty.is(TypeAspect::Present), ty.is(TypeAspect::Invoked));
+            }
+            return facts - Fact::ListsMethods;
         }
         if let Expr::Member { of, name, .. } = receiver
             && Role::AssemblyOfType.fits_name(name)
@@ -303,5 +320,15 @@ impl Rules<'_> {
             _ => true,
         };
         from.is_empty() || from.iter().any(|from| to.iter().any(|to| pair(from, to)))
+    }
+}
+
+/// Whether the expression is `GetType()` or `this.GetType()`.
+fn is_own_type(unit: &Unit, expr: Expr) -> bool {
+    let Expr::Result(callee) = expr else { return false };
+    match unit.expr(callee) {
+        Expr::Name { name, .. } => Role::TypeOfObject.fits_name(name),
+        Expr::Member { of, name, .. } => Role::TypeOfObject.fits_name(name) && unit.expr(of) == Expr::This,
+        _ => false,
     }
 }

@@ -80,6 +80,9 @@ impl Rules<'_> {
                 Use::Give { ty, grant } => self.give(site, ty, grant, out),
                 Use::Spells(name) => self.to_name(NameAspect::Spelled, name, out),
                 Use::Wild(name) => self.to_name(NameAspect::Wild, name, out),
+                Use::Facts(facts) if facts.contains(Fact::PassesAssembly) && program.imports_unfamiliar_code(site) => {
+                    out.facts(facts | Fact::Scans)
+                }
                 Use::Facts(facts) => out.facts(facts),
                 Use::Writes(_) | Use::Text(_) | Use::Request(_) | Use::CommandAlias(_) => {}
             }

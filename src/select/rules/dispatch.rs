@@ -2,7 +2,7 @@
 
 use super::Rules;
 use crate::graph::{
-    Edges, Fact, MemberId, NameId, Node, Symbol, TypeAspect, TypeId,
+    Access, Edges, Fact, MemberId, NameId, Node, Symbol, TypeAspect, TypeId,
     unit::{Flags, MemberKind, TypeKind},
 };
 
@@ -56,11 +56,16 @@ impl Rules<'_> {
         }
     }
 
-    pub(super) fn called_by_name(&self, name: NameId, arguments: Option<u8>, out: &mut Edges) {
+    pub(super) fn called_by_name(&self, name: NameId, access: Access, out: &mut Edges) {
         for &id in &self.program[name].members {
             let member = self.program[id];
-            let fits = arguments.is_none_or(|count| member.decl.kind != MemberKind::Method || member.decl.takes(count));
-            if fits && !member.is(Flags::PRIVATE | Flags::EXPLICIT | Flags::EXTENSION) && !self.inventory.is_test(id) {
+            let fits = member.decl.kind != MemberKind::Method
+                || !access.is_operand && access.arguments.is_none_or(|count| member.decl.takes(count));
+            // A type parameter looks like a value, and leads to the static members of interfaces.
+            let needs_type = member.is(Flags::STATIC) && self.program[member.owner].kind != TypeKind::Interface;
+            let is_hidden =
+                member.is(Flags::PRIVATE | Flags::EXPLICIT | Flags::EXTENSION) || self.inventory.is_test(id);
+            if fits && !is_hidden && !(needs_type && access.is_on_value) {
                 out.to(id.named());
             }
         }

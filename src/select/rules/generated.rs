@@ -22,6 +22,10 @@ pub struct Templates {
     derived_names: FxHashSet<Name>,
     /// Some of their templates are embedded files, which may name anything.
     has_unread: bool,
+    /// Whether they look at the project's code, and so may name any of its types.
+    sees_code: bool,
+    /// Whether they may add a part to a type whose name their strings and their input files do not spell.
+    extends_any_type: bool,
 }
 
 impl Templates {
@@ -30,7 +34,15 @@ impl Templates {
             return None;
         }
         let has_unread = generators(program, project).any(|id| embeds_templates(&program.projects[id]));
-        let mut templates = Self { has_unread, ..Self::default() };
+        let mut mentioned = generator_units(program, project).flat_map(|unit| &unit.type_refs);
+        let sees_code = has_unread
+            || generators_call(program, project, Role::ShowsCompilation)
+            || mentioned.any(|ty| Role::ShowsCompilation.fits_name(ty.name));
+        let mut templates = Self { has_unread, sees_code, extends_any_type: sees_code, ..Self::default() };
+        if !sees_code {
+            let inputs = program.sources_in(project).flat_map(|source| &program[source].unit.generator_input_words);
+            templates.words.extend(inputs);
+        }
         let mut suffixes = FxHashSet::default();
         for unit in generator_units(program, project) {
             for found in &unit.uses {
@@ -47,6 +59,7 @@ impl Templates {
             }
             templates.words.extend(&unit.long_text_words);
             templates.declarations.extend(&unit.template_declarations);
+            templates.extends_any_type |= unit.computes_partial_type;
         }
         if templates.declarations.contains(&Name::EMPTY) {
             let marked = program.types_in(project).filter(|&ty| program.type_attributes(ty).next().is_some());
@@ -56,6 +69,10 @@ impl Templates {
             }
         }
         Some(templates)
+    }
+
+    fn may_extend(&self, ty: Name) -> bool {
+        self.extends_any_type || self.words.contains(&ty)
     }
 
     pub fn declares_tests(&self) -> bool {
@@ -105,18 +122,19 @@ impl Rules<'_> {
         self.templates[project.index()].as_ref().is_some_and(Templates::declares_tests)
     }
 
-    /// A name that nothing declares may be a generated type's, and such a type may list any of the project's.
+    /// A name that nothing declares may be a generated type's, and such a type may list any that its generator sees.
     pub(super) fn unresolved(&self, site: UseSite, name: Name, out: &mut Edges) {
         if !self.has_templates {
             return;
         }
         for &project in self.program.closure(self.program[site.source].project) {
-            if self.templates[project.index()].as_ref().is_some_and(|templates| {
-                name != Name::EMPTY && templates.declarations.contains(&name) || templates.derived_names.contains(&name)
-            }) {
-                out.direct.extend(
-                    [ProjectAspect::Generated, ProjectAspect::Scanned].map(|aspect| Node::Project(aspect, project)),
-                );
+            let Some(templates) = &self.templates[project.index()] else { continue };
+            if name != Name::EMPTY && templates.declarations.contains(&name) || templates.derived_names.contains(&name)
+            {
+                out.to(Node::Project(ProjectAspect::Generated, project));
+                if templates.sees_code || self.widest {
+                    out.to(Node::Project(ProjectAspect::Scanned, project));
+                }
             }
         }
     }
@@ -148,7 +166,7 @@ impl Rules<'_> {
         own.flags.contains(Flags::PARTIAL)
             && !self.is_compiled(ty)
             && (self.widest
-                || self.templates[own.project.index()].is_some()
+                || self.templates[own.project.index()].as_ref().is_some_and(|it| it.may_extend(own.name))
                 || program.type_attributes(ty).any(|(name, ..)| !Role::Inert.fits(name))
                 || program.members_of(ty).any(invites_generator)
                 || program.outside_supers(ty).any(|(name, ..)| libraries::callbacks(name) == Callbacks::AnyPublic)

@@ -78,7 +78,7 @@ impl<'r> Rules<'r> {
                 self.signature_as_target(member, TypeAspect::Collected, out)
             }
             Node::Name(aspect, name) => match aspect {
-                NameAspect::Called(arguments) => self.called_by_name(name, arguments, out),
+                NameAspect::Called(access) => self.called_by_name(name, access, out),
                 NameAspect::Spelled => self.spelled(name, out),
                 NameAspect::Wild => self.wild(name, out),
                 NameAspect::Inferred => self.name_as_target(name, MemberAspect::Inferred, out),

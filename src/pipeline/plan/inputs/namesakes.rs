@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 
 use crate::{
     formats::inputs::{Impact, InputReport},
+    graph::{Name, identifier_runs},
     model::RepoPath,
     pipeline::plan::Survey,
     select::{
@@ -58,6 +59,8 @@ struct Mentions<'a> {
     holders: Vec<Vec<usize>>,
     /// Named files that were too large to search.
     unread: Vec<usize>,
+    /// The files that a script or a CI job names beside a variable which the code reads.
+    in_variables: BTreeSet<usize>,
 }
 
 impl<'a> Mentions<'a> {
@@ -71,6 +74,8 @@ impl<'a> Mentions<'a> {
             units.flat_map_iter(|unit| unit.texts_in(&unit.uses).flat_map(file_names::words)).collect();
         let mut named = named_by(&names, spelled);
         named.extend((0..files.len()).filter(|&index| is_read_unnamed(files[index])));
+        let in_variables = named_in_variables(survey, code, &files, &names)?;
+        named.extend(&in_variables);
 
         let size = |index: usize| files[index].under(survey.diff.workspace()).metadata().map_or(0, |file| file.len());
         let mut pending = Vec::from_iter(named.iter().copied());
@@ -105,7 +110,7 @@ impl<'a> Mentions<'a> {
                 }
             }
         }
-        Ok(Self { files, named, holders, unread })
+        Ok(Self { files, named, holders, unread, in_variables })
     }
 
     /// `None` if a file that is loaded without being named leads to it.
@@ -118,7 +123,7 @@ impl<'a> Mentions<'a> {
                 pending.extend(&self.holders[index]);
             }
         }
-        if found.iter().any(|&index| is_read_unnamed(self.files[index])) {
+        if found.iter().any(|&index| is_read_unnamed(self.files[index]) || self.in_variables.contains(&index)) {
             return None;
         }
         let extension = file_names::extension(file.file_name());
@@ -126,6 +131,32 @@ impl<'a> Mentions<'a> {
         found.extend(self.named.iter().filter(|&&index| is_neighbour(self.files[index])));
         Some(found.into_iter().map(|index| self.files[index].clone()).collect())
     }
+}
+
+/// The name of a variable need not say that it holds a path, but the line that sets it does.
+fn named_in_variables(
+    survey: &Survey,
+    code: &[ProjectCode],
+    files: &[&RepoPath],
+    names: &FileNames,
+) -> Result<BTreeSet<usize>> {
+    const SCRIPTS: [&str; 9] = ["yml", "yaml", "sh", "ps1", "cmd", "bat", "props", "targets", "csproj"];
+    let units = code.iter().flat_map(|project| &project.head).map(|file| &file.unit);
+    let variables: FxHashSet<Name> = units.flat_map(|unit| &unit.variables).copied().collect();
+    let is_script = |file: &RepoPath| {
+        SCRIPTS.iter().any(|extension| file.has_extension(extension))
+            || matches!(file.file_name(), "Makefile" | "Dockerfile" | "Jenkinsfile")
+    };
+    let mut named = BTreeSet::new();
+    for file in files.iter().filter(|file| !variables.is_empty() && is_script(file)) {
+        let bytes = survey.diff.read_head(file)?.unwrap_or_default();
+        for line in decode_text(&bytes).lines() {
+            if identifier_runs(line).any(|word| variables.contains(&Name::of(word))) {
+                named.extend(named_by(names, file_names::words(line).collect()));
+            }
+        }
+    }
+    Ok(named)
 }
 
 fn named_by(names: &FileNames, words: FxHashSet<&str>) -> BTreeSet<usize> {

@@ -1,4 +1,5 @@
-//! Feeds the reader an assembly with its PDB appended. docs/carriers.md tells how to run it.
+//! Feeds the reader an assembly with its PDB appended, and the rewriter each of its methods.
+//! docs/carriers.md tells how to run it.
 //!
 //! The modules are included by path, so that the fuzzer builds without git, tree-sitter and the rest of etp.
 
@@ -7,6 +8,7 @@
 
 #[path = "../../src/carrier"]
 mod carrier {
+    pub mod anatomy;
     pub mod ecma;
     pub mod extract;
 }
@@ -33,10 +35,20 @@ mod model {
     pub type CommitId = String;
 }
 
+mod libraries {
+    pub mod recording {
+        pub fn stores_through_address(owner: &str) -> bool {
+            owner == "Interlocked"
+        }
+    }
+}
+
 mod sys {
     #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
     pub struct Digest(pub [u8; 32]);
 }
+
+use carrier::ecma::{Body, Image, Insertions, Table, rewrite};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // Both files have one metadata root, so the last starts the PDB.
@@ -44,6 +56,16 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for (assembly, pdb) in [(assembly, Some(pdb)), (bytes, None)] {
         if let Ok(carrier) = carrier::extract::extract(assembly, pdb) {
             assert!(carrier.is_consistent());
+        }
+    }
+    let _ = carrier::extract::anatomy(bytes);
+    let Ok(Some(image)) = Image::parse(bytes) else { return };
+    let insertions = Insertions { at_start: &[0; 3], before_return: &[0; 130], stack: 1 };
+    for body in (1..=image.metadata.count(Table::MethodDef)).filter_map(|row| image.body(row).ok().flatten()) {
+        if let Ok(rewritten) = rewrite(&body, &insertions) {
+            let again = Body::parse(&rewritten.bytes).expect("the rewriter writes a sound body");
+            assert!(again.instructions().all(|instruction| instruction.is_ok()));
+            assert_eq!(again.regions.len(), body.regions.len());
         }
     }
 });

@@ -290,7 +290,7 @@ impl Builder<'_> {
         let trace = tempfile::Builder::new().prefix("trace-").tempdir_in(folder).doing("write in", folder)?.keep();
         let trace = Utf8PathBuf::try_from(trace).expect("an ASCII name in a UTF-8 folder");
         let logger = trace.join("evaluator.dll");
-        msbuild::provide_program(&self.dotnet.hosting(sdk), sdk, &trace, &logger)?;
+        msbuild::provide_program(&self.dotnet.hosting(sdk), sdk, &logger)?;
         command.arg(format!("-logger:Etp.BuildTrace,\"{logger}\";\"{}\"", trace.join(TRACE_FILE)));
         command.arg(property_switch(script::TRACE, trace.as_str())).env("MSBUILDLOGIMPORTS", "1");
         Ok(trace)

@@ -3,11 +3,12 @@
 //! [`extract`] reads the bytes into a carrier, [`bind`] matches its documents with the files of a checkout, and
 //! [`lower`] gives its unit.
 
+pub mod anatomy;
 mod documents;
 pub mod ecma;
 mod extract;
 mod lower;
 
 pub use documents::{SourceChecksum, bind};
-pub use extract::extract;
+pub use extract::{anatomy, extract, outline, resources};
 pub use lower::lower;

@@ -13,7 +13,7 @@ pub const GROUPS: &[(&str, &[&str])] = &[
         "Continuous integration",
         &["workflow", "store", "ci", "partition", "execute-test-partitions", "durations", "inspect-replay"],
     ),
-    ("Caches", &["index", "prepare", "local", "server"]),
+    ("Caches", &["cache", "index", "prepare", "local", "server"]),
     (
         "Evidence that later runs reuse",
         &[

@@ -3,6 +3,7 @@
 mod audit;
 mod baseline;
 mod budgets;
+mod cache;
 mod carriers;
 mod checkout;
 mod checkpoints;
@@ -71,6 +72,8 @@ enum Command {
     /// Look after the store of `workflow affected-tests run --store`
     #[command(subcommand)]
     Store(store::Command),
+    /// Show how much etp keeps in this user's cache folder, or clear it
+    Cache(cache::CacheCommand),
     /// Look after the files of local runs
     #[command(subcommand)]
     Local(local::Command),
@@ -157,6 +160,7 @@ impl Command {
             Self::Workflow(command) => command.run(),
             Self::Ci(command) => command.run(),
             Self::Store(command) => command.run(),
+            Self::Cache(command) => command.run(),
             Self::Local(command) => command.run(),
             Self::Server(command) => command.run(),
             Self::Carriers(command) => command.run(),

@@ -217,8 +217,8 @@ impl PlanCommand {
         options.inputs.assumed = self.assume_changed;
         options.inputs.budgets = self.budgets.budgets();
         let profile = self.profile.reference_index_profile.as_deref();
-        let plan = plan::plan(&self.plan.workspace.options(), &options, profile)?;
-        listing::deliver(&plan, &self.list.options(&self.plan.workspace), self.output.as_deref())
+        let (plan, records) = plan::plan(&self.plan.workspace.options(), &options, profile)?;
+        listing::deliver(&plan, &records, &self.list.options(&self.plan.workspace), self.output.as_deref())
     }
 }
 

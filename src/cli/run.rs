@@ -80,7 +80,7 @@ pub struct TestCommand {
     /// Run these tests, whatever changed: each is a test's full name, or any part of some names. A project, solution or folder limits the run to its tests
     #[arg(value_name = "TEST_OR_PATH")]
     words: Vec<String>,
-    /// Run every test, whatever changed; this needs no base to compare with
+    /// Run and record every test, whatever changed; this needs no base to compare with
     #[arg(long)]
     all: bool,
     /// Run the tests that failed in this checkout and have not passed since, whatever changed
@@ -110,6 +110,12 @@ pub struct TestCommand {
     /// Run the whole plan, and do not narrow it from the compiled assemblies
     #[arg(long)]
     no_refine: bool,
+    /// Run the tests of the plan even if a recorded result stands for them
+    #[arg(long)]
+    no_reuse: bool,
+    /// Run the tests without probes, and keep none of their results
+    #[arg(long)]
+    no_record: bool,
     /// Run the whole suite, and report each failure that the plan would have left out
     #[arg(long, conflicts_with_all = ["fail_fast", "max_failures"])]
     shadow: bool,
@@ -235,6 +241,8 @@ impl TestCommand {
             frameworks: self.framework,
             junit: self.junit,
             refine: !self.no_refine,
+            reuse: !self.no_reuse,
+            record: !self.no_record,
             shadow: self.shadow,
             shadow_output: self.shadow_output,
             wanted,

@@ -7,6 +7,7 @@ use crate::{
     pipeline::{
         Context, ContextOptions, Events,
         plan::{self, Survey},
+        results,
     },
     report::{self, diagnosis},
     sys::Result,
@@ -15,7 +16,8 @@ use crate::{
 /// Prints the `top` places of each cause. The file gets every place.
 pub fn doctor(context: &ContextOptions, top: usize, file: Option<&Utf8Path>) -> Result<()> {
     let context = Context::open(context, Events::to_terminal())?;
-    let found = plan::diagnose(&Survey::of_head(&context)?)?;
+    let survey = Survey::of_head(&context)?;
+    let found = plan::diagnose(&survey)?;
     output::write(file, &found)?;
-    report::print(diagnosis::render(&found, top))
+    report::print(diagnosis::render(&found, top) + &results::untraced(&survey.graph))
 }

@@ -9,8 +9,10 @@ use crate::{
     pipeline::plan::{
         Plan,
         inputs::listing::{self, ListOptions},
+        traced,
     },
     report::{self, summary},
+    reuse::results::Records,
     sys::{self, Encoding, Result},
 };
 
@@ -24,10 +26,11 @@ pub struct ListingOptions {
 }
 
 /// `file` gets the list if one was asked for, unless its extension is that of a manifest. Otherwise it gets the manifest.
-pub fn deliver(plan: &Plan, options: &ListingOptions, file: Option<&Utf8Path>) -> Result<()> {
+pub fn deliver(plan: &Plan, records: &Records, options: &ListingOptions, file: Option<&Utf8Path>) -> Result<()> {
     let Some(format) = options.format else {
         output::write(file, &plan.manifest)?;
-        return report::print(summary::render(&plan.manifest));
+        let expected = traced::expected_to_run(records, plan).map(report::reuse::expectation);
+        return report::print(summary::render(&plan.manifest) + &expected.unwrap_or_default());
     };
     let manifest_file = file.filter(|file| names_manifest(file));
     let list_file = file.filter(|file| !names_manifest(file));

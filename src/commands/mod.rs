@@ -1,6 +1,7 @@
 //! What each command does, as a short composition of the stages in `pipeline`.
 
 pub mod audit;
+pub mod cache;
 pub mod ci;
 pub mod doctor;
 pub mod durations;

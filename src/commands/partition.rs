@@ -54,6 +54,7 @@ pub fn execute(options: ExecuteOptions) -> Result<Status> {
     let context = Context::in_folder(&options.workspace, options.properties, Events::to_ci_log("test-execution"))?;
 
     let job = Job {
+        recorder: None,
         partitions: &partitions,
         run_root: &run_root,
         module_root: module_root.as_deref(),
@@ -61,7 +62,7 @@ pub fn execute(options: ExecuteOptions) -> Result<Status> {
         options: &running,
     };
     let execution = pipeline::execute(&context, job)?;
-    let status = pipeline::conclude(&[], Some(&execution), options.junit.as_deref())?;
+    let status = pipeline::conclude(&[], Some(&execution), &[], options.junit.as_deref())?;
     output::print(&execution.receipt)?;
     Ok(status)
 }

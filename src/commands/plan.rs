@@ -8,24 +8,33 @@ use crate::{
     pipeline::{
         self, Context, ContextOptions, Events,
         plan::{self, Plan, PlanOptions},
+        results,
     },
     report::{self, count, explain},
+    reuse::results::Records,
     sys::{self, Result},
 };
 
-/// `profile` is the file for the timings of reading the code.
-pub fn plan(context: &ContextOptions, options: &PlanOptions, profile: Option<&Utf8Path>) -> Result<Plan> {
+/// `profile` is the file for the timings of reading the code. The records are those that a run of the plan would use.
+pub fn plan(context: &ContextOptions, options: &PlanOptions, profile: Option<&Utf8Path>) -> Result<(Plan, Records)> {
     let context = Context::open(context, Events::to_terminal())?;
     let plan = pipeline::plan(&context, options)?;
     plan.remember();
     output::write(profile, &plan.profile)?;
-    Ok(plan)
+    Ok((plan, results::records(&context)))
 }
 
 pub fn explain(manifest: Option<&Utf8Path>, test: &str) -> Result<()> {
     let repository = Repository::open(None).ok();
     let workspace = repository.as_ref().map(Repository::workspace);
-    report::print(explain::render(&plan::read_selection(manifest)?, test, workspace)?)
+    let of_plan = explain::render(&plan::read_selection(manifest)?, test, workspace);
+    // A plan from a file need not be the one that last ran here.
+    let reuse = workspace.filter(|_| manifest.is_none()).map(results::recall).unwrap_or_default();
+    let of_run = report::reuse::explain(&reuse, test);
+    match of_plan {
+        Err(_) if !of_run.is_empty() => report::print(of_run.trim_start()),
+        of_plan => report::print(of_plan? + &of_run),
+    }
 }
 
 pub fn prepare(context: &ContextOptions, options: &PlanOptions, file: Option<&Utf8Path>) -> Result<()> {

@@ -5,7 +5,7 @@ use camino::Utf8Path;
 use super::output;
 use crate::{
     formats::hotspots::Hotspots,
-    pipeline::{Context, ContextOptions, Events, plan},
+    pipeline::{Context, ContextOptions, Events, plan, results},
     report::{self, reach},
     sys::Result,
 };
@@ -15,7 +15,8 @@ pub fn why(context: &ContextOptions, target: &str, with_chains: bool, file: Opti
     let context = Context::open(context, Events::to_terminal())?;
     let manifest = plan::why(&context, target)?;
     output::write(file, &manifest)?;
-    report::print(reach::why(&manifest, with_chains, &context.workspace))
+    let recorded = plan::traced::tests_touching(&results::records(&context), &manifest);
+    report::print(reach::why(&manifest, with_chains, &context.workspace) + &report::reuse::seen_running(&recorded))
 }
 
 /// Lists the `top` nodes of a plan's chains. Without a manifest, that is the last plan made in this checkout.

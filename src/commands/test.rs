@@ -1,29 +1,30 @@
 //! `etp test`: every stage, chained in memory.
 
+mod candidates;
 mod failed;
 mod list;
 mod request;
+mod stages;
 
 use std::collections::BTreeSet;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
 use self::request::Request;
+pub use self::stages::{Finished, TestRun};
 use super::audit;
 use crate::{
-    formats::{execution::Status, overrides::SettingsOverrides, selection::SelectionManifest},
+    formats::{execution::Status, inputs::InputReason, overrides::SettingsOverrides, selection::SelectionManifest},
     msbuild::set_property,
     partition::MOST_PARTITIONS,
     pipeline::{
-        self, Context, ContextOptions, Events, Job,
-        build::{BuildOptions, BuildSteps, Built, build_selection, roots},
-        durations,
-        narrow::{Carriers, Narrowing},
-        plan::{Plan, PlanOptions, settle_after_build},
+        self, Context, ContextOptions, Events,
+        build::BuildSteps,
+        plan::{Plan, PlanOptions},
     },
     report::{self, events::Event, summary, verdict::Verdict},
-    run::{self, Execution, RunFolder},
-    sys::{self, Error, Result},
+    run::{self, Execution},
+    sys::{Error, Result},
 };
 
 /// The selection that ran, in the folder of the logs.
@@ -39,6 +40,10 @@ pub struct TestOptions {
     pub build_steps: BuildSteps,
     pub junit: Option<Utf8PathBuf>,
     pub refine: bool,
+    /// Whether a recorded result may stand for a test of the plan.
+    pub reuse: bool,
+    /// Whether to keep the results of the tests that run.
+    pub record: bool,
     /// Whether to run the whole suite, and report each failure that the plan would have left out.
     pub shadow: bool,
     pub shadow_output: Option<Utf8PathBuf>,
@@ -86,12 +91,14 @@ pub fn test(options: &TestOptions, events: Events) -> Result<Status> {
         build_steps: options.build_steps,
         junit: options.junit.as_deref(),
         refine: options.refine && is_planned,
+        reuse: options.reuse && is_planned,
+        record: options.record,
         broad: None,
         scratch: None,
     };
     let finished =
         if options.shadow { audit::broad::shadow(run, options.shadow_output.as_deref())? } else { run.run()? };
-    if finished.status == Status::Succeeded {
+    if finished.status == Status::Succeeded && finished.reuse.reused.is_empty() {
         require_match(&context, options, &request, finished.execution.as_ref())?;
     }
     tell_verdict(&context.events, &finished);
@@ -102,7 +109,12 @@ pub fn test(options: &TestOptions, events: Events) -> Result<Status> {
 fn choose(context: &Context, options: &TestOptions) -> Result<(Plan, Request)> {
     let mut request = Request::default();
     if matches!(options.wanted, Wanted::Affected) {
-        return Ok((pipeline::plan(context, &options.planning)?, request));
+        let mut plan = pipeline::plan(context, &options.planning)?;
+        // A what-if is about the plan alone.
+        if options.reuse && !plan.manifest.inputs.changes_assumed {
+            candidates::add(context, &mut plan, &failed::recall(&context.workspace))?;
+        }
+        return Ok((plan, request));
     }
     let mut plan = pipeline::plan(context, &options.planning.clone().of_every_test())?;
     if matches!(options.wanted, Wanted::All) {
@@ -119,10 +131,10 @@ fn choose(context: &Context, options: &TestOptions) -> Result<(Plan, Request)> {
         }
     } else {
         for failure in failed::recall(&context.workspace) {
-            request.add_failure(&inventory, &failure);
+            request.add(&inventory, &failure.project, failure.class.as_ref(), failure.method.as_ref());
         }
     }
-    plan.manifest.selections = request.selections();
+    plan.manifest.selections = request.selections(InputReason::ForcedFull);
     plan.manifest.test_projects = inventory;
     plan.manifest.build_projects.clear();
     plan.manifest.widenings.clear();
@@ -158,9 +170,9 @@ fn require_match(
     Err(Error::usage(format!("no test matches {filter}; {ADVICE}")))
 }
 
-fn tell_verdict(events: &Events, Finished { status, execution, .. }: &Finished) {
+fn tell_verdict(events: &Events, Finished { status, execution, reuse, .. }: &Finished) {
     let mut methods = BTreeSet::new();
-    if let Some(Execution { receipt, results }) = execution {
+    if let Some(Execution { receipt, results, .. }) = execution {
         for fragment in receipt.fragments() {
             let rows = results.get(&fragment.id).into_iter().flatten();
             methods.extend(rows.map(|row| (&fragment.project_path, &row.class, &row.method)));
@@ -170,6 +182,7 @@ fn tell_verdict(events: &Events, Finished { status, execution, .. }: &Finished) 
         status: *status,
         receipt: execution.as_ref().map(|execution| &execution.receipt),
         methods: methods.len(),
+        reused: &reuse.reused,
         timings: &events.timings(),
         milliseconds: events.milliseconds(),
     }));
@@ -187,105 +200,6 @@ pub fn open(options: &ContextOptions, running: &run::Options, events: Events) ->
     settings.economic_coalescing = false;
     settings.prioritize_recent_failures = true;
     Ok(context)
-}
-
-/// The stages after the plan.
-pub struct TestRun<'a> {
-    /// From [`open`].
-    pub context: &'a Context,
-    pub plan: &'a Plan,
-    pub options: &'a run::Options,
-    /// If any are named, the tests of other target frameworks do not run.
-    pub frameworks: &'a [String],
-    pub build_steps: BuildSteps,
-    pub junit: Option<&'a Utf8Path>,
-    /// Whether the compiled assemblies may narrow the plan.
-    pub refine: bool,
-    /// What to build and run in place of the plan's selection.
-    pub broad: Option<&'a SelectionManifest>,
-    /// A new folder for the logs, in place of the checkout's own.
-    pub scratch: Option<&'a Utf8Path>,
-}
-
-pub struct Finished {
-    pub status: Status,
-    /// The plan, after narrowing.
-    pub selection: SelectionManifest,
-    pub build_errors: Vec<String>,
-    /// None if the build failed, or if there was nothing to build.
-    pub execution: Option<Execution>,
-}
-
-impl TestRun<'_> {
-    pub fn run(&self) -> Result<Finished> {
-        let Self { context, plan, .. } = *self;
-        if !plan.diff.head_is_checked_out() {
-            return Err(Error::usage(
-                "tests run on the checkout, and --head-ref names another commit; check it out first",
-            ));
-        }
-        let mut selection = keep_frameworks(plan.manifest.clone(), self.frameworks)?;
-        let mut broad = self.broad.map(|broad| keep_frameworks(broad.clone(), self.frameworks)).transpose()?;
-        let to_build = broad.as_mut().unwrap_or(&mut selection);
-        if roots(to_build).is_empty() {
-            return self.conclude(selection, Vec::new(), None);
-        }
-
-        let folder = match self.scratch {
-            Some(folder) => RunFolder::private(folder.to_owned()),
-            None => RunFolder::claim(&context.workspace)?,
-        };
-        let options = BuildOptions { max_node_count: self.options.build_max_node_count, ..BuildOptions::default() };
-        let mut built = Built::nothing(options, &folder.path.join("build"), &to_build.recompile_projects);
-        build_selection(context, plan, to_build, self.frameworks, self.build_steps, &mut built)?;
-        if !built.succeeded() {
-            return self.conclude(selection, built.errors(), None);
-        }
-        settle_after_build(context, &plan.graph, &built.assemblies, false, to_build)?;
-
-        let assemblies = Vec::from_iter(built.assemblies.iter().cloned());
-        if self.refine {
-            let narrowing = Narrowing {
-                checkout: plan.checkout(),
-                selection: &selection,
-                sources: &[&Carriers::Assemblies(&assemblies)],
-                allow_gaps: true,
-            };
-            selection = pipeline::narrow(context, &narrowing)?.manifest;
-        }
-
-        let to_run = broad.as_ref().unwrap_or(&selection);
-        sys::write_document(&folder.path.join(SELECTION_FILE), to_run)?;
-        let history = durations::recall(context);
-        let partitions = pipeline::partition(context, to_run, &history, 1)?;
-        let job = Job {
-            partitions: &partitions,
-            run_root: &folder.path,
-            module_root: None,
-            assemblies,
-            options: self.options,
-        };
-        let execution = pipeline::execute(context, job)?;
-        let is_filtered = self.options.may_leave_tests_out();
-        // The time of a part of a class, or of instrumented code, must not be taken for that of the class.
-        if !is_filtered && !self.options.coverage {
-            durations::learn(context, history, to_run, &partitions, &execution);
-        }
-        if self.scratch.is_none() {
-            failed::update(&context.workspace, &partitions, &execution, is_filtered);
-        }
-        self.conclude(selection, Vec::new(), Some(execution))
-    }
-
-    fn conclude(
-        &self,
-        selection: SelectionManifest,
-        build_errors: Vec<String>,
-        execution: Option<Execution>,
-    ) -> Result<Finished> {
-        let status = pipeline::conclude(&build_errors, execution.as_ref(), self.junit)?;
-        Ok(Finished { status, selection, build_errors, execution })
-    }
 }
 
 /// The selection without the targets of other frameworks. If no framework is named, all stay.

@@ -219,6 +219,10 @@ codes! {
         EconomicFallback = "economic-full-suite",
         /// The store knows no green commit of the default branch to start from.
         NoGreenState = "no-green-state",
+        /// The test has failed in this checkout, and has not passed there since.
+        FailedLastTime = "failed-last-time",
+        /// When it last ran, the test used a member or a file that has changed.
+        TraceTouchesChange = "trace-touches-change",
         SelectionBudget = "semantic-fallback-candidate-scope",
         ProjectBudget = "project-impact-budget-fallback-candidate-scope",
     }

@@ -19,9 +19,16 @@ pub struct RefinementReceipt {
     pub head_commit: CommitId,
     /// How many test methods were taken out.
     pub dropped_tests: usize,
+    /// The tests that a recorded result stands for. They are not among the dropped.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub reused_tests: usize,
     pub diagnostic_evidence: DiagnosticEvidence,
     /// Milliseconds by stage.
     pub stage_timings: BTreeMap<Stage, u64>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl RefinementReceipt {
@@ -32,6 +39,7 @@ impl RefinementReceipt {
         }
         self.reason_codes.extend(later.reason_codes);
         self.dropped_tests += later.dropped_tests;
+        self.reused_tests += later.reused_tests;
         for (stage, milliseconds) in later.stage_timings {
             *self.stage_timings.entry(stage).or_default() += milliseconds;
         }
@@ -73,6 +81,8 @@ codes! {
         EvidenceMismatch = "post-build-source-scope-evidence-mismatch",
         /// No change since another green commit can break the tests that were taken out.
         KnownGreen = "known-green-state",
+        /// The tests that were taken out have passed before, and nothing that they used has changed.
+        ResultsHold = "recorded-results-hold",
         ForcedFullRetained = "post-build-source-scope-forced-full",
         ForcedFullRejected = "post-build-forced-full-not-allowed",
     }

@@ -112,6 +112,9 @@ pub struct TestClass {
     /// Whether its tests run in one order with those of other classes, which must then be in the same process.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shares_order: bool,
+    /// Whether its tests are told to run in an order, so that each may rely on the earlier ones.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_ordered: bool,
     pub methods: Vec<String>,
     /// Those of `methods` that a full run does not start.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

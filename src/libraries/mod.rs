@@ -18,6 +18,7 @@ pub mod compiled;
 mod interfaces;
 mod lookup;
 mod messages;
+pub mod recording;
 mod role;
 mod rules;
 pub mod runtime;

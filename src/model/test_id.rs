@@ -1,9 +1,11 @@
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::RepoPath;
 
 /// One test method of one project. All rows of a parameterised test, and all target frameworks, share one id.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TestId {
     pub project: RepoPath,
     /// The CLR name of the class that runs the test: `Outer+Inner`, and for an inherited test the derived class.

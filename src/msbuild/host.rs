@@ -116,7 +116,7 @@ pub fn evaluate(dotnet: &Dotnet, sdk: &Sdk, request: &HostInput, progress: &Prog
 pub fn command(dotnet: &Dotnet, sdk: &Sdk, job: &str, request: &HostInput, folder: &Utf8Path) -> Result<Command> {
     let dotnet = &dotnet.hosting(sdk);
     let [program, request_file] = ["evaluator.dll", "request.json"].map(|name| folder.join(name));
-    provide_program(dotnet, sdk, folder, &program)?;
+    provide_program(dotnet, sdk, &program)?;
     fs::write(&request_file, sys::canonical_json(request)).doing("write", &request_file)?;
 
     let mut command = dotnet.command();
@@ -129,38 +129,48 @@ pub fn command(dotnet: &Dotnet, sdk: &Sdk, job: &str, request: &HostInput, folde
     Ok(command)
 }
 
-/// Writes the program, which is also the logger that traces a build, as `program` in `folder`.
+/// Writes the program, which is also the logger that traces a build, to that path. Its sources may be left beside it.
 ///
 /// The compiled program is kept in the user's own cache only: a cache that others write must not supply code to run.
-pub fn provide_program(dotnet: &Dotnet, sdk: &Sdk, folder: &Utf8Path, program: &Utf8Path) -> Result<()> {
+pub fn provide_program(dotnet: &Dotnet, sdk: &Sdk, program: &Utf8Path) -> Result<()> {
     let cache = Cache::of_user();
     let key = ("evaluator", &sdk.version, SOURCES);
     if let Some(bytes) = cache.get_bytes(&key) {
         return fs::write(program, bytes).doing("write", program);
     }
-    compile(dotnet, sdk, folder, program)?;
+    let runtime = runtime_folder(sdk)?;
+    let of_runtime = RUNTIME_ASSEMBLIES.map(|name| runtime.join(format!("{name}.dll")));
+    let of_msbuild = ["Microsoft.Build.dll", "Microsoft.Build.Framework.dll"].map(|name| sdk.directory.join(name));
+    compile(dotnet, sdk, &SOURCES, &[&of_runtime[..], &of_msbuild].concat(), &[], program)?;
     cache.put_bytes(&key, &sys::read(program)?);
     Ok(())
 }
 
-fn compile(dotnet: &Dotnet, sdk: &Sdk, folder: &Utf8Path, program: &Utf8Path) -> Result<()> {
-    let _span = tracing::debug_span!("compile_evaluator").entered();
+/// Compiles a program of etp's own with the SDK's compiler. The sources are written beside the assembly.
+pub fn compile(
+    dotnet: &Dotnet,
+    sdk: &Sdk,
+    sources: &[(&str, &str)],
+    references: &[Utf8PathBuf],
+    options: &[&str],
+    assembly: &Utf8Path,
+) -> Result<()> {
+    let _span = tracing::debug_span!("compile", assembly = assembly.file_name()).entered();
+    let folder = assembly.with_file_name("");
     let mut command = dotnet.command();
-    command.arg("exec").arg(sdk.directory.join("Roslyn/bincore/csc.dll")).current_dir(folder).envs(SHORT_LIVED);
+    command.arg("exec").arg(sdk.directory.join("Roslyn/bincore/csc.dll")).current_dir(&folder).envs(SHORT_LIVED);
     command.args(["-nologo", "-noconfig", "-nostdlib", "-optimize", "-warn:0", "-nullable:annotations", "-utf8output"]);
-    command.arg(format!("-out:{}", program.file_name().unwrap_or_default()));
-    let runtime = runtime_folder(sdk)?;
-    let references = (RUNTIME_ASSEMBLIES.iter().map(|name| runtime.join(name)))
-        .chain(["Microsoft.Build", "Microsoft.Build.Framework"].map(|name| sdk.directory.join(name)));
-    command.args(references.map(|assembly| format!("-reference:{assembly}.dll")));
-    for (name, text) in SOURCES {
+    command.args(options).arg(format!("-out:{}", assembly.file_name().unwrap_or_default()));
+    command.args(references.iter().map(|reference| format!("-reference:{reference}")));
+    for (name, text) in sources {
         fs::write(folder.join(name), text).doing("write", folder.join(name))?;
         command.arg(name);
     }
     let output = sys::output(&mut command).doing("start the compiler of", &sdk.directory)?;
     if !output.status.success() {
         let errors = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        let problem = format!("SDK {} cannot compile etp's evaluator; use SDK 7.0.400 or later\n{errors}", sdk.version);
+        let name = assembly.file_stem().unwrap_or_default();
+        let problem = format!("SDK {} cannot compile etp's {name}; use SDK 7.0.400 or later\n{errors}", sdk.version);
         return Err(Error::program("dotnet", problem));
     }
     Ok(())

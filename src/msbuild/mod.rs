@@ -22,7 +22,7 @@ mod variants;
 pub use dotnet::{Dotnet, Sdk};
 pub use global_json::GlobalJson;
 pub use graph::{Evaluator, Recalled, is_project_file};
-pub use host::provide_program;
+pub use host::{compile, provide_program};
 pub use listing::{input_files, matches};
 pub use response_file::{RESPONSE_FILE, response_file};
 pub use restored::restore_folder_in_artifacts;

@@ -3,17 +3,22 @@
 use camino::Utf8Path;
 
 use crate::{
-    formats::execution::Status,
+    formats::{execution::Status, reuse::ReusedTest},
     report::junit,
     run::Execution,
     sys::{self, Result},
 };
 
 /// `execution` is none if the build failed, or if there was nothing to build. The JUnit report is written either way.
-pub fn conclude(build_errors: &[String], execution: Option<&Execution>, junit: Option<&Utf8Path>) -> Result<Status> {
+pub fn conclude(
+    build_errors: &[String],
+    execution: Option<&Execution>,
+    reused: &[ReusedTest],
+    junit: Option<&Utf8Path>,
+) -> Result<Status> {
     let _span = tracing::info_span!("conclude").entered();
     if let Some(file) = junit {
-        write_junit(file, build_errors, execution, &[])?;
+        write_junit(file, build_errors, execution, reused, &[])?;
     }
     Ok(match execution {
         Some(execution) => execution.receipt.status,
@@ -27,10 +32,11 @@ pub fn write_junit<'a>(
     file: &Utf8Path,
     build_errors: &[String],
     executions: impl IntoIterator<Item = &'a Execution>,
+    reused: &[ReusedTest],
     faults: &[&str],
 ) -> Result<()> {
     let report = if build_errors.is_empty() {
-        junit::of_executions(executions.into_iter().map(|it| (&it.receipt, &it.results)), faults)
+        junit::of_executions(executions.into_iter().map(|it| (&it.receipt, &it.results)), reused, faults)
     } else {
         junit::without_tests(build_errors)
     };

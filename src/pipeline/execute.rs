@@ -10,7 +10,7 @@ use crate::{
     build::{Assembly, Build, Builder},
     formats::partitions::PartitionManifest,
     report::events::Event,
-    run::{self, Execution, Executor},
+    run::{self, Execution, Executor, recorder::Recorder},
     sys::Result,
 };
 
@@ -24,6 +24,7 @@ pub struct Job<'a> {
     /// Assemblies that the command has just built. They replace those that the partitions name.
     pub assemblies: Vec<Assembly>,
     pub options: &'a run::Options,
+    pub recorder: Option<&'a dyn Recorder>,
 }
 
 /// The one place where an [`Executor`] is put together. Failed tests are no error.
@@ -46,6 +47,7 @@ pub fn execute(context: &Context, job: Job) -> Result<Execution> {
             ..builder(context, &prerequisites)?
         },
         options: job.options,
+        recorder: job.recorder,
         events: &|event| context.events.tell(&Event::Run(event)),
     };
     executor.execute(job.partitions)

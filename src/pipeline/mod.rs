@@ -22,6 +22,7 @@ mod execute;
 pub mod narrow;
 pub mod partition;
 pub mod plan;
+pub mod results;
 mod scope;
 
 pub use build::build;

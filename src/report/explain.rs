@@ -14,7 +14,7 @@ use crate::{
     sys::{self, Error, Result},
 };
 
-const MOST_EXPLAINED: usize = 10;
+pub(super) const MOST_EXPLAINED: usize = 10;
 
 /// `query` is a selection's id, or any part of a test's name in any letter case.
 pub fn render(manifest: &SelectionManifest, query: &str, workspace: Option<&Utf8Path>) -> Result<String> {
@@ -36,11 +36,16 @@ pub fn render(manifest: &SelectionManifest, query: &str, workspace: Option<&Utf8
     Ok([chains.join("\n"), more, spared].concat().trim_start().to_owned())
 }
 
+/// Tells whether a name is one that the user asks about.
+pub(super) fn matcher(query: &str) -> impl Fn(&str) -> bool + use<> {
+    let comparable = |name: &str| name.to_lowercase().replace('+', ".");
+    let wanted = comparable(name_in_id(query).split('(').next().unwrap_or_default());
+    move |name| comparable(name).contains(&wanted)
+}
+
 /// The selections that match or hold a matching test, and the names of matching tests that none holds.
 fn search<'a>(manifest: &'a SelectionManifest, query: &str) -> (Vec<&'a Selection>, Vec<String>) {
-    let name = name_in_id(query);
-    let wanted = name.split('(').next().unwrap_or_default().to_lowercase().replace('+', ".");
-    let matches = |text: &str| text.to_lowercase().replace('+', ".").contains(&wanted);
+    let matches = matcher(query);
     let scope = |selection: &'a Selection| {
         (&selection.project_path, selection.class_name.as_deref(), selection.method_name.as_deref())
     };

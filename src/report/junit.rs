@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, time::Duration};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestRerun, TestSuite};
 
 use crate::{
-    formats::execution::{ExecutionReceipt, FragmentResult},
+    formats::{
+        execution::{ExecutionReceipt, FragmentResult},
+        reuse::ReusedTest,
+    },
     model::test_result::{TestOutcome, TestResult},
 };
 
@@ -17,17 +20,15 @@ const TAB: char = '\u{ffff}';
 /// The rows of each fragment's report, by the fragment's id.
 type Rows = BTreeMap<String, Vec<TestResult>>;
 
-/// One suite for each fragment. `faults` are the codes of what else fails the run, and each becomes a case.
+/// One suite for each fragment, and one of skipped cases for each project with reused tests. `faults` are
+/// the codes of what else fails the run, and each becomes a case.
 pub fn of_executions<'a>(
     executions: impl IntoIterator<Item = (&'a ExecutionReceipt, &'a Rows)>,
+    reused: &[ReusedTest],
     faults: &[&str],
 ) -> String {
-    let mut suites = Vec::new();
-    for (receipt, results) in executions {
-        for fragment in receipt.fragments() {
-            suites.push(fragment_suite(fragment, results.get(&fragment.id).map(Vec::as_slice).unwrap_or_default()));
-        }
-    }
+    let mut suites = Vec::from_iter(executions.into_iter().flat_map(fragment_suites));
+    suites.extend(reused.chunk_by(|one, other| one.test.project == other.test.project).map(reused_suite));
     if !faults.is_empty() {
         let mut suite = TestSuite::new("run");
         suite.set_time(Duration::ZERO);
@@ -35,6 +36,25 @@ pub fn of_executions<'a>(
         suites.push(suite);
     }
     document(suites)
+}
+
+/// The tests are of one project.
+fn reused_suite(tests: &[ReusedTest]) -> TestSuite {
+    let mut suite = TestSuite::new(text(&format!("{} (reused)", tests[0].test.project.file_stem())));
+    suite.set_time(Duration::ZERO);
+    for reused in tests {
+        let mut status = TestCaseStatus::skipped();
+        status.set_message(format!("reused: {}", super::reuse::standing(reused)));
+        let mut case = TestCase::new(text(&reused.test.method), status);
+        case.set_classname(text(&reused.test.class));
+        suite.add_test_case(case);
+    }
+    suite
+}
+
+fn fragment_suites((receipt, results): (&ExecutionReceipt, &Rows)) -> Vec<TestSuite> {
+    let rows = |fragment: &FragmentResult| results.get(&fragment.id).map(Vec::as_slice).unwrap_or_default();
+    receipt.fragments().map(|fragment| fragment_suite(fragment, rows(fragment))).collect()
 }
 
 /// For a run that started no test: nothing was selected, or the build had these errors.

@@ -18,6 +18,7 @@ pub mod markdown;
 pub mod progress;
 pub mod reach;
 pub mod refinement;
+pub mod reuse;
 pub mod run_events;
 pub mod summary;
 pub mod tally;

@@ -7,6 +7,7 @@ use super::{console::Styled, count, run_events::seconds};
 use crate::formats::{
     execution::{Attempt, ExecutionReceipt, Status, TestCounts, TestFailure},
     partitions::Fragment,
+    reuse::ReusedTest,
     workflow::{Phase, PhaseTiming},
 };
 
@@ -22,6 +23,7 @@ pub struct Verdict<'a> {
     pub receipt: Option<&'a ExecutionReceipt>,
     /// How many test methods the cases that ran belong to.
     pub methods: usize,
+    pub reused: &'a [ReusedTest],
     pub timings: &'a [PhaseTiming],
     /// Since the command began.
     pub milliseconds: u64,
@@ -37,7 +39,11 @@ impl Verdict<'_> {
     pub(super) fn outcome(&self) -> String {
         let Some(receipt) = self.receipt else {
             let has_passed = self.status == Status::Succeeded;
-            return if has_passed { "no test had to run" } else { "the build failed" }.to_owned();
+            return if has_passed {
+                format!("no test had to run{}", self.savings())
+            } else {
+                "the build failed".to_owned()
+            };
         };
         let tests = receipt.test_counts();
         let cases = count(tests.passed + tests.failed + tests.skipped, "test case");
@@ -52,7 +58,15 @@ impl Verdict<'_> {
         if !flaky.is_empty() {
             outcome += &format!("; passed only on retry: {}", flaky.join(", "));
         }
-        outcome
+        outcome + &self.savings()
+    }
+
+    fn savings(&self) -> String {
+        if self.reused.is_empty() {
+            return String::new();
+        }
+        let saved = self.reused.iter().map(|test| test.milliseconds).sum::<f64>();
+        format!("; {} reused, which took {}", count(self.reused.len(), "method"), seconds(saved as u64))
     }
 
     fn times(&self) -> String {

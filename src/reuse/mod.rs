@@ -16,6 +16,7 @@ pub mod intent;
 pub mod judge;
 pub mod local_baseline;
 pub mod overlay;
+pub mod results;
 pub mod run_root;
 pub mod shared_store;
 pub mod snapshot;

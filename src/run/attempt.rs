@@ -16,6 +16,7 @@ use super::{
     dialect::{Host, Launch, vstest_console},
     dotnet_test, leniency, listing, mtp_arguments, picking,
     prepare::{Module, Unrunnable},
+    recorder::Recorded,
     start, trace,
     verdict::{Exit, compare},
     watch::{Ended, Watch},
@@ -57,6 +58,7 @@ pub struct Task<'a> {
 pub struct Tried {
     pub attempt: Attempt,
     pub results: Vec<TestResult>,
+    pub recorded: Option<Recorded>,
 }
 
 impl Bench<'_> {
@@ -114,7 +116,7 @@ impl Bench<'_> {
             }
             (Some(hook), _) => self.launch_hooked(task, hook, &launch, watch, tried)?,
             (None, Some(filter)) => self.launch_matching(task, &launch, filter, watch, tried)?,
-            (None, None) => self.launch(task, &launch, watch, tried)?,
+            (None, None) => self.launch_recorded(task, &launch, watch, tried)?,
         };
         if let Some(delivery) = &controlled.delivery {
             for file in delivery.copy_from(launch.folder, &launch.nunit_report())? {
@@ -167,7 +169,13 @@ impl Bench<'_> {
         }
     }
 
-    fn launch(&self, task: &Task, launch: &Launch, watch: &Watch, tried: &mut Tried) -> Result<Result<(), Unrunnable>> {
+    pub(super) fn launch(
+        &self,
+        task: &Task,
+        launch: &Launch,
+        watch: &Watch,
+        tried: &mut Tried,
+    ) -> Result<Result<(), Unrunnable>> {
         let ids = match self.list_ids(launch, watch)? {
             Ok(ids) => ids,
             Err(ended) => return Ok(record(&ended, &mut tried.attempt).map(drop)),
@@ -179,7 +187,7 @@ impl Bench<'_> {
             return Ok(compare(&comparison, tried));
         }
         let mut command = self.command(launch)?;
-        command.args(&invocation.arguments);
+        command.args(&invocation.arguments).envs(launch.probes.iter().cloned());
         tried.attempt.command = start::without_secrets(task.fragment, words(&command));
         let ended = watch.run(command, &launch.folder.join("stdout.log"), &launch.folder.join("stderr.log"))?;
         let host = launch.host();
@@ -257,7 +265,7 @@ impl Bench<'_> {
         })
     }
 
-    fn command(&self, launch: &Launch) -> Result<Command> {
+    pub(super) fn command(&self, launch: &Launch) -> Result<Command> {
         let Executor { dotnet, workspace, .. } = self.executor;
         let mut command = dotnet.command();
         if launch.host() == Host::VsTest {

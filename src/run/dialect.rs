@@ -1,6 +1,6 @@
 //! How each runner is given its filter, and made to write a report.
 
-use std::iter;
+use std::{ffi::OsString, iter};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -55,6 +55,8 @@ pub struct Launch<'a> {
     pub installed: Installed<'a>,
     /// Whether xUnit's own runner must not stand in for the platform.
     pub insists_on_platform: bool,
+    /// The variables that have the tests recorded.
+    pub probes: Vec<(&'static str, OsString)>,
 }
 
 pub struct Invocation {
@@ -81,7 +83,18 @@ impl<'a> Launch<'a> {
         };
         let report_trx = fragment.report_trx;
         let insists_on_platform = false;
-        Self { fragment, module, workspace, run_settings, report_trx, folder, start, installed, insists_on_platform }
+        Self {
+            fragment,
+            module,
+            workspace,
+            run_settings,
+            report_trx,
+            folder,
+            start,
+            installed,
+            insists_on_platform,
+            probes: Vec::new(),
+        }
     }
 
     pub fn host(&self) -> Host {

@@ -18,6 +18,7 @@ use super::{
     pool::Pool,
     prepare::{self, Module},
     receipt::Ledger,
+    recorder::{Recorded, Recorder},
     retry::{carried_rows, retry},
     settings::{self, Lookup},
 };
@@ -47,6 +48,8 @@ pub struct Executor<'a> {
     /// For prerequisite builds, with the configuration of the manifest.
     pub builder: Builder<'a>,
     pub options: &'a Options,
+    /// If there is none, no test is traced.
+    pub recorder: Option<&'a dyn Recorder>,
     pub events: Events<'a>,
 }
 
@@ -90,6 +93,8 @@ pub struct Execution {
     pub receipt: ExecutionReceipt,
     /// The last row of each test, by its fragment's id.
     pub results: BTreeMap<String, Vec<TestResult>>,
+    /// For each of those attempts that had probes.
+    pub recorded: BTreeMap<String, Recorded>,
 }
 
 impl Execution {
@@ -108,7 +113,7 @@ impl Execution {
             }
             results.insert(fragment.id.clone(), rows);
         }
-        Ok(Self { receipt, results })
+        Ok(Self { receipt, results, recorded: BTreeMap::new() })
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &TestResult> {
@@ -157,10 +162,13 @@ impl Executor<'_> {
         let receipt = ledger.receipt(manifest, results_directory.clone(), stopwatch.window(), timings);
         sys::write_document(&results_directory.join(RECEIPT_FILE), &receipt)?;
         (self.events)(&RunEvent::ExecutionEnd { receipt: &receipt });
-        let last_results = tasks.iter().zip(drained.attempts);
-        let results =
-            last_results.filter_map(|(task, mut tried)| Some((task.fragment.id.clone(), tried.pop()?.results)));
-        Ok(Execution { receipt, results: results.collect() })
+        let mut execution = Execution { receipt, results: BTreeMap::new(), recorded: BTreeMap::new() };
+        for (task, mut attempts) in tasks.iter().zip(drained.attempts) {
+            let Some(last) = attempts.pop() else { continue };
+            execution.results.insert(task.fragment.id.clone(), last.results);
+            execution.recorded.extend(last.recorded.map(|recorded| (task.fragment.id.clone(), recorded)));
+        }
+        Ok(execution)
     }
 
     fn slots(&self, task_count: usize) -> usize {

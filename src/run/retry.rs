@@ -58,7 +58,7 @@ pub fn carried_rows(first: &[TestResult], second: &[TestResult]) -> Vec<TestResu
 }
 
 /// Whether the attempt failed for nothing but tests that a filter can name.
-fn ran_all_others(bench: &Bench, fragment: &Fragment, Tried { attempt, results }: &Tried) -> bool {
+fn ran_all_others(bench: &Bench, fragment: &Fragment, Tried { attempt, results, .. }: &Tried) -> bool {
     let is_plain = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_.+".contains(c));
     let mut failed = results.iter().filter(|row| row.outcome == TestOutcome::Failed);
     // TUnit skips the tests that depend on a failed one.
@@ -76,7 +76,7 @@ fn ran_all_others(bench: &Bench, fragment: &Fragment, Tried { attempt, results }
 }
 
 /// Whether the runner's command line, or a file of settings that it could read, mentions a way to stop at a failure.
-fn may_stop_early(bench: &Bench, fragment: &Fragment, module: &Utf8Path, first: &Tried) -> bool {
+pub fn may_stop_early(bench: &Bench, fragment: &Fragment, module: &Utf8Path, first: &Tried) -> bool {
     let workspace = bench.executor.workspace;
     let project = fragment.project_path.under(workspace).with_file_name("");
     let evidence = first.attempt.evidence_directory.under(bench.results_directory);

@@ -9,14 +9,20 @@ use crate::{
     sys::{self, Digest, Error, IoContext, Lock, Result},
 };
 
+/// In the user's cache folder. It has a folder for each checkout, with the two below in it.
+pub const RUNS_FOLDER: &str = "etp-runs";
+pub const LAST_RUN_FOLDER: &str = "last";
+pub const LOCK_FILE: &str = "lock";
+
 /// Where the last `etp test` of a checkout that ran tests left its logs.
 pub fn last_run_folder(workspace: &Utf8Path) -> Option<Utf8PathBuf> {
-    sys::user_cache_folder().map(|cache| cache.join(format!("etp-runs/{:.16}/last", Digest::of(workspace.as_str()))))
+    let checkout = format!("{:.16}", Digest::of(workspace.as_str()));
+    sys::user_cache_folder().map(|cache| cache.join(RUNS_FOLDER).join(checkout).join(LAST_RUN_FOLDER))
 }
 
 /// Keeps two runs from building over one another in a checkout's own folders. None if the user has no cache folder.
 pub fn lock_checkout(workspace: &Utf8Path) -> Result<Option<Lock>> {
-    let file = last_run_folder(workspace).map(|folder| folder.with_file_name("lock"));
+    let file = last_run_folder(workspace).map(|folder| folder.with_file_name(LOCK_FILE));
     let Some((file, Ok(free))) = file.as_ref().map(|file| (file, Lock::try_acquire(file))) else { return Ok(None) };
     let wait = || {
         report::tell("Waiting for another etp in this checkout to finish");

@@ -120,7 +120,7 @@ pub fn counts(rows: &[TestResult]) -> TestCounts {
     }
 }
 
-fn summarize(Tried { attempt, results }: &mut Tried) {
+fn summarize(Tried { attempt, results, .. }: &mut Tried) {
     attempt.tests = counts(results);
     let failed = results.iter().filter(|result| result.outcome == TestOutcome::Failed);
     let failure = |it: &TestResult| TestFailure {
@@ -134,7 +134,7 @@ fn summarize(Tried { attempt, results }: &mut Tried) {
 }
 
 /// Checks that every planned test is in the report, and notes in the attempt those that are not.
-pub fn compare(comparison: &Comparison, Tried { attempt, results }: &mut Tried) -> Result<(), Unrunnable> {
+pub fn compare(comparison: &Comparison, Tried { attempt, results, .. }: &mut Tried) -> Result<(), Unrunnable> {
     const ADVICE: &str = "if the plan or the build is out of date, make it again";
     if !results.is_empty() && results.iter().all(|result| result.class.is_empty()) {
         // A framework that names no classes can only be checked by the number of its tests.

@@ -229,6 +229,7 @@ impl Inventory {
                     class,
                     TestClass {
                         name: program.clr_name(class),
+                        is_ordered: self.sequence_of(class).is_some(),
                         shares_collection: class_chain(program, class)
                             .any(|ty| has_attribute(program, ty, Role::JoinsCollection))
                             || shares_order,

@@ -95,6 +95,7 @@ pub mod refine;
 mod rules;
 mod snapshots;
 mod state;
+pub mod traced;
 mod traits;
 mod witness;
 

@@ -1,4 +1,4 @@
-//! Edits that make one method throw when it runs, and that still compile.
+//! Edits that break one member, and that nearly always still compile: it throws, returns nothing, or has another constant.
 
 use super::{
     directives,
@@ -10,23 +10,35 @@ const THROW: &str = r#"if ("".Length == 0) throw new global::System.InvalidOpera
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mutation {
-    /// `Type.Method`.
+    /// `Type.Member`.
     pub label: String,
     pub line: u32,
+    /// Whether it looks like code that runs for one test and leaves its result for others.
+    pub may_run_once: bool,
     body: Body,
 }
 
 /// With offsets into the file's text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 enum Body {
     Block { brace: usize },
     Expression { arrow: usize, end: usize, has_value: bool },
+    Value { start: usize, end: usize, other: String },
 }
 
 impl Mutation {
+    /// What it does, in a few words. Empty if it throws.
+    pub fn change(&self) -> String {
+        match &self.body {
+            Body::Value { other, .. } => format!(" with {other}"),
+            _ => String::new(),
+        }
+    }
+
     /// `text` is what the mutation was found in. No line moves.
     pub fn apply(&self, text: &str) -> String {
         match self.body {
+            Body::Value { start, end, ref other } => format!("{}{other}{}", &text[..start], &text[end..]),
             Body::Block { brace } => format!("{} {THROW}{}", &text[..=brace], &text[brace + 1..]),
             Body::Expression { arrow, end, has_value } => {
                 let keyword = if has_value { "return" } else { "" };
@@ -37,7 +49,7 @@ impl Mutation {
     }
 }
 
-/// One for each method and constructor that has a body under these preprocessor symbols.
+/// Up to three for each member, as these preprocessor symbols leave it.
 pub fn mutations(text: &str, symbols: &[String]) -> Vec<Mutation> {
     let active = directives::resolve(text, symbols).text;
     let tree = Tree::parse(&active);
@@ -50,15 +62,61 @@ pub fn mutations(text: &str, symbols: &[String]) -> Vec<Mutation> {
     let mut found = Vec::new();
     for owner in tree.root().descendants().filter(|node| node.kind().ends_with("_declaration")) {
         let (Some(name), Some(members)) = (owner.field("name"), owner.child("declaration_list")) else { continue };
-        let methods =
-            members.children().filter(|it| matches!(it.kind(), "method_declaration" | "constructor_declaration"));
-        found.extend(methods.filter(|method| !method.is_broken()).filter_map(|method| {
-            let own_name = method.field("name")?;
+        for member in members.children().filter(|member| !member.is_broken()) {
+            let (own_name, throwing) = match member.kind() {
+                "method_declaration" | "constructor_declaration" => (member.field("name"), body(member, in_file)),
+                "property_declaration" => (member.field("name"), None),
+                "field_declaration" => {
+                    let declarator = member.descendants().find(|node| node.kind() == "variable_declarator");
+                    (declarator.and_then(|node| node.field("name")), None)
+                }
+                _ => continue,
+            };
+            let Some(own_name) = own_name else { continue };
+            let replace = |(node, other): (Node, String)| {
+                let span = node.span();
+                let is_on_one_line = !node.text().contains('\n');
+                is_on_one_line.then(|| Body::Value { start: in_file(span.start), end: in_file(span.end), other })
+            };
+            let values = [returned_value(member), constant(member)].into_iter().flatten().filter_map(replace);
             let label = format!("{}.{}", name.text(), own_name.text());
-            Some(Mutation { label, line: own_name.line(), body: body(method, in_file)? })
-        }));
+            let may_run_once = may_run_once(member, own_name.text());
+            let mutation = |body| Mutation { label: label.clone(), line: own_name.line(), may_run_once, body };
+            found.extend(throwing.into_iter().chain(values).map(mutation));
+        }
     }
     found
+}
+
+/// The last value that a method's own block returns, and what takes its place.
+fn returned_value(method: Node) -> Option<(Node, String)> {
+    let statement = method.child("block")?.children().filter(|node| node.kind() == "return_statement").last()?;
+    let value = statement.first().filter(|value| value.kind() != "ref_expression")?;
+    let other = if value.text() == "false" { "true" } else { "default" };
+    (!matches!(value.text(), "null" | "default" | "0")).then(|| (value, other.to_owned()))
+}
+
+/// The first literal in a member's code, and another of its type.
+fn constant(member: Node) -> Option<(Node, String)> {
+    let code = member.children().filter(|node| !matches!(node.kind(), "attribute_list" | "parameter_list"));
+    code.flat_map(|node| node.descendants()).find_map(|node| {
+        let text = node.text();
+        let other = match node.kind() {
+            "boolean_literal" => (text == "false").to_string(),
+            "integer_literal" => (text.parse::<u8>().ok()? ^ 1).to_string(),
+            "string_literal" => format!("\"etp{}", text.strip_prefix('"')?),
+            _ => return None,
+        };
+        Some((node, other))
+    })
+}
+
+fn may_run_once(member: Node, name: &str) -> bool {
+    const SIGNS: [&str; 5] = ["??=", "Lazy", "GetOrAdd", "TryGetValue", "Cache"];
+    const STARTS: [&str; 6] = ["Build", "Configure", "Create", "Init", "Load", "Setup"];
+    member.has_modifier("static") && member.kind() != "method_declaration"
+        || STARTS.iter().any(|start| name.starts_with(start))
+        || SIGNS.iter().any(|sign| member.text().contains(sign))
 }
 
 fn line_starts(text: &str) -> Vec<usize> {
@@ -92,7 +150,8 @@ mod tests {
         let text = format!("namespace N {{ class C {{\n{members}\n}} }}");
         let members_of =
             |mutant: String| mutant[text.find('\n').unwrap() + 1..mutant.len() - 4].replace(THROW, "THROW");
-        mutations(&text, &[]).iter().map(|mutation| members_of(mutation.apply(&text))).collect()
+        let found = mutations(&text, &[]);
+        found.iter().map(|mutation| members_of(mutation.apply(&text))).collect()
     }
 
     #[test]
@@ -111,6 +170,17 @@ mod tests {
         for (method, expected) in pairs {
             assert_eq!(mutants(method)[0].split_whitespace().collect::<Vec<_>>().join(" "), expected);
         }
+    }
+
+    #[test]
+    fn values_and_constants_are_changed_too() {
+        let changed = |member| mutants(member).into_iter().filter(|it| !it.contains("THROW")).collect::<Vec<_>>();
+        assert_eq!(
+            changed("int A(int b = 2) { return b + 4; }"),
+            ["int A(int b = 2) { return default; }", "int A(int b = 2) { return b + 5; }"]
+        );
+        assert_eq!(changed("[A(1)] static string a = \"b\";"), ["[A(1)] static string a = \"etpb\";"]);
+        assert_eq!(changed("bool A => true;"), ["bool A => false;"]);
     }
 
     #[test]

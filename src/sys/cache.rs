@@ -18,7 +18,7 @@ use super::{Digest, Error, IoContext, Result};
 const EXTENSION: &str = "etp";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const LONGEST_UNUSED: Duration = DAY.saturating_mul(30);
-const MOST_BYTES: u64 = 2 << 30;
+const BETWEEN_PRUNINGS: Duration = Duration::from_secs(10 * 60);
 
 /// A folder of checksummed entries. The default one is off: it finds nothing and keeps nothing.
 #[derive(Clone, Debug, Default)]
@@ -47,8 +47,11 @@ pub fn user_cache_folder() -> Option<Utf8PathBuf> {
 }
 
 impl Cache {
+    pub const FOLDER: &str = "etp-entries";
+    pub const MOST_BYTES: u64 = 2 << 30;
+
     pub fn at(directory: &Utf8Path) -> Self {
-        Self { folder: Some(directory.join("etp-entries")), ..Self::default() }
+        Self { folder: Some(directory.join(Self::FOLDER)), ..Self::default() }
     }
 
     pub fn of_user() -> Self {
@@ -113,6 +116,11 @@ impl Cache {
         }
     }
 
+    /// Deletes the entries of every scope.
+    pub fn clear(&self) {
+        self.folder.iter().for_each(|folder| prune(folder, 0));
+    }
+
     /// Makes the folder ready for writing, or says why it cannot be.
     pub fn open(&self) -> Result<(), &Error> {
         self.opened.get_or_init(|| self.folder.as_deref().map_or(Ok(()), set_up)).as_ref().copied()
@@ -146,8 +154,8 @@ fn set_up(folder: &Utf8Path) -> Result<()> {
     fs::create_dir_all(folder).doing("create", folder)?;
     tempfile::tempfile_in(folder).doing("write in", folder)?;
     let marker = folder.join(".gitignore");
-    if age(&marker).is_none_or(|age| age > DAY) && fs::write(&marker, "*\n").is_ok() {
-        prune(folder, MOST_BYTES);
+    if age(&marker).is_none_or(|age| age > BETWEEN_PRUNINGS) && fs::write(&marker, "*\n").is_ok() {
+        prune(folder, Cache::MOST_BYTES);
     }
     Ok(())
 }

@@ -32,6 +32,7 @@ fn execute(trial: &Trial, options: Options) -> Execution {
     let partitions: PartitionManifest = sys::read_document(&trial.repo.path().join("partitions.mpack")).unwrap();
     let run_root = trial.repo.scratch("results");
     let job = Job {
+        recorder: None,
         partitions: &partitions,
         run_root: &run_root,
         module_root: None,

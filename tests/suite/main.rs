@@ -21,6 +21,7 @@ mod pipeline;
 mod plan;
 mod replay;
 mod report;
+mod results;
 mod run;
 mod server;
 mod shipping;

@@ -10,12 +10,36 @@ pub mod op {
     pub const LOADS_VARIABLE: [u16; 10] = [0x02, 0x03, 0x04, 0x05, 0x06, 0x07, 0x08, 0x09, 0x0e, 0x11];
     /// `pop`, and the two forms of `br`.
     pub const ENDS_ALTERNATIVE: [u16; 3] = [0x26, 0x2b, 0x38];
+    pub const LDNULL: u16 = 0x14;
     pub const CALL: u16 = 0x28;
     pub const CALLVIRT: u16 = 0x6f;
     pub const NEWOBJ: u16 = 0x73;
+    pub const LDFLD: u16 = 0x7b;
+    pub const LDFLDA: u16 = 0x7c;
+    pub const STFLD: u16 = 0x7d;
+    pub const LDSFLD: u16 = 0x7e;
+    pub const LDSFLDA: u16 = 0x7f;
+    pub const STSFLD: u16 = 0x80;
     pub const LDTOKEN: u16 = 0xd0;
     pub const LDFTN: u16 = 0xfe06;
     pub const LDVIRTFTN: u16 = 0xfe07;
+
+    pub fn is_conditional_branch(opcode: u16) -> bool {
+        matches!(opcode, 0x2c..=0x37 | 0x39..=0x45)
+    }
+
+    pub fn is_element_store(opcode: u16) -> bool {
+        matches!(opcode, 0x9b..=0xa2 | 0xa4)
+    }
+
+    /// Whether it only moves, converts or compares values: `nop`, variables, constants and `dup`; `ldind`; `conv`;
+    /// `isinst`; `box`; `ldlen` and `ldelem`; the comparisons; `volatile.`.
+    pub fn may_be_part_of_condition(opcode: u16) -> bool {
+        matches!(
+            opcode,
+            0x00..=0x25 | 0x46..=0x50 | 0x67..=0x6e | 0x75 | 0x8c | 0x8e..=0x9a | 0xa3 | 0xfe01..=0xfe05 | 0xfe13
+        )
+    }
 }
 
 pub struct Body<'a> {
@@ -23,6 +47,7 @@ pub struct Body<'a> {
     /// The row of `StandAloneSig` that lists the local variables.
     pub locals: Option<Token>,
     pub zeroes_locals: bool,
+    pub max_stack: u16,
     pub regions: Vec<Region>,
 }
 
@@ -56,17 +81,17 @@ pub enum Operand<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn parse(bytes: &'a [u8]) -> Parsed<Self> {
+    pub fn parse(bytes: &'a [u8]) -> Parsed<Self> {
         let mut cursor = Cursor(bytes);
         let first = cursor.u8()?;
         if first & 3 == 2 {
             let code = cursor.take(usize::from(first >> 2))?;
-            return Ok(Self { code, locals: None, zeroes_locals: false, regions: Vec::new() });
+            return Ok(Self { code, locals: None, zeroes_locals: false, max_stack: 8, regions: Vec::new() });
         }
         if first & 3 != 3 || cursor.u8()? >> 4 != 3 {
             return Err(Malformed("a method body has an unknown header"));
         }
-        let _ = cursor.u16()?;
+        let max_stack = cursor.u16()?;
         let size = cursor.u32()? as usize;
         let locals = cursor.u32()?;
         let code = cursor.take(size)?;
@@ -76,7 +101,7 @@ impl<'a> Body<'a> {
             regions = read_regions(cursor)?;
         }
         let locals = Token::decode(locals).filter(|token| !token.is_nil());
-        Ok(Self { code, locals, zeroes_locals: first & 0x10 != 0, regions })
+        Ok(Self { code, locals, zeroes_locals: first & 0x10 != 0, max_stack, regions })
     }
 
     /// Ends after the first error.

@@ -8,6 +8,7 @@ mod il;
 mod image;
 mod metadata;
 mod pdb;
+mod rewrite;
 mod signature;
 mod tables;
 
@@ -16,5 +17,6 @@ pub use il::{Body, Instruction, Operand, Region, op};
 pub use image::Image;
 pub use metadata::{Metadata, Row};
 pub use pdb::{Document, Pdb, SequencePoint};
+pub use rewrite::{Insertions, Rewritten, rewrite};
 pub use signature::{Signature, Type};
 pub use tables::{Table, Token};

@@ -120,6 +120,10 @@ impl Token {
         Table::from_number(value >> 24).map(|table| table.row(value & 0x00ff_ffff))
     }
 
+    pub fn encode(self) -> u32 {
+        (self.table as u32) << 24 | self.row
+    }
+
     pub fn is_nil(self) -> bool {
         self.row == 0
     }

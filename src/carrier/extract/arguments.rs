@@ -91,7 +91,7 @@ fn kind_of(names: &mut Names, ty: &Type, type_arguments: &[Type]) -> Parsed<Kind
         Type::TypeParameter(index) => kind_of(names, type_arguments.get(*index as usize).ok_or(UNREADABLE)?, &[])?,
         Type::Named(token, _) => match names.resolve(*token)? {
             found if names.simple_name(found.ty) == "Type" => Kind::Type,
-            found => Kind::Enum(found.hash),
+            found => Kind::Enum(found.hash.stored),
         },
         _ => return Err(UNREADABLE),
     })

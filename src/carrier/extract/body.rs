@@ -133,7 +133,8 @@ impl Walk<'_, '_> {
     }
 
     fn sequence_points(&mut self, method: Token) -> Parsed<()> {
-        for point in self.reader.pdb.sequence_points(method.row)? {
+        let Some(pdb) = self.reader.pdb else { return Ok(()) };
+        for point in pdb.sequence_points(method.row)? {
             let document = point.document.checked_sub(1).filter(|&index| (index as usize) < self.reader.csharp.len());
             let document = document.ok_or(Malformed("a sequence point of its PDB names no document"))?;
             self.spans.push(SourceSpan(document, point.start, point.end));

@@ -22,7 +22,7 @@ impl<'a> Walk<'_, 'a> {
         layout.attached(token).iter().try_for_each(|&attached| self.declaration(attached, inner || is_part))
     }
 
-    fn columns(&mut self, row: Row, inner: bool) -> Parsed<()> {
+    pub fn columns(&mut self, row: Row, inner: bool) -> Parsed<()> {
         let (numbers, strings, blobs): (&[usize], &[usize], &[usize]) = match row.token.table {
             Table::TypeDef | Table::Field | Table::Event | Table::MethodSemantics | Table::FieldLayout => {
                 (&[0], &[], &[])
@@ -125,7 +125,7 @@ impl<'a> Walk<'_, 'a> {
         }
         for &attached in layout.attached(assembly.token) {
             match self.version(attached)? {
-                Some(version) => versions = xxh3_64_with_seed(without_commit(version), versions),
+                Some(version) => versions = xxh3_64_with_seed(version, versions),
                 None => self.declaration(attached, false)?,
             }
         }
@@ -144,8 +144,8 @@ impl<'a> Walk<'_, 'a> {
         Ok(versions)
     }
 
-    /// The version that a row gives, if it is an attribute that gives one.
-    fn version(&mut self, token: Token) -> Parsed<Option<&'a [u8]>> {
+    /// The version that a row gives, if it is an attribute that gives one. The commit is left out.
+    pub fn version(&mut self, token: Token) -> Parsed<Option<&'a [u8]>> {
         if token.table != Table::CustomAttribute {
             return Ok(None);
         }
@@ -153,7 +153,7 @@ impl<'a> Walk<'_, 'a> {
         let attribute = self.reader.names.resolve(row.target(1)?)?.ty;
         match self.reader.names.simple_name(attribute) {
             "AssemblyFileVersionAttribute" | "AssemblyInformationalVersionAttribute" => {
-                Ok(Cursor::at(row.blob(2)?, 2)?.counted().ok())
+                Ok(Cursor::at(row.blob(2)?, 2)?.counted().ok().map(without_commit))
             }
             _ => Ok(None),
         }

@@ -1,9 +1,12 @@
 //! Reads a carrier from an assembly and its PDB.
 
+mod anatomy;
 mod arguments;
 mod authentic;
 mod body;
 mod declaration;
+mod effects;
+mod hashing;
 mod layout;
 mod names;
 mod walk;
@@ -12,8 +15,12 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use self::anatomy::{anatomy, outline, resources};
 use self::{layout::Layout, names::Names, walk::Walk};
-use super::ecma::{Image, Malformed, Parsed, Pdb, Table, Token};
+use super::{
+    anatomy::TypeDigests,
+    ecma::{Image, Malformed, Parsed, Pdb, Table, Token},
+};
 use crate::{
     formats::{
         carrier::{Carrier, CompiledMember, CompiledType, Document, Value},
@@ -70,7 +77,7 @@ fn documents(pdb: &Pdb) -> Result<Vec<Document>, Problem> {
 /// What every walk over one assembly shares.
 struct Reader<'a> {
     image: &'a Image<'a>,
-    pdb: &'a Pdb<'a>,
+    pdb: Option<&'a Pdb<'a>>,
     layout: &'a Layout<'a>,
     names: Names<'a>,
     /// For each document, whether it is C#.
@@ -82,64 +89,71 @@ struct Reader<'a> {
 
 fn read(image: &Image, pdb: &Pdb, documents: &[Document]) -> Parsed<Carrier> {
     let layout = Layout::of(image)?;
-    let mut csharp = Vec::new();
-    let mut source_roots = FxHashSet::default();
-    for document in documents {
-        let Document::Recorded { name, .. } = document else { continue };
-        csharp.push(name.ends_with(".cs"));
-        source_roots.extend(top_folder(name));
-    }
-    let mut reader = Reader {
-        image,
-        pdb,
-        layout: &layout,
-        names: Names::new(&layout),
-        csharp,
-        source_roots,
-        unnamed_methods: FxHashMap::default(),
-    };
-    let mut carrier = Carrier { types: reader.types()?, ..Carrier::default() };
-    let mut walk = Walk::new(&mut reader);
-    carrier.version_hash = walk.assembly()?;
-    (carrier.hash, carrier.attributes) = (walk.take_hash(), walk.attributes);
-    if let Some(entry_point) = image.entry_point.filter(|token| !token.is_nil()) {
-        carrier.entry_point = reader.names.resolve(entry_point)?.member;
-    }
+    let mut reader = Reader::new(image, Some(pdb), &layout, documents);
+    let (mut carrier, _) = reader.carrier()?;
     reader.names.finish(&mut carrier);
     Ok(carrier)
 }
 
-impl Reader<'_> {
-    fn types(&mut self) -> Parsed<Vec<CompiledType>> {
-        let mut types = Vec::new();
-        let mut places = vec![None; self.layout.types.len()];
-        for (row, found) in self.layout.types.iter().enumerate().skip(1).filter(|(_, found)| !found.is_compiler_made) {
-            places[row] = Some(types.len() as u32);
-            types.push(self.declared_type(row as u32, places[found.outer as usize])?);
+impl<'a> Reader<'a> {
+    fn new(image: &'a Image, pdb: Option<&'a Pdb>, layout: &'a Layout, documents: &'a [Document]) -> Self {
+        let mut csharp = Vec::new();
+        let mut source_roots = FxHashSet::default();
+        for document in documents {
+            let Document::Recorded { name, .. } = document else { continue };
+            csharp.push(name.ends_with(".cs"));
+            source_roots.extend(top_folder(name));
         }
-        Ok(types)
+        let names = Names::new(layout);
+        Self { image, pdb, layout, names, csharp, source_roots, unnamed_methods: FxHashMap::default() }
     }
 
-    fn declared_type(&mut self, row: u32, outer: Option<u32>) -> Parsed<CompiledType> {
+    /// The carrier still lacks its names, which `names` gives once nothing more is read.
+    fn carrier(&mut self) -> Parsed<(Carrier, Vec<TypeDigests>)> {
+        let mut carrier = Carrier::default();
+        let mut digests = Vec::new();
+        let mut places = vec![None; self.layout.types.len()];
+        for (row, found) in self.layout.types.iter().enumerate().skip(1).filter(|(_, found)| !found.is_compiler_made) {
+            places[row] = Some(carrier.types.len() as u32);
+            let (ty, own_digests) = self.declared_type(row as u32, places[found.outer as usize])?;
+            carrier.types.push(ty);
+            digests.push(own_digests);
+        }
+        let mut walk = Walk::new(self);
+        carrier.version_hash = walk.assembly()?;
+        carrier.hash = walk.take_hash().stored;
+        carrier.attributes = walk.attributes;
+        if let Some(entry_point) = self.image.entry_point.filter(|token| !token.is_nil()) {
+            carrier.entry_point = self.names.resolve(entry_point)?.member;
+        }
+        Ok((carrier, digests))
+    }
+
+    fn declared_type(&mut self, row: u32, outer: Option<u32>) -> Parsed<(CompiledType, TypeDigests)> {
         let token = Table::TypeDef.row(row);
         let layout = self.layout;
         let mut members: Vec<CompiledMember> = Vec::new();
+        let mut member_digests = Vec::new();
         for member in layout.members(row).filter(|&member| !layout.is_compiler_made(member)) {
-            members.push(Walk::new(self).member(member)?);
+            let (member, digests) = Walk::new(self).member(member)?;
+            members.push(member);
+            member_digests.push(digests);
         }
         let field_count = members.partition_point(|member| self.names.member(member.name).is_field);
         let (base, interfaces) = self.names.bases(token)?;
         let mut walk = Walk::new(self);
         walk.declaration(token, false)?;
+        let header = walk.hash_so_far();
         // The order of fields is the layout of an object, and an enum is nothing but its fields.
         for field in &members[..field_count] {
             walk.number(field.signature_hash);
         }
-        let hash = walk.take_hash();
+        let hash = walk.take_hash().stored;
         let attributes = walk.attributes;
         let name = self.names.resolve(token)?.ty;
         let flags = layout.metadata.row(token)?.number(0);
-        Ok(CompiledType { name, outer, flags, base, interfaces, attributes, hash, members })
+        let ty = CompiledType { name, outer, flags, base, interfaces, attributes, hash, members };
+        Ok((ty, TypeDigests { row, header, members: member_digests }))
     }
 }
 

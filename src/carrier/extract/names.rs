@@ -3,9 +3,8 @@
 use std::{borrow::Cow, hash::Hash, rc::Rc};
 
 use rustc_hash::FxHashMap;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::layout::Layout;
+use super::{hashing::NameHash, layout::Layout};
 use crate::{
     carrier::ecma::{Malformed, Parsed, Signature, Table, Token, Type},
     formats::carrier::{Carrier, MemberId, MemberName, TextId, TypeId, TypeName},
@@ -13,6 +12,7 @@ use crate::{
 
 const DEEPEST_NESTING: usize = 64;
 const HAS_THIS: u8 = 0x20;
+const BLANK: NameHash = NameHash::seed(0);
 
 pub struct Names<'a> {
     layout: &'a Layout<'a>,
@@ -27,9 +27,9 @@ pub struct Names<'a> {
 #[derive(Clone)]
 pub struct Resolved {
     /// Things that the compiler made all hash alike; a walk tells them apart by the order in which it meets them.
-    pub hash: u64,
+    pub hash: NameHash,
     /// The assembly that a type or a member's type comes from. It counts in code, but not in an overload's key.
-    pub origin: u64,
+    pub origin: NameHash,
     /// A type; a member's owner; the types of a signature.
     pub ty: TypeId,
     pub member: Option<MemberId>,
@@ -55,10 +55,6 @@ impl<T: Clone + Eq + Hash> Interner<T> {
     }
 }
 
-fn mix(hash: u64, number: impl Into<u64>) -> u64 {
-    xxh3_64_with_seed(&number.into().to_le_bytes(), hash)
-}
-
 impl<'a> Names<'a> {
     pub fn new(layout: &'a Layout<'a>) -> Self {
         let types = Interner::new();
@@ -81,6 +77,14 @@ impl<'a> Names<'a> {
     pub fn simple_name(&self, id: TypeId) -> &str {
         match &self.types.values[id.0 as usize] {
             TypeName::Named { name, .. } => name,
+            _ => "",
+        }
+    }
+
+    pub fn namespace(&self, id: TypeId) -> &str {
+        match &self.types.values[id.0 as usize] {
+            TypeName::Named { namespace, .. } => namespace,
+            TypeName::Constructed { generic, .. } => self.namespace(*generic),
             _ => "",
         }
     }
@@ -134,7 +138,7 @@ impl<'a> Names<'a> {
     fn plain_type(&mut self, token: Token) -> Parsed<Resolved> {
         if self.layout.is_compiler_made(token) {
             let ty = self.type_id(TypeName::Unnamed(Vec::new()));
-            return Ok(Resolved { hash: 0, origin: 0, ty, member: None, made: vec![token] });
+            return Ok(Resolved { hash: BLANK, origin: BLANK, ty, member: None, made: vec![token] });
         }
         let mut row = self.layout.metadata.row(token)?;
         let mut path = Vec::new();
@@ -156,39 +160,39 @@ impl<'a> Names<'a> {
         let namespace = row.string(2)?;
         let name = path.join("+");
         let origin = match scope.table {
-            Table::AssemblyRef => xxh3_64(self.layout.metadata.row(scope)?.string(6)?.as_bytes()),
-            _ => 0,
+            Table::AssemblyRef => BLANK.text(self.layout.metadata.row(scope)?.string(6)?.as_bytes()),
+            _ => BLANK,
         };
-        let hash = xxh3_64_with_seed(name.as_bytes(), xxh3_64(namespace.as_bytes()));
+        let hash = BLANK.text(namespace.as_bytes()).text(name.as_bytes());
         Ok(Resolved { hash, origin, ty: self.named(&namespace, &name), member: None, made: Vec::new() })
     }
 
     fn constructed_type(&mut self, ty: &Type) -> Parsed<Resolved> {
         let origin = match ty {
             Type::Named(token, _) if token.table != Table::TypeSpec => self.resolve(*token)?.origin,
-            _ => 0,
+            _ => BLANK,
         };
         let mut made = Vec::new();
         let (hash, ty) = self.shape(ty, &mut made)?;
         Ok(Resolved { hash, origin, ty, member: None, made })
     }
 
-    fn shape(&mut self, ty: &Type, made: &mut Vec<Token>) -> Parsed<(u64, TypeId)> {
-        let mut around = |inner: &Type, code: u64| self.shape(inner, made).map(|(hash, id)| (mix(hash, code), id));
+    fn shape(&mut self, ty: &Type, made: &mut Vec<Token>) -> Parsed<(NameHash, TypeId)> {
+        let mut around = |inner: &Type, code: u64| self.shape(inner, made).map(|(hash, id)| (hash.number(code), id));
         let (hash, name) = match ty {
             Type::ByRef(inner) => return around(inner, 0x10),
             Type::Pinned(inner) => return around(inner, 0x45),
             Type::Modified { required, modifier, inner } => {
                 let (hash, id) = around(inner, u64::from(*required))?;
-                return Ok((mix(hash, self.shape(&Type::Named(*modifier, Vec::new()), made)?.0), id));
+                return Ok((hash.join(self.shape(&Type::Named(*modifier, Vec::new()), made)?.0), id));
             }
             Type::Array(inner, rank) => {
                 around(inner, 0x100 + u64::from(*rank)).map(|(hash, id)| (hash, TypeName::ArrayOf(id)))?
             }
             Type::Pointer(inner) => around(inner, 0x0f).map(|(hash, id)| (hash, TypeName::ArrayOf(id)))?,
-            Type::Primitive(code) => return Ok((mix(0, *code), self.primitive(*code))),
-            Type::TypeParameter(index) => (mix(0x13, *index), TypeName::TypeParameter),
-            Type::MethodParameter(index) => (mix(0x1e, *index), TypeName::MethodParameter),
+            Type::Primitive(code) => return Ok((BLANK.number(*code), self.primitive(*code))),
+            Type::TypeParameter(index) => (NameHash::seed(0x13).number(*index), TypeName::TypeParameter),
+            Type::MethodParameter(index) => (NameHash::seed(0x1e).number(*index), TypeName::MethodParameter),
             Type::Function(signature) => {
                 self.signature(signature, made).map(|(hash, ids)| (hash, TypeName::Unnamed(ids)))?
             }
@@ -208,18 +212,18 @@ impl<'a> Names<'a> {
         Ok((hash, self.type_id(name)))
     }
 
-    fn shapes(&mut self, mut hash: u64, types: &[Type], made: &mut Vec<Token>) -> Parsed<(u64, Vec<TypeId>)> {
+    fn shapes(&mut self, mut hash: NameHash, types: &[Type], made: &mut Vec<Token>) -> Parsed<(NameHash, Vec<TypeId>)> {
         let mut ids = Vec::with_capacity(types.len());
         for ty in types {
             let (part, id) = self.shape(ty, made)?;
-            hash = mix(hash, part);
+            hash = hash.join(part);
             ids.push(id);
         }
         Ok((hash, ids))
     }
 
-    fn signature(&mut self, signature: &Signature, made: &mut Vec<Token>) -> Parsed<(u64, Vec<TypeId>)> {
-        self.shapes(mix(signature.header.into(), signature.generic_count), &signature.types, made)
+    fn signature(&mut self, signature: &Signature, made: &mut Vec<Token>) -> Parsed<(NameHash, Vec<TypeId>)> {
+        self.shapes(NameHash::seed(signature.header.into()).number(signature.generic_count), &signature.types, made)
     }
 
     fn primitive(&mut self, code: u8) -> TypeId {
@@ -249,12 +253,12 @@ impl<'a> Names<'a> {
         let (overload, types) = self.signature(&signature, &mut resolved.made)?;
         let (&result, parameters) = types.split_first().ok_or(Malformed("a member's signature has no type"))?;
         let name = if definition.is_some() && !is_plain(&name) { Cow::Borrowed("") } else { name };
-        resolved.hash = mix(xxh3_64_with_seed(name.as_bytes(), resolved.hash), overload);
+        resolved.hash = resolved.hash.text(name.as_bytes()).join(overload);
         resolved.member = Some(MemberId(self.members.id(MemberName {
             owner: resolved.ty,
             // Nothing outside the member that it is folded into can name it.
             name: if definition.is_some() { String::new() } else { name.into_owned() },
-            overload,
+            overload: overload.stored,
             is_field: signature.is_field(),
             has_this: signature.header & HAS_THIS != 0,
             is_generic: signature.generic_count > 0,

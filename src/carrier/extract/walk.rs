@@ -3,11 +3,18 @@
 use std::{mem, rc::Rc};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Reader, layout::is_made_method, names::Resolved};
+use super::{
+    Reader,
+    hashing::{Hasher, Hashes},
+    layout::is_made_method,
+    names::Resolved,
+};
 use crate::{
-    carrier::ecma::{Malformed, Parsed, Table, Token},
+    carrier::{
+        anatomy::MemberDigests,
+        ecma::{Malformed, Parsed, Table, Token},
+    },
     formats::carrier::{Attribute, CompiledMember, MemberId, Reference, SourceSpan},
 };
 
@@ -16,7 +23,7 @@ pub struct Walk<'r, 'a> {
     pub attributes: Vec<Attribute>,
     pub implements: Vec<MemberId>,
     pub spans: Vec<SourceSpan>,
-    hashed: Vec<u8>,
+    hasher: Hasher,
     references: Vec<Reference>,
     referred: FxHashSet<Reference>,
     /// What the compiler made, in the order met. A thing's place here stands in for its name.
@@ -31,7 +38,7 @@ impl<'r, 'a> Walk<'r, 'a> {
             attributes: Vec::new(),
             implements: Vec::new(),
             spans: Vec::new(),
-            hashed: Vec::with_capacity(512),
+            hasher: Hasher::default(),
             references: Vec::new(),
             referred: FxHashSet::default(),
             made: Vec::new(),
@@ -39,23 +46,32 @@ impl<'r, 'a> Walk<'r, 'a> {
         }
     }
 
-    pub fn member(mut self, token: Token) -> Parsed<CompiledMember> {
+    pub fn member(mut self, token: Token) -> Parsed<(CompiledMember, MemberDigests)> {
         self.declaration(token, false)?;
-        let signature_hash = self.take_hash();
+        let signature = self.take_hash();
         let implements = mem::take(&mut self.implements);
         self.body(token)?;
         self.fold()?;
         let row = self.reader.layout.metadata.row(token)?;
-        Ok(CompiledMember {
+        let body = self.take_hash();
+        let method_index = |token: &Token| (token.table == Table::MethodDef).then(|| token.row - 1);
+        let digests = MemberDigests {
+            signature: signature.wide,
+            body: body.wide,
+            method: method_index(&token),
+            folded: self.made.iter().filter_map(method_index).collect(),
+        };
+        let member = CompiledMember {
             name: self.reader.names.resolve(token)?.member.ok_or(Malformed("a member has no name"))?,
             flags: row.number(if token.table == Table::Field { 0 } else { 2 }),
             implements,
-            signature_hash,
-            body_hash: self.take_hash(),
+            signature_hash: signature.stored,
+            body_hash: body.stored,
             spans: merged(self.spans, &self.reader.csharp),
             attributes: self.attributes,
             references: self.references,
-        })
+        };
+        Ok((member, digests))
     }
 
     /// Takes in the lambdas, local functions, state machines and anonymous types met so far, and those that they meet.
@@ -91,7 +107,7 @@ impl<'r, 'a> Walk<'r, 'a> {
     /// Hashes what a token stands for, and notes what the compiler made of it.
     pub fn token(&mut self, token: Token) -> Parsed<Rc<Resolved>> {
         let resolved = self.reader.names.resolve(token)?;
-        self.number(resolved.hash ^ resolved.origin);
+        self.hasher.name(resolved.hash, resolved.origin);
         resolved.made.iter().for_each(|&made| self.meet(made));
         Ok(resolved)
     }
@@ -111,22 +127,20 @@ impl<'r, 'a> Walk<'r, 'a> {
     }
 
     pub fn number(&mut self, number: impl Into<u64>) {
-        self.hashed.extend(number.into().to_le_bytes());
+        self.hasher.number(number.into());
     }
 
     pub fn bytes(&mut self, bytes: &[u8]) {
-        self.hashed.extend((bytes.len() as u32).to_le_bytes());
-        match bytes.len() {
-            ..=64 => self.hashed.extend(bytes),
-            _ => self.number(xxh3_64(bytes)),
-        }
+        self.hasher.bytes(bytes);
+    }
+
+    pub fn hash_so_far(&self) -> u128 {
+        self.hasher.clone().take().wide
     }
 
     /// The hash of all that was walked since the last one was taken.
-    pub fn take_hash(&mut self) -> u64 {
-        let hash = xxh3_64(&self.hashed);
-        self.hashed.clear();
-        hash
+    pub fn take_hash(&mut self) -> Hashes {
+        self.hasher.take()
     }
 }
 

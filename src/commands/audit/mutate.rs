@@ -85,13 +85,11 @@ pub fn mutate(options: &MutationOptions) -> Result<Evaluation> {
     let _signals = ProcessScope::new()?;
     let lab = Lab::new(options)?;
     let plan = lab.plan()?;
-    let mut targets = lab.targets(&plan.graph);
+    let targets = lab.targets(&plan.graph);
     if targets.is_empty() {
         return Err(Error::usage("no test project references a C# project with a method to break; check --workspace"));
     }
-    targets
-        .sort_by_cached_key(|target| Digest::of_value(&(options.seed, target.path.as_str(), &target.mutation.label)).0);
-    targets.truncate(options.methods);
+    let targets = sample(targets, options.seed, options.methods);
     report::tell(format!(
         "Running the whole suite in a copy: once as it is, and then for {}",
         count(targets.len(), "mutation")
@@ -105,6 +103,19 @@ pub fn mutate(options: &MutationOptions) -> Result<Evaluation> {
     }
     let already_failing = baseline.failing.into_iter().map(|reported| reported.name).collect();
     Ok(Evaluation { already_failing, ..summarize(Mode::Mutation, trials) })
+}
+
+/// One mutation each of some members. Up to a third are code that may run once, where a recorded result is most easily wrong.
+fn sample(mut targets: Vec<MutationTarget>, seed: u64, size: usize) -> Vec<MutationTarget> {
+    let member = |target: &MutationTarget| (target.path.clone(), target.mutation.line, target.mutation.label.clone());
+    targets.sort_by_cached_key(|target| {
+        [Digest::of_value(&(seed, member(target))), Digest::of_value(&(seed, member(target), target.mutation.change()))]
+    });
+    targets.dedup_by_key(|target| member(target));
+    let mut chosen = Vec::from_iter(targets.extract_if(.., |target| target.mutation.may_run_once).take(size / 3));
+    chosen.extend(targets);
+    chosen.truncate(size);
+    chosen
 }
 
 impl<'a> Lab<'a> {
@@ -160,7 +171,8 @@ impl<'a> Lab<'a> {
 
     fn baseline(&self, plan: &Plan) -> Result<Baseline> {
         let inventory = plan.all_tests()?;
-        let finished = self.run(plan, self.running, run_all)?;
+        // Only this run is recorded, so that each mutation is judged against the results of the unchanged code.
+        let finished = self.run(plan, self.running, |run| run_all(TestRun { record: true, ..run }))?;
         let Some(execution) = &finished.execution else {
             return Err(Error::usage(format!(
                 "a copy of the files that git does not ignore fails to build; mend that, or pass what it needs with -p:\n  {}",
@@ -194,6 +206,8 @@ impl<'a> Lab<'a> {
             frameworks: &[],
             junit: None,
             refine: true,
+            reuse: true,
+            record: false,
             broad: None,
             scratch: Some(&logs),
         })?;
@@ -212,7 +226,7 @@ impl<'a> Lab<'a> {
         };
         let Finished { selection, build_errors, execution, .. } = run(run_all)?;
         let id = format!("{path}:{}", mutation.line);
-        let title = mutation.label.clone();
+        let title = mutation.label.clone() + &mutation.change();
         let trial = Trial { id, title, ..measure(&selection, &baseline.inventory) };
         let Some(execution) = execution else {
             return Ok(Trial { outcome: TrialOutcome::NotBuilt, notes: build_errors, ..trial });

@@ -41,6 +41,7 @@ pub fn test(options: &LaneTestOptions) -> Result<Status> {
     sys::write_document(&run_root.join("partitions.mpack"), &lane.partitions)?;
 
     let job = Job {
+        recorder: None,
         partitions: &lane.partitions,
         run_root: &run_root,
         module_root: None,

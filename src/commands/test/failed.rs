@@ -9,9 +9,10 @@ use crate::{
     formats::{
         execution::Status,
         partitions::{Fragment, PartitionManifest},
+        scope::{Held, Scope},
     },
     model::{
-        RepoPath,
+        RepoPath, TestId,
         test_result::{TestOutcome, TestResult},
     },
     run::Execution,
@@ -66,6 +67,19 @@ pub fn update(workspace: &Utf8Path, partitions: &PartitionManifest, execution: &
 }
 
 impl Failure {
+    pub fn covers(&self, test: &TestId) -> bool {
+        self.project == test.project
+            && self.class.as_ref().is_none_or(|class| *class == test.class)
+            && self.method.as_ref().is_none_or(|method| *method == test.method)
+    }
+
+    pub fn is_held_by(&self, scope: &Scope) -> bool {
+        match (&self.class, &self.method) {
+            (Some(class), Some(method)) => scope.holds(&TestId::new(&self.project, class, method)) == Held::Yes,
+            (class, _) => scope.holds_whole(&self.project, class.as_deref()),
+        }
+    }
+
     fn new(fragment: &Fragment, class: Option<&String>, method: Option<&String>) -> Self {
         Self {
             project: fragment.project_path.clone(),

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::failed::Failure;
 use crate::{
     formats::{
         Reason,
@@ -49,24 +48,30 @@ impl Request {
     }
 
     /// A test that has been deleted since is passed over. Where that cannot be told, its project runs.
-    pub fn add_failure(&mut self, inventory: &[TestProject], failure: &Failure) {
-        let Some(project) = inventory.iter().find(|project| project.path == failure.project) else { return };
-        let classes = project.classes.iter().filter(|class| Some(&class.name) == failure.class.as_ref());
+    /// Without a method it is the whole class, and without a class the whole project.
+    pub fn add(
+        &mut self,
+        inventory: &[TestProject],
+        project: &RepoPath,
+        class: Option<&String>,
+        method: Option<&String>,
+    ) {
+        let Some(project) = inventory.iter().find(|listed| listed.path == *project) else { return };
         let mut found = Vec::new();
-        for class in classes {
-            let methods = class.methods.iter().filter(|&it| failure.method.as_ref().is_none_or(|method| method == it));
-            found.extend(methods.map(|method| TestId::new(&project.path, &class.name, method)));
+        for listed in project.classes.iter().filter(|listed| Some(&listed.name) == class) {
+            let methods = listed.methods.iter().filter(|&it| method.is_none_or(|method| method == it));
+            found.extend(methods.map(|method| TestId::new(&project.path, &listed.name, method)));
         }
-        let may_be_unlisted = !project.inventory_complete && (found.is_empty() || failure.method.is_none());
-        if failure.class.is_none() || may_be_unlisted {
+        let may_be_unlisted = !project.inventory_complete && (found.is_empty() || method.is_none());
+        if class.is_none() || may_be_unlisted {
             self.projects.insert(project.path.clone());
         }
         self.tests.extend(found);
     }
 
     /// In the order of a manifest.
-    pub fn selections(&self) -> Vec<Selection> {
-        let reasons = || vec![Reason::from(InputReason::ForcedFull)];
+    pub fn selections(&self, reason: InputReason) -> Vec<Selection> {
+        let reasons = || vec![Reason::from(reason)];
         let projects = self.projects.iter().map(|project| Selection::project(project.clone(), reasons()));
         let tests = self.tests.iter().filter(|test| !self.projects.contains(&test.project));
         let mut selections =
@@ -144,7 +149,11 @@ mod tests {
     fn asked(inventory: &[TestProject], name: &str) -> Result<Vec<String>> {
         let mut request = Request::default();
         request.add_name(inventory, name)?;
-        Ok(request.selections().iter().map(|selected| name_in_id(&selected.id).replace("()", "")).collect())
+        Ok(request
+            .selections(InputReason::ForcedFull)
+            .iter()
+            .map(|selected| name_in_id(&selected.id).replace("()", ""))
+            .collect())
     }
 
     #[test]

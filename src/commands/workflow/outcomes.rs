@@ -36,7 +36,7 @@ pub fn write_junit(file: &Utf8Path, run: &Run, results: &Results, receipt: &Work
         reason.fails_the_run() && !matches!(reason, Uncertified::PartitionFailed | Uncertified::Stopped)
     };
     let faults = Vec::from_iter(receipt.reason_codes.iter().filter(is_fault).map(|reason| reason.code()));
-    pipeline::write_junit(file, &build_errors, &executions(run, results)?, &faults)
+    pipeline::write_junit(file, &build_errors, &executions(run, results)?, &[], &faults)
 }
 
 /// The errors of the build and the failures of the tests, each on its line if the checkout has that.

@@ -34,13 +34,13 @@ pub fn test(
     let run = Run::resume(location)?;
     conditions::require_for_tests(&run.root, options)?;
     let unplanned_test_environment = baseline::unplanned_environment(&run.root, &options.test_environment)?;
-    let Some(build) = open_build(&run)? else { return pipeline::conclude(&[], None, junit) };
+    let Some(build) = open_build(&run)? else { return pipeline::conclude(&[], None, &[], junit) };
     lease.hold(&run)?;
     let (partitions, moved, record) =
         events.phase(Phase::StateValidation, |_| validate(&run, build, options.partition))?;
     if partitions.fragments_of(options.partition).next().is_none() {
         events.note("There is no test to run here.");
-        return pipeline::conclude(&[], None, junit);
+        return pipeline::conclude(&[], None, &[], junit);
     }
 
     let context = run.context(properties, &CacheOptions { off: true, ..CacheOptions::default() }, events)?;
@@ -50,12 +50,13 @@ pub fn test(
         lease.hold_checkout(&run)?;
         let rebuilt = rebuild(&context, &run, &record.rebuilt_projects, options, &folder)?;
         if !rebuilt.succeeded() {
-            return pipeline::conclude(&rebuilt.errors(), None, junit);
+            return pipeline::conclude(&rebuilt.errors(), None, &[], junit);
         }
         assemblies.extend(rebuilt.assemblies.into_iter().filter(|it| record.rebuilt_projects.contains(&it.project)));
     }
     let identity = &run.root.state.run;
     let job = Job {
+        recorder: None,
         partitions: &partitions,
         run_root: &folder,
         module_root: Some(run.place(build).root),
@@ -65,7 +66,7 @@ pub fn test(
     let execution = pipeline::execute(&context, job)?;
     ci::require_head(&run.repository, &run.root.state.run.head_commit)?;
     results::record(&execution.receipt, TestRecord { unplanned_test_environment, ..record })?;
-    pipeline::conclude(&[], Some(&execution), junit)
+    pipeline::conclude(&[], Some(&execution), &[], junit)
 }
 
 /// The build whose tests may run. None if the plan needs no build.

@@ -6,9 +6,11 @@
 mod carriers;
 mod edits;
 mod green;
+mod recorded;
 
 pub use carriers::Carriers;
 pub use green::GreenCommit;
+pub use recorded::RecordedResults;
 
 use super::Context;
 use crate::{

@@ -9,6 +9,7 @@ pub mod replay;
 pub mod suite;
 mod summaries;
 mod survey;
+pub mod traced;
 pub mod warm;
 mod why;
 mod written;

@@ -32,6 +32,7 @@ impl Verdict {
                 name: name.clone(),
                 shares_collection: one.shares_collection || two.shares_collection,
                 shares_order: one.shares_order || two.shares_order,
+                is_ordered: one.is_ordered || two.is_ordered,
                 methods: union(&one.methods, &two.methods),
                 explicit: one.explicit.iter().filter(|method| two.explicit.contains(method)).cloned().collect(),
                 conditional: union(&one.conditional, &lone),

@@ -8,6 +8,7 @@ use etp::{
         carrier::{Carrier, CompiledMember, Reference, Value},
         carrier_index::Unusable,
     },
+    select::traced::{Analysed, Program},
     sys::{Encoding, TemporaryFolder, decode_document, encode_document},
 };
 use proptest::{
@@ -185,6 +186,10 @@ proptest! {
         if let Ok(carrier) = extract(&assembly, Some(&pdb)) {
             prop_assert!(carrier.is_consistent());
             prop_assert!(lower(&carrier).members.len() >= carrier.members().count());
+        }
+        if let Ok(anatomy) = etp::carrier::anatomy(&assembly) {
+            let plan = Analysed::of(Program::new([&anatomy])).probe_plan([String::new()]);
+            prop_assert_eq!(plan.methods.len(), anatomy.methods.len());
         }
     }
 }

@@ -62,6 +62,7 @@ fn run_tests(repo: &Repo) -> (Outcome, Vec<String>) {
     let outcome = repo.etp(&["test", "--junit", junit.as_str()]);
     let report = Element::parse(&fs::read(junit).unwrap()).unwrap();
     let cases = report.children.iter().flat_map(|suite| &suite.children).filter(|case| case.name == "testcase");
+    let cases = cases.filter(|case| case.child("skipped").is_none());
     let result = |case: &Element| if case.children.is_empty() { "passed" } else { "failed" };
     let mut ran: Vec<_> = cases.map(|case| format!("{} {}", case.attribute("name").unwrap(), result(case))).collect();
     ran.sort();

@@ -1,0 +1,180 @@
+//! The stages of `etp test` after the plan.
+
+use std::{collections::BTreeSet, thread, time::SystemTime};
+
+use camino::Utf8Path;
+
+use super::{SELECTION_FILE, failed, keep_frameworks};
+use crate::{
+    build::Assembly,
+    formats::{execution::Status, reuse::Reuse, selection::SelectionManifest},
+    model::TestId,
+    pipeline::{
+        self, Context, Job,
+        build::{BuildOptions, BuildSteps, Built, build_selection, roots},
+        durations,
+        narrow::{Carriers, EvidenceSource, Narrowing, RecordedResults},
+        plan::{Plan, settle_after_build},
+        results::{self, Outputs, Results},
+    },
+    run::{
+        self, Execution, RunFolder,
+        recorder::{self, Recorder},
+    },
+    sys::{self, Error, Result},
+};
+
+pub struct TestRun<'a> {
+    /// From [`super::open`].
+    pub context: &'a Context,
+    pub plan: &'a Plan,
+    pub options: &'a run::Options,
+    /// If any are named, the tests of other target frameworks do not run.
+    pub frameworks: &'a [String],
+    pub build_steps: BuildSteps,
+    pub junit: Option<&'a Utf8Path>,
+    /// Whether the compiled assemblies may narrow the plan.
+    pub refine: bool,
+    /// Whether recorded results may.
+    pub reuse: bool,
+    /// Whether to keep the results of the tests that run.
+    pub record: bool,
+    /// What to build and run in place of the plan's selection.
+    pub broad: Option<&'a SelectionManifest>,
+    /// A new folder for the logs, in place of the checkout's own.
+    pub scratch: Option<&'a Utf8Path>,
+}
+
+pub struct Finished {
+    pub status: Status,
+    /// The plan, after narrowing.
+    pub selection: SelectionManifest,
+    pub build_errors: Vec<String>,
+    /// None if the build failed, or if no test had to run.
+    pub execution: Option<Execution>,
+    pub reuse: Reuse,
+}
+
+impl TestRun<'_> {
+    pub fn run(&self) -> Result<Finished> {
+        let Self { context, plan, options, .. } = *self;
+        if !plan.diff.head_is_checked_out() {
+            return Err(Error::usage(
+                "tests run on the checkout, and --head-ref names another commit; check it out first",
+            ));
+        }
+        let mut selection = keep_frameworks(plan.manifest.clone(), self.frameworks)?;
+        let mut broad = self.broad.map(|broad| keep_frameworks(broad.clone(), self.frameworks)).transpose()?;
+        let to_build = broad.as_mut().unwrap_or(&mut selection);
+        if roots(to_build).is_empty() {
+            return self.conclude(selection, Vec::new(), None, Reuse::default());
+        }
+
+        let folder = match self.scratch {
+            Some(folder) => RunFolder::private(folder.to_owned()),
+            None => RunFolder::claim(&context.workspace)?,
+        };
+        let building = BuildOptions { max_node_count: options.build_max_node_count, ..BuildOptions::default() };
+        let mut built = Built::nothing(building, &folder.path.join("build"), &to_build.recompile_projects);
+        let has_results = (self.reuse || self.record) && context.cache.is_on() && !options.wants_plain_run();
+        let will_record = has_results && self.record && !to_build.selections.is_empty();
+        thread::scope(|scope| {
+            if will_record {
+                scope.spawn(|| context.dotnet().map(|dotnet| recorder::prepare(dotnet, &context.workspace)));
+            }
+            build_selection(context, plan, to_build, self.frameworks, self.build_steps, &mut built)
+        })?;
+        if !built.succeeded() {
+            return self.conclude(selection, built.errors(), None, Reuse::default());
+        }
+
+        settle_after_build(context, &plan.graph, &built.assemblies, false, to_build)?;
+
+        let assemblies = Vec::from_iter(built.assemblies.iter().cloned());
+        let read_outputs = || Outputs::read(context, plan, to_build, &assemblies, options, Some(&folder.path));
+        let outputs = has_results.then(read_outputs).transpose()?;
+        let results = outputs.as_ref().map(Outputs::results);
+        let (selection, mut reuse) = self.narrow(selection, &assemblies, results.as_ref())?;
+        if broad.is_some() {
+            // Every test runs, and the narrowed plan is only there to be judged.
+            reuse = Reuse::default();
+        }
+
+        let to_run = broad.as_ref().unwrap_or(&selection);
+        sys::write_document(&folder.path.join(SELECTION_FILE), to_run)?;
+        let mut execution = None;
+        if !to_run.selections.is_empty() || reuse.reused.is_empty() {
+            let recording = results.as_ref().filter(|_| self.record && !options.may_leave_tests_out());
+            execution = Some(self.execute(to_run, assemblies, &folder.path, recording)?);
+        }
+        self.conclude(selection, Vec::new(), execution, reuse)
+    }
+
+    fn narrow(
+        &self,
+        selection: SelectionManifest,
+        assemblies: &[Assembly],
+        results: Option<&Results>,
+    ) -> Result<(SelectionManifest, Reuse)> {
+        let Self { context, plan, .. } = *self;
+        let failures = if self.scratch.is_none() { failed::recall(&context.workspace) } else { BTreeSet::new() };
+        let has_failed = |test: &TestId| failures.iter().any(|failure| failure.covers(test));
+        let recorded = results.filter(|_| self.reuse).map(|results| RecordedResults::new(results, plan, &has_failed));
+        let carriers = Carriers::Assemblies(assemblies);
+
+        // Results come first, since they often leave so little that no carrier need be read.
+        let mut sources: Vec<&dyn EvidenceSource> = Vec::new();
+        sources.extend(recorded.as_ref().map(|recorded| recorded as &dyn EvidenceSource));
+        sources.extend(self.refine.then_some(&carriers as &dyn EvidenceSource));
+        if sources.is_empty() {
+            return Ok((selection, Reuse::default()));
+        }
+        let narrowing =
+            Narrowing { checkout: plan.checkout(), selection: &selection, sources: &sources, allow_gaps: true };
+        let narrowed = pipeline::narrow(context, &narrowing)?.manifest;
+        Ok((narrowed, recorded.map(RecordedResults::into_reuse).unwrap_or_default()))
+    }
+
+    fn execute(
+        &self,
+        selection: &SelectionManifest,
+        assemblies: Vec<Assembly>,
+        folder: &Utf8Path,
+        recording: Option<&Results>,
+    ) -> Result<Execution> {
+        let Self { context, options, .. } = *self;
+        let history = durations::recall(context);
+        let partitions = pipeline::partition(context, selection, &history, 1)?;
+        let recorder = recording.map(|results| results as &dyn Recorder);
+        let job = Job { partitions: &partitions, run_root: folder, module_root: None, assemblies, options, recorder };
+        let began = SystemTime::now();
+        let execution = pipeline::execute(context, job)?;
+
+        for test in recording.into_iter().flat_map(|results| results.learn(&partitions, &execution, began)) {
+            context.events.warn(format!("{test} is flaky: it has both passed and failed on the same content"));
+        }
+        let is_filtered = options.may_leave_tests_out();
+        // The time of a part of a class, or of instrumented code, must not be taken for that of the class.
+        if !is_filtered && !options.coverage {
+            durations::learn(context, history, selection, &partitions, &execution);
+        }
+        if self.scratch.is_none() {
+            failed::update(&context.workspace, &partitions, &execution, is_filtered);
+        }
+        Ok(execution)
+    }
+
+    fn conclude(
+        &self,
+        selection: SelectionManifest,
+        build_errors: Vec<String>,
+        execution: Option<Execution>,
+        reuse: Reuse,
+    ) -> Result<Finished> {
+        let status = pipeline::conclude(&build_errors, execution.as_ref(), &reuse.reused, self.junit)?;
+        if self.scratch.is_none() {
+            results::remember(&self.context.workspace, &reuse);
+        }
+        Ok(Finished { status, selection, build_errors, execution, reuse })
+    }
+}

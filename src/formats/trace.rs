@@ -1,0 +1,39 @@
+//! What the recorder saw in the processes of one test command. Methods have the ids of its `ProbePlan`.
+
+use super::probes::Observation;
+
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    pub scopes: Vec<TracedScope>,
+    pub observed: Vec<Observed>,
+}
+
+/// All that ran, and was observed, below one method.
+#[derive(Clone, Debug, Default)]
+pub struct TracedScope {
+    /// None for what the test framework did by itself.
+    pub method: Option<u32>,
+    /// The class of `this`, where the probe asked for it.
+    pub class: String,
+    /// Whether the framework called the method, and no other scope was credited with its work.
+    pub has_owned: bool,
+    /// Whether work that it started went on after it had ended.
+    pub has_run_late: bool,
+    /// Whether a call of it threw, or never ended.
+    pub is_unfinished: bool,
+    /// When it first began and last ended, by a clock that all processes share.
+    pub period: (i64, i64),
+    /// Sorted.
+    pub methods: Vec<u32>,
+    /// Indices into [`Trace::observed`].
+    pub observed: Vec<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Observed {
+    pub kind: Observation,
+    /// The full path of a file or an assembly, or a name.
+    pub subject: String,
+    /// In an assembly, the token of a type or the name of a resource. For a translation, the culture.
+    pub detail: String,
+}

@@ -1,0 +1,112 @@
+//! Recorded results: which tests need not run because all that they used is as it was. docs/results.md has the rules.
+//!
+//! `built` reads the output folders. A [`Subject`] is one test assembly with its record: `present` says what the
+//! record's items hash to now, and `learn` adds what a run has shown.
+
+mod built;
+mod learn;
+mod present;
+
+use std::sync::OnceLock;
+
+use camino::Utf8Path;
+
+use self::present::Present;
+pub use self::{
+    built::{Output, read_outputs},
+    learn::Ran,
+    present::Setting,
+};
+use crate::{
+    formats::results::{Item, Overlaps, Record, RecordedResult, TestName},
+    model::RepoPath,
+    msbuild::Properties,
+    select::traced::{Analysed, Program},
+    sys::Cache,
+};
+
+/// The records of a repository's test assemblies.
+pub struct Records {
+    cache: Cache,
+}
+
+impl Records {
+    /// Builds with other properties have records of their own, so that they do not push each other's results out.
+    pub fn open(cache: &Cache, properties: &Properties) -> Self {
+        Self { cache: cache.scoped(&("results", cache.program_identity(), properties)) }
+    }
+
+    /// Empty if there is none, or if it is damaged.
+    pub fn load(&self, project: &RepoPath, framework: &str) -> Record {
+        self.cache.get(&(project, framework)).filter(Record::is_consistent).unwrap_or_default()
+    }
+
+    fn save(&self, project: &RepoPath, framework: &str, record: &Record) {
+        self.cache.put(&(project, framework), record);
+    }
+}
+
+/// A test assembly as it is built now.
+pub struct Subject<'a> {
+    pub output: &'a Output,
+    setting: &'a Setting<'a>,
+    /// From `run::conditions`.
+    conditions: Vec<u8>,
+    analysed: OnceLock<Analysed<'a>>,
+}
+
+/// A record, with the knowledge of which of its results hold.
+pub struct Checked {
+    pub record: Record,
+    /// For each version, whether its item has another digest now.
+    changed: Vec<bool>,
+    stale: Overlaps,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(output: &'a Output, setting: &'a Setting<'a>, conditions: Vec<u8>) -> Self {
+        Self { output, setting, conditions, analysed: OnceLock::new() }
+    }
+
+    pub fn module(&self) -> &Utf8Path {
+        &self.output.assembly.path
+    }
+
+    pub fn analysed(&self) -> &Analysed<'a> {
+        self.analysed.get_or_init(|| Analysed::of(Program::new(self.output.probed.iter().map(|it| &*it.anatomy))))
+    }
+
+    pub fn check(&self, records: &Records) -> Checked {
+        let _span = tracing::debug_span!("check_results", module = %self.module()).entered();
+        let record = records.load(&self.output.assembly.project, &self.output.assembly.framework);
+        let items = Vec::from_iter(record.versions.iter().map(|(item, _)| item));
+        let digests = Present::of(self, None).digests(&items);
+        Checked::of(record, &digests)
+    }
+}
+
+impl Checked {
+    /// `digests` are those that the items of the record's versions have now.
+    pub fn of(record: Record, digests: &[Option<u128>]) -> Self {
+        let changed = Vec::from_iter(record.versions.iter().zip(digests).map(|((_, then), now)| Some(*then) != *now));
+        Self { stale: record.traces_with(|index, _| changed[index]), changed, record }
+    }
+
+    pub fn reusable(&self, test: &TestName) -> Option<&RecordedResult> {
+        self.record.reusable(test, &self.stale)
+    }
+
+    /// Every test of the assembly, if a whole run has shown them and nothing that decides them has changed since.
+    pub fn roster(&self) -> Option<&[TestName]> {
+        self.record.roster.as_ref().filter(|roster| !self.stale.has(roster.trace)).map(|roster| &roster.tests[..])
+    }
+
+    /// What has changed since a result was recorded. What the test used by itself comes first.
+    pub fn changes(&self, result: &RecordedResult) -> Vec<&Item> {
+        let own = self.record.trace(result.own_part).filter(|&index| self.changed[index]);
+        let mut indices = Vec::from_iter(own);
+        let others = self.record.trace(result.trace).filter(|index| self.changed[*index] && !indices.contains(index));
+        indices.extend(Vec::from_iter(others));
+        indices.into_iter().map(|index| &self.record.versions[index].0).collect()
+    }
+}

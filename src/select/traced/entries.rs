@@ -1,0 +1,139 @@
+//! Where the test framework calls into the repository's code.
+//!
+//! A mistake here costs time and never a result. Code that is not taken for a test's own is credited to its class or to
+//! every test, and a reported test without a scope counts as untraceable.
+
+use fixedbitset::FixedBitSet;
+
+use super::program::{Home, Member, Program, TEST_ASSEMBLY};
+use crate::{
+    formats::{carrier::Attribute, probes::Probe},
+    libraries::recording,
+};
+
+pub struct Entries {
+    /// Of each method's probe.
+    pub flags: Vec<u32>,
+    /// The members that are tests.
+    pub tests: FixedBitSet,
+    /// The types that have or inherit tests, and their base classes.
+    pub test_classes: FixedBitSet,
+    /// The types that a framework may create for test classes: those that their constructors and interfaces name.
+    pub fixtures: FixedBitSet,
+}
+
+impl Entries {
+    pub fn of(program: &Program) -> Self {
+        let is_marked = |member: &&Member| {
+            let mut attributes = member.compiled.attributes.iter();
+            attributes.any(|attribute| !attribute.inner && marks_test(program, member.assembly, attribute))
+        };
+        let mut entries = Self {
+            flags: vec![0; program.methods.len()],
+            tests: program.members.iter().filter(is_marked).map(|member| member.id as usize).collect(),
+            test_classes: FixedBitSet::with_capacity(program.types.len()),
+            fixtures: FixedBitSet::new(),
+        };
+        entries.tests.grow(program.members.len());
+        for ty in 0..program.types.len() as u32 {
+            entries.add_class(program, ty);
+        }
+        entries.fixtures = entries.find_fixtures(program);
+        let starters = starters(program);
+        for member in &program.members {
+            let is_in_test_class = entries.is_in_test_class(member);
+            if is_in_test_class || member.assembly == TEST_ASSEMBLY && !starters.contains(member.id as usize) {
+                program.methods_of(member).for_each(|method| entries.flags[method as usize] = Probe::OWNS_IF_FREE);
+            }
+            let Some(method) = program.own_method(member) else { continue };
+            let is_lifecycle = recording::is_lifecycle_method(&member.name.name);
+            let by_class = if member.is_static() || !program.is_class(member.ty) { 0 } else { Probe::BY_CLASS };
+            if entries.tests.contains(member.id as usize) {
+                entries.flags[method as usize] = Probe::OWNS | Probe::TEST | by_class;
+            } else if is_in_test_class && (is_lifecycle || has_hook_attribute(program, member)) {
+                entries.flags[method as usize] = Probe::OWNS | by_class;
+            } else if is_lifecycle && entries.fixtures.contains(member.ty as usize) {
+                entries.flags[method as usize] = Probe::OWNS;
+            }
+        }
+        entries
+    }
+
+    pub fn is_in_test_class(&self, member: &Member) -> bool {
+        self.test_classes.contains(member.ty as usize)
+    }
+
+    /// Whether it is a static member of a test class which the framework calls only for tests that name that class.
+    pub fn is_data_source(&self, program: &Program, member: &Member) -> bool {
+        self.is_in_test_class(member)
+            && member.is_static()
+            && !self.tests.contains(member.id as usize)
+            && !has_hook_attribute(program, member)
+    }
+
+    fn add_class(&mut self, program: &Program, ty: u32) {
+        let members = program.chain(ty).flat_map(|ty| program.members_of(ty));
+        let tests = Vec::from_iter(members.filter(|member| self.tests.contains(member.id as usize)));
+        if tests.is_empty() {
+            return;
+        }
+        program.chain(ty).for_each(|ty| self.test_classes.insert(ty as usize));
+        for member in program.members_of(ty).filter(|member| member.is_virtual()) {
+            if tests.iter().any(|test| test.name.name == member.name.name) {
+                self.tests.insert(member.id as usize);
+            }
+        }
+    }
+
+    fn find_fixtures(&self, program: &Program) -> FixedBitSet {
+        let mut fixtures = FixedBitSet::with_capacity(program.types.len());
+        for ty in self.test_classes.ones() {
+            let class = &program.types[ty];
+            let constructors = program.members_of(ty as u32).filter(|member| member.is_constructor());
+            for &named in constructors.flat_map(|it| &it.name.parameters).chain(&class.compiled.interfaces) {
+                program.parts(class.assembly, named, &mut |home| {
+                    if let Home::Own(fixture) = home {
+                        program.chain(fixture).for_each(|ty| fixtures.insert(ty as usize));
+                    }
+                });
+            }
+        }
+        fixtures
+    }
+}
+
+/// `Main` of the test assembly, and all that it calls there. The whole test framework runs below one of them.
+fn starters(program: &Program) -> FixedBitSet {
+    let mut starters = FixedBitSet::with_capacity(program.members.len());
+    let main = program.assemblies[TEST_ASSEMBLY as usize].anatomy.entry_point;
+    let mut pending = Vec::from_iter(main.and_then(|method| program.member_of(method)));
+    while let Some(member) = pending.pop() {
+        if member.assembly != TEST_ASSEMBLY || starters.put(member.id as usize) {
+            continue;
+        }
+        for method in program.methods_of(member) {
+            let calls = &program.methods[method as usize].effects.calls;
+            pending.extend(calls.iter().filter_map(|&id| program.own_member(TEST_ASSEMBLY, id)));
+        }
+    }
+    starters
+}
+
+fn marks_test(program: &Program, assembly: u32, attribute: &Attribute) -> bool {
+    let carrier = program.carrier(assembly);
+    let class = carrier.member_name(attribute.constructor).owner;
+    match program.own_type(assembly, class) {
+        Some(own) => program.outside_bases(own).any(|(_, name)| recording::marks_test(name)),
+        None => recording::marks_test(carrier.spelling(class).1),
+    }
+}
+
+/// Whether a framework may find the member by an attribute, as it finds `[SetUp]`.
+pub fn has_hook_attribute(program: &Program, member: &Member) -> bool {
+    has_outside_meaning(program, member.assembly, &member.compiled.attributes)
+}
+
+pub fn has_outside_meaning(program: &Program, assembly: u32, attributes: &[Attribute]) -> bool {
+    let namespace = |attribute: &Attribute| program.carrier(assembly).member_key(attribute.constructor).namespace;
+    attributes.iter().any(|attribute| !attribute.inner && !recording::is_class_library(namespace(attribute)))
+}

@@ -132,6 +132,7 @@ pub fn computes_once(method: &str) -> bool {
 /// Whether the method looks for something that a cache or a pool may hold.
 pub fn looks_up(method: &str) -> bool {
     ["TryGet", "Contains", "GetValue", "TryDequeue", "TryPop", "TryTake"].iter().any(|start| method.starts_with(start))
+        || matches!(method.trim_end_matches("Async"), "Get" | "GetString" | "StringGet")
 }
 
 pub fn changes_receiver(method: &str) -> bool {
@@ -153,26 +154,41 @@ pub fn maps_route(namespace: &str, method: &str) -> bool {
     namespace.starts_with("Microsoft.AspNetCore") && method.starts_with("Map")
 }
 
+/// Whether code in this namespace may keep what it gets from a class that derives from one of its own.
+pub fn may_keep_results(namespace: &str) -> bool {
+    !is_class_library(namespace)
+        || ["System.Text.Json", "System.ComponentModel"].iter().any(|it| namespace.starts_with(it))
+}
+
 /// Whether a package calls a method of this name for each request or message. Of any other it may keep the result.
 pub fn is_called_each_time(method: &str) -> bool {
-    const STARTS: [&str; 14] = [
-        "Consume",
-        "Dispose",
-        "Equals",
-        "Execute",
-        "GetHashCode",
-        "Handle",
-        "Invoke",
-        "OnAction",
-        "Process",
-        "Send",
-        "ToString",
-        "Validate",
-        "get_",
-        "set_",
-    ];
+    const NAMES: [&str; 10] =
+        ["Consume", "Dispose", "Equals", "Execute", "GetHashCode", "Handle", "Invoke", "Process", "Send", "ToString"];
     let own_name = method.rsplit('.').next().unwrap_or(method);
-    STARTS.iter().any(|start| own_name.starts_with(start))
+    NAMES.contains(&own_name.trim_end_matches("Async")) || own_name.starts_with("OnAction")
+}
+
+/// Whether a method that makes these calls fills a database only if it finds it empty.
+pub fn seeds_database<'a>(calls: impl IntoIterator<Item = &'a str>) -> bool {
+    let calls = Vec::from_iter(calls.into_iter().map(|name| name.trim_end_matches("Async")));
+    calls.contains(&"SaveChanges") && calls.iter().any(|name| tells_emptiness(name) || *name == "EnsureCreated")
+}
+
+pub fn tells_emptiness(method: &str) -> bool {
+    matches!(method, "Any" | "Count" | "get_Count" | "get_IsEmpty")
+}
+
+/// Whether a class with this interface names a fixture that all classes of a collection get.
+pub fn shares_fixture_with_collection(interface: &str) -> bool {
+    interface.starts_with("ICollectionFixture")
+}
+
+pub fn joins_collection(attribute: &str) -> bool {
+    attribute.contains("Collection")
+}
+
+pub fn arranges_collections(attribute: &str) -> bool {
+    attribute == "CollectionBehaviorAttribute"
 }
 
 /// Whether code that calls this could tell that it is being recorded.
@@ -182,8 +198,8 @@ pub fn may_notice_probes(owner: &str, method: &str) -> bool {
 }
 
 /// Whether a test that calls this may be measuring time, which probes take.
-pub fn measures_time(owner: &str) -> bool {
-    owner == "Stopwatch"
+pub fn measures_time(owner: &str, method: &str) -> bool {
+    owner == "Stopwatch" || matches!(method, "CancelAfter" | "WhenAny" | "SpinUntil")
 }
 
 /// Whether a failure with this message may come from probes: from their code, or from the time that they take.

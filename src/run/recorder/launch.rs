@@ -41,7 +41,7 @@ impl Bench<'_> {
             Err((Outcome::TestsFailed, _)) => {
                 has_crashed || recorder.may_have_disturbed(launch.module, recorded.trace.as_ref(), &tried.results)
             }
-            Err((outcome, _)) => matches!(outcome, Outcome::RunnerFailed | Outcome::NoReport),
+            Err((outcome, _)) => matches!(outcome, Outcome::RunnerFailed | Outcome::NoReport | Outcome::TimedOut),
             Ok(()) => false,
         };
         if !is_in_doubt {

@@ -15,11 +15,15 @@ use super::{
 };
 use crate::{
     formats::{
+        carrier::Attribute,
         results::{Item, Part, TestName},
         trace::Trace,
     },
     libraries::recording,
 };
+
+/// A container makes a singleton once for each host, and a serializer makes its objects in many tests.
+const FEW_MAKERS: usize = 4;
 
 pub struct Credits {
     pub items: Vec<Item>,
@@ -69,6 +73,8 @@ struct Loan {
     fields: Vec<u32>,
     constructors: Vec<u32>,
     makers: Vec<u32>,
+    /// Whether a container seems to have made a few instances. Then a test that has another may have one of those too.
+    may_be_singleton: bool,
 }
 
 struct Crediting<'p, 'a> {
@@ -173,14 +179,22 @@ impl<'a> Crediting<'_, 'a> {
             } else if let Some(scopes) = by_class.get_mut(scope.class.as_str()) {
                 scopes.push(index);
             } else if scope.method.is_none()
-                || scope.has_owned && !member.is_some_and(|member| entries.is_data_source(program, member))
+                || scope.has_owned && !member.is_some_and(|member| entries.serves_users_of_type(program, member))
             {
                 common.nodes.push(index);
             }
         }
+        let of_collections = Vec::from_iter((0..self.is_test.len() as u32).filter(|&scope| {
+            let traced = &self.trace.scopes[scope as usize];
+            let member = traced.method.filter(|_| traced.has_owned).and_then(|method| program.member_of(method));
+            member.is_some_and(|member| entries.collection_fixtures.contains(member.ty as usize))
+        }));
         let late = Vec::from_iter(self.test_scopes().filter(|&it| self.trace.scopes[it as usize].has_run_late));
         for ((class, _), start) in tests.iter().zip(&mut starts) {
             start.nodes.extend(&by_class[class.as_str()]);
+            if !of_collections.is_empty() && self.is_in_collection(class) {
+                start.nodes.extend(&of_collections);
+            }
             // It holds the attributes of every test, and so their rows and whether they are skipped.
             start.nodes.extend(program.types_named(class).iter().map(|&ty| self.links.add(Node::Declarations(ty))));
             // A worker that outlived one test may have served those that ran beside it.
@@ -188,6 +202,20 @@ impl<'a> Crediting<'_, 'a> {
             start.nodes.extend(start.own.iter().flat_map(|&own| self.prerequisites(own)));
         }
         (starts, common)
+    }
+
+    /// An attribute of the assembly may put all its classes in one.
+    fn is_in_collection(&self, class: &str) -> bool {
+        let program = &self.analysed.program;
+        let has = |assembly, attributes: &[Attribute], is_wanted: fn(&str) -> bool| {
+            attributes.iter().any(|it| is_wanted(program.carrier(assembly).member_key(it.constructor).type_name))
+        };
+        let mut classes = program.types_named(class).iter().flat_map(|&ty| program.chain(ty));
+        has(TEST_ASSEMBLY, &program.carrier(TEST_ASSEMBLY).attributes, recording::arranges_collections)
+            || classes.any(|ty| {
+                let class = &program.types[ty as usize];
+                has(class.assembly, &class.compiled.attributes, recording::joins_collection)
+            })
     }
 
     fn test_scopes(&self) -> impl Iterator<Item = u32> {
@@ -251,7 +279,7 @@ impl<'a> Crediting<'_, 'a> {
             let Some(method) = traced.method else { continue };
             let bypassed = number(Node::Method(method));
             for audience in self.analysed.keepers.audiences.get(&method).into_iter().flatten() {
-                offers.extend(match *audience {
+                let offer = match *audience {
                     Audience::ReadersOf(state) if !state.is_static => number(Node::Reads(state)).map(|reads| {
                         let lent = Some(self.method_nodes(state.ty, |member| member.is_constructor()));
                         Offer { scope, reached: Some(reads), lent, bypassed: None }
@@ -263,10 +291,15 @@ impl<'a> Crediting<'_, 'a> {
                         bypassed,
                     }),
                     Audience::BypassersOf(ty) => {
-                        number(Node::Shape(ty)).map(|shape| Offer { scope, reached: Some(shape), lent: None, bypassed })
+                        let offer = |node| Offer { scope, reached: Some(node), lent: None, bypassed };
+                        // A scan may have found the type, so that no code names it.
+                        let scanned = Item::Assembly(self.analysed.program.type_key(ty).assembly, Part::Declarations);
+                        offers.extend(number(Node::Other(scanned)).map(offer));
+                        number(Node::Shape(ty)).map(offer)
                     }
                     _ => None,
-                });
+                };
+                offers.extend(offer);
             }
         }
         offers
@@ -289,11 +322,30 @@ impl<'a> Crediting<'_, 'a> {
                 let own = program.members_of(ty).filter(|member| member.name.is_field && !member.is_static());
                 fields.extend(own.filter_map(|field| self.links.number(&Node::Member(field.id))));
             }
-            Loan { methods, fields, constructors: self.method_nodes(ty, |member| member.is_constructor()), makers }
+            let may_be_singleton = makers.len() <= FEW_MAKERS && makers.iter().any(|&it| self.has_hidden_maker(it, ty));
+            Loan {
+                may_be_singleton,
+                methods,
+                fields,
+                constructors: self.method_nodes(ty, |member| member.is_constructor()),
+                makers,
+            }
         };
         let is_lendable =
             |&(ty, _): &(u32, _)| program.is_class(ty) && !self.analysed.entries.test_classes.contains(ty as usize);
         makers.into_iter().filter(is_lendable).map(loan).collect()
+    }
+
+    /// Whether no method that ran in the scope calls a constructor of the class.
+    fn has_hidden_maker(&self, scope: u32, ty: u32) -> bool {
+        let program = &self.analysed.program;
+        let constructs = |&id: &u32| {
+            let method = &program.methods[id as usize];
+            let carrier = program.carrier(method.assembly);
+            let mut callees = method.effects.calls.iter().map(|&call| carrier.member_name(call));
+            callees.any(|it| it.name == ".ctor" && program.own_type(method.assembly, it.owner) == Some(ty))
+        };
+        !self.trace.scopes[scope as usize].methods.iter().any(constructs)
     }
 
     fn spread(&self, mut spread: Spread, start: &Start) -> Spread {
@@ -318,7 +370,7 @@ impl<'a> Crediting<'_, 'a> {
             }
             // An object whose making no rule has explained may come from any scope that made one in time.
             let is_borrowed = |loan: &&Loan| {
-                !loan.constructors.iter().copied().any(is_reached)
+                (loan.may_be_singleton || !loan.constructors.iter().copied().any(is_reached))
                     && (loan.methods.iter().copied().any(has_run) || loan.fields.iter().copied().any(is_reached))
             };
             pending.extend(self.loans.iter().filter(is_borrowed).flat_map(|loan| &loan.makers));

@@ -7,7 +7,10 @@ use fixedbitset::FixedBitSet;
 
 use super::program::{Home, Member, Program, TEST_ASSEMBLY};
 use crate::{
-    formats::{carrier::Attribute, probes::Probe},
+    formats::{
+        carrier::{Attribute, TypeId},
+        probes::Probe,
+    },
     libraries::recording,
 };
 
@@ -20,6 +23,8 @@ pub struct Entries {
     pub test_classes: FixedBitSet,
     /// The types that a framework may create for test classes: those that their constructors and interfaces name.
     pub fixtures: FixedBitSet,
+    /// Those that serve a whole collection of classes, which need not name them.
+    pub collection_fixtures: FixedBitSet,
 }
 
 impl Entries {
@@ -33,12 +38,14 @@ impl Entries {
             tests: program.members.iter().filter(is_marked).map(|member| member.id as usize).collect(),
             test_classes: FixedBitSet::with_capacity(program.types.len()),
             fixtures: FixedBitSet::new(),
+            collection_fixtures: collection_fixtures(program),
         };
         entries.tests.grow(program.members.len());
         for ty in 0..program.types.len() as u32 {
             entries.add_class(program, ty);
         }
         entries.fixtures = entries.find_fixtures(program);
+        entries.fixtures.union_with(&entries.collection_fixtures);
         let starters = starters(program);
         for member in &program.members {
             let is_in_test_class = entries.is_in_test_class(member);
@@ -63,12 +70,12 @@ impl Entries {
         self.test_classes.contains(member.ty as usize)
     }
 
-    /// Whether it is a static member of a test class which the framework calls only for tests that name that class.
-    pub fn is_data_source(&self, program: &Program, member: &Member) -> bool {
-        self.is_in_test_class(member)
-            && member.is_static()
-            && !self.tests.contains(member.id as usize)
-            && !has_hook_attribute(program, member)
+    /// Whether the framework calls it only for tests that name its type: it is a fixture's, or a class's source of rows.
+    pub fn serves_users_of_type(&self, program: &Program, member: &Member) -> bool {
+        if self.tests.contains(member.id as usize) || has_hook_attribute(program, member) {
+            return false;
+        }
+        if self.is_in_test_class(member) { member.is_static() } else { self.fixtures.contains(member.ty as usize) }
     }
 
     fn add_class(&mut self, program: &Program, ty: u32) {
@@ -91,15 +98,32 @@ impl Entries {
             let class = &program.types[ty];
             let constructors = program.members_of(ty as u32).filter(|member| member.is_constructor());
             for &named in constructors.flat_map(|it| &it.name.parameters).chain(&class.compiled.interfaces) {
-                program.parts(class.assembly, named, &mut |home| {
-                    if let Home::Own(fixture) = home {
-                        program.chain(fixture).for_each(|ty| fixtures.insert(ty as usize));
-                    }
-                });
+                add_named(program, class.assembly, named, &mut fixtures);
             }
         }
         fixtures
     }
+}
+
+fn collection_fixtures(program: &Program) -> FixedBitSet {
+    let mut fixtures = FixedBitSet::with_capacity(program.types.len());
+    for ty in &program.types {
+        for &interface in &ty.compiled.interfaces {
+            if recording::shares_fixture_with_collection(program.carrier(ty.assembly).spelling(interface).1) {
+                add_named(program, ty.assembly, interface, &mut fixtures);
+            }
+        }
+    }
+    fixtures
+}
+
+/// Adds the repository's types that a type is made of, with their base classes.
+fn add_named(program: &Program, assembly: u32, named: TypeId, types: &mut FixedBitSet) {
+    program.parts(assembly, named, &mut |home| {
+        if let Home::Own(ty) = home {
+            types.extend(program.chain(ty).map(|ty| ty as usize));
+        }
+    });
 }
 
 /// `Main` of the test assembly, and all that it calls there. The whole test framework runs below one of them.

@@ -30,6 +30,8 @@ pub struct State<'a> {
 pub enum Audience<'a> {
     /// Those that read the state. If it is an object's, they must also have such an object from elsewhere.
     ReadersOf(State<'a>),
+    /// All that read it, since their own objects may have been given the same collection.
+    AllReadersOf(State<'a>),
     UsersOfType(u32),
     UsersOfAssembly(u32),
     Callers,
@@ -119,8 +121,14 @@ impl<'a> Finder<'_, 'a> {
         } else if member.is_virtual()
             && !self.entries.is_in_test_class(member)
             && !recording::is_called_each_time(&member.name.name)
-            && program.outside_bases(member.ty).any(|(namespace, _)| !recording::is_class_library(namespace))
+            && program.outside_bases(member.ty).any(|(namespace, _)| recording::may_keep_results(namespace))
         {
+            self.keep(method, Audience::BypassersOf(member.ty));
+        } else if member.is_constructor()
+            && !self.entries.is_in_test_class(member)
+            && program.root_base(member.ty).is_some_and(recording::may_keep_results)
+        {
+            // A validator or a mapping profile has no other code, so nothing else shows who uses it.
             self.keep(method, Audience::BypassersOf(member.ty));
         }
     }
@@ -150,6 +158,7 @@ impl<'a> Finder<'_, 'a> {
         let is_test_code = self.entries.is_in_test_class(member);
         for (id, method) in methods() {
             let looks_up = program.calls(method).any(|callee| recording::looks_up(callee.name));
+            let asks_if_empty = program.calls(method).any(|callee| recording::tells_emptiness(callee.name));
             let set = self.accesses(method, &method.effects.sets);
             let own_tests = self.accesses(method, &method.effects.tests);
             // A local function may store what the method around it has tested.
@@ -161,7 +170,7 @@ impl<'a> Finder<'_, 'a> {
             let filled = self
                 .filled(method)
                 .into_iter()
-                .map(|state| (state, looks_up || state.is_static && tested.contains(&state)));
+                .map(|state| (state, looks_up || (state.is_static || asks_if_empty) && tested.contains(&state)));
             for (state, is_guarded) in Vec::from_iter(stored.chain(filled)) {
                 if !state.is_static {
                     // What a constructor sets up is covered by the rule for borrowed objects.
@@ -186,14 +195,27 @@ impl<'a> Finder<'_, 'a> {
             }
             self.add_guarded_calls(method, &tested);
             self.add_writes_through_statics(member, method);
-            let outside = method.effects.calls.iter().filter(|&&it| program.own_member(method.assembly, it).is_none());
-            for callee in outside.map(|&it| program.carrier(method.assembly).member_key(it)) {
-                if recording::computes_once(callee.name) {
-                    self.keep(id, Audience::Callers);
-                }
-                if recording::is_class_library(callee.namespace) && recording::sets_process_state(callee.name) {
-                    self.keepers.process_setters.insert(member.id);
-                }
+            self.add_known_calls(member, id);
+        }
+    }
+
+    fn add_known_calls(&mut self, member: &Member<'a>, id: u32) {
+        let program = self.program;
+        let method = &program.methods[id as usize];
+        let carrier = program.carrier(method.assembly);
+        if recording::seeds_database(program.calls(method).map(|callee| callee.name)) {
+            self.keep(id, Audience::Callers);
+        }
+        for &call in &method.effects.calls {
+            let callee = carrier.member_key(call);
+            let is_outside = program.own_member(method.assembly, call).is_none();
+            let mut parameters = carrier.member_name(call).parameters.iter();
+            let takes_factory = parameters.any(|&ty| carrier.spelling(ty).1.starts_with("Func`"));
+            if recording::computes_once(callee.name) && (is_outside || takes_factory) {
+                self.keep(id, Audience::Callers);
+            }
+            if recording::is_class_library(callee.namespace) && recording::sets_process_state(callee.name) {
+                self.keepers.process_setters.insert(member.id);
             }
         }
     }
@@ -249,9 +271,19 @@ impl<'a> Finder<'_, 'a> {
         for (method, state) in guarded {
             let is_own = program.member_of(method).is_some_and(|it| program.chain(it.ty).any(|ty| ty == state.ty));
             if overwriters.get(&state) <= Some(&1) && (is_own || shared.contains(state.ty as usize)) {
-                self.keep(method, Audience::ReadersOf(state));
+                let is_given = self.filled(&program.methods[method as usize]).contains(&state) && self.is_given(state);
+                self.keep(method, if is_given { Audience::AllReadersOf(state) } else { Audience::ReadersOf(state) });
             }
         }
+    }
+
+    /// Whether a constructor may take what the state holds as an argument.
+    fn is_given(&self, state: State<'a>) -> bool {
+        let program = self.program;
+        let is_state = |it: &&Member| State::named(program, it.assembly, it.compiled.name) == Some(state);
+        let held = Vec::from_iter(program.members_of(state.ty).filter(is_state).map(|member| member.name.result));
+        let mut constructors = program.members_of(state.ty).filter(|member| member.is_constructor());
+        constructors.any(|constructor| constructor.name.parameters.iter().any(|given| held.contains(given)))
     }
 
     /// As in `Options.Global.Culture = french`.
@@ -296,9 +328,27 @@ impl<'a> Finder<'_, 'a> {
                 let is_handler = matches!(target, Target::Member(_)) && maps_routes();
                 if let Some(target) = program.target(method.assembly, target).filter(|_| !is_handler) {
                     self.keep(target, Audience::BorrowersFrom(id));
+                    for overriding in self.overrides_of(target) {
+                        self.keep(overriding, Audience::BorrowersFrom(id));
+                    }
                 }
             }
         }
+    }
+
+    /// The methods that may take a virtual one's place, going by their names.
+    fn overrides_of(&self, method: u32) -> Vec<u32> {
+        let program = self.program;
+        let is_folded = program.methods[method as usize].is_folded;
+        let Some(slot) = program.member_of(method).filter(|it| it.is_virtual() && !is_folded) else {
+            return Vec::new();
+        };
+        let fits = |other: &&Member| {
+            other.is_virtual()
+                && other.name.name.rsplit('.').next() == Some(&slot.name.name)
+                && other.name.parameters.len() == slot.name.parameters.len()
+        };
+        program.members.iter().filter(fits).filter_map(|other| program.own_method(other)).collect()
     }
 
     fn choose_probes(&mut self) {
@@ -321,7 +371,10 @@ impl<'a> Finder<'_, 'a> {
             } else {
                 probe.flags |= Probe::KEEPS;
             }
-            if program.calls(method).any(|callee| recording::may_start_work(callee.namespace, callee.type_name)) {
+            let carrier = program.carrier(method.assembly);
+            let callees = method.effects.calls.iter().map(|&call| carrier.member_name(call));
+            let mut named = callees.flat_map(|callee| [callee.owner, callee.result]).map(|ty| carrier.spelling(ty));
+            if named.any(|(namespace, name)| recording::may_start_work(namespace, name)) {
                 probe.flags |= Probe::FLOWS;
             }
             if let Some(class) = class.filter(|_| audiences.iter().all(is_in_this)) {

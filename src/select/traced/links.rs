@@ -32,6 +32,13 @@ pub enum Node<'a> {
     Other(Item),
 }
 
+/// A file that the run wrote.
+struct Written {
+    /// The index of that observation. One with a lower index saw what was there before.
+    first: u32,
+    authors: Vec<u32>,
+}
+
 /// The nodes that the scopes of a trace lead to, each with a number.
 pub struct Links<'p, 'a> {
     analysed: &'p Analysed<'a>,
@@ -43,8 +50,7 @@ pub struct Links<'p, 'a> {
     meanings: Vec<Meaning>,
     /// The types that anyone reflected on. A serializer does so once, for whichever test comes first.
     reflected: FxHashSet<u32>,
-    /// The scopes that wrote each file.
-    authors: FxHashMap<Place, Vec<u32>>,
+    written: FxHashMap<Place, Written>,
     /// The scopes that belong to whoever reaches a node.
     kept_for: FxHashMap<Node<'a>, Vec<u32>>,
     packages: FxHashMap<&'p str, u32>,
@@ -62,7 +68,7 @@ impl<'p, 'a> Links<'p, 'a> {
             numbers: FxHashMap::default(),
             meanings: trace.observed.iter().map(meaning).collect(),
             reflected: FxHashSet::default(),
-            authors: FxHashMap::default(),
+            written: FxHashMap::default(),
             kept_for: FxHashMap::default(),
             packages: surroundings.packages.iter().map(|package| package.outline.name.as_str()).zip(0..).collect(),
         };
@@ -83,7 +89,10 @@ impl<'p, 'a> Links<'p, 'a> {
         for &observed in &scope.observed {
             match &self.meanings[observed as usize] {
                 Meaning::ReflectsOn(ty) => self.reflected.extend(program.chain(*ty)),
-                Meaning::Writes(place) => self.authors.entry(place.clone()).or_default().push(index),
+                Meaning::Writes(place) => {
+                    let written = self.written.entry(place.clone());
+                    written.or_insert(Written { first: observed, authors: Vec::new() }).authors.push(index);
+                }
                 _ => {}
             }
         }
@@ -92,6 +101,7 @@ impl<'p, 'a> Links<'p, 'a> {
         for audience in keepers.audiences.get(&method).into_iter().flatten() {
             match *audience {
                 Audience::ReadersOf(state) if state.is_static => keep_for(Node::Reads(state)),
+                Audience::AllReadersOf(state) => keep_for(Node::Reads(state)),
                 Audience::UsersOfType(ty) => keep_for(Node::Shape(ty)),
                 Audience::UsersOfAssembly(assembly) => keep_for(Node::Module(assembly)),
                 Audience::Callers => keep_for(Node::Method(method)),
@@ -100,7 +110,7 @@ impl<'p, 'a> Links<'p, 'a> {
             }
         }
         if let Some(member) = program.member_of(method).filter(|_| scope.has_owned)
-            && entries.is_data_source(program, member)
+            && entries.serves_users_of_type(program, member)
         {
             keep_for(Node::Shape(member.ty));
         }
@@ -179,14 +189,15 @@ impl<'p, 'a> Links<'p, 'a> {
     fn observed(&self, index: u32, out: &mut Vec<Node<'a>>) {
         match &self.meanings[index as usize] {
             Meaning::Uses(item) | Meaning::UsesUnlessFramework(item) => {
-                let authors = match item {
-                    Item::File(place) | Item::Presence(place) => self.authors.get(place),
+                let written = match item {
+                    Item::File(place) | Item::Presence(place) => self.written.get_key_value(place),
                     _ => None,
                 };
+                let Some((place, written)) = written else { return out.push(Node::Other(item.clone())) };
                 // What a file holds that the run wrote itself depends on whoever wrote it.
-                match authors {
-                    Some(authors) => out.extend(authors.iter().map(|&scope| Node::Scope(scope))),
-                    None => out.push(Node::Other(item.clone())),
+                out.extend(written.authors.iter().map(|&scope| Node::Scope(scope)));
+                if index < written.first && !matches!(place, Place::Output(_)) {
+                    out.push(Node::Other(item.clone()));
                 }
             }
             Meaning::ReflectsOn(ty) => out.push(Node::Declarations(*ty)),

@@ -90,7 +90,8 @@ impl<'a> Analysed<'a> {
             let method = &program.methods[id as usize];
             program.calls(method).any(|callee| {
                 recording::may_notice_probes(callee.type_name, callee.name)
-                    || method.assembly == program::TEST_ASSEMBLY && recording::measures_time(callee.type_name)
+                    || method.assembly == program::TEST_ASSEMBLY
+                        && recording::measures_time(callee.type_name, callee.name)
             })
         };
         let is_in_doubt = |row: &TestResult| {

@@ -251,6 +251,12 @@ impl<'a> Program<'a> {
         })
     }
 
+    /// The namespace of the outside class that its chain ends in.
+    pub(super) fn root_base(&self, ty: u32) -> Option<&'a str> {
+        let Type { assembly, compiled, .. } = self.types[self.chain(ty).last()? as usize];
+        Some(self.carrier(assembly).spelling(compiled.base?).0)
+    }
+
     pub(super) fn is_class(&self, ty: u32) -> bool {
         let Type { assembly, compiled, .. } = self.types[ty as usize];
         let base = compiled.base.map(|base| self.carrier(assembly).spelling(base));

@@ -75,8 +75,7 @@ fn each_edit_fails_all_the_tests_that_depend_on_it_and_spares_the_others() {
         let before = repo.read(file);
         let edited = run_after_commit(repo.edit(file, old, new));
         assert_eq!(edited.failed, broken, "{new}: {edited:#?}");
-        // A fixture is credited to every test, and with it whatever it hands to a `Lazy`.
-        assert!(broken[0] == "Opens" || edited.reused.contains(&"Taxes".to_owned()), "{new}: {edited:#?}");
+        assert!(edited.reused.contains(&"Taxes".to_owned()), "{new}: {edited:#?}");
         repo.write(file, before);
     }
     assert_eq!(run_after_commit(&repo).passed, ["KnowsItsVersion"]);

@@ -94,32 +94,47 @@ impl TestRun<'_> {
         let read_outputs = || Outputs::read(context, plan, to_build, &assemblies, options, Some(&folder.path));
         let outputs = has_results.then(read_outputs).transpose()?;
         let results = outputs.as_ref().map(Outputs::results);
-        let (selection, mut reuse) = self.narrow(selection, &assemblies, results.as_ref())?;
+        let failures = if self.scratch.is_none() { failed::recall(&context.workspace) } else { BTreeSet::new() };
+        let has_failed = |test: &TestId| failures.iter().any(|failure| failure.covers(test));
+        let reusable = results.as_ref().filter(|_| self.reuse);
+        let (mut narrowed, mut reuse) = self.narrow(&selection, &assemblies, reusable, &has_failed)?;
         if broad.is_some() {
             // Every test runs, and the narrowed plan is only there to be judged.
             reuse = Reuse::default();
         }
 
-        let to_run = broad.as_ref().unwrap_or(&selection);
+        let to_run = broad.as_ref().unwrap_or(&narrowed);
         sys::write_document(&folder.path.join(SELECTION_FILE), to_run)?;
-        let mut execution = None;
-        if !to_run.selections.is_empty() || reuse.reused.is_empty() {
-            let recording = results.as_ref().filter(|_| self.record && !options.may_leave_tests_out());
-            execution = Some(self.execute(to_run, assemblies, &folder.path, recording)?);
+        if to_run.selections.is_empty() && !reuse.reused.is_empty() {
+            return self.conclude(narrowed, Vec::new(), None, reuse);
         }
-        self.conclude(selection, Vec::new(), execution, reuse)
+        let recording = results.as_ref().filter(|_| self.record && !options.may_leave_tests_out());
+        let (mut execution, flaky) = self.execute(to_run, &assemblies, &folder.path, recording)?;
+
+        // Its failure may have come from a test that ran beside it then, and that a result has now spared.
+        let is_beside = |test: &TestId| reuse.reused.iter().any(|reused| reused.test.project == test.project);
+        if execution.receipt.status == Status::Succeeded
+            && let Some(test) = flaky.iter().find(|test| has_failed(test) && is_beside(test))
+        {
+            context
+                .events
+                .warn(format!("{test} may fail only beside other tests, so the plan runs again with none reused"));
+            (narrowed, reuse) = self.narrow(&selection, &assemblies, None, &has_failed)?;
+            sys::write_document(&folder.path.join(SELECTION_FILE), &narrowed)?;
+            execution = self.execute(&narrowed, &assemblies, &folder.path, recording)?.0;
+        }
+        self.conclude(narrowed, Vec::new(), Some(execution), reuse)
     }
 
     fn narrow(
         &self,
-        selection: SelectionManifest,
+        selection: &SelectionManifest,
         assemblies: &[Assembly],
         results: Option<&Results>,
+        has_failed: &(dyn Fn(&TestId) -> bool + Sync),
     ) -> Result<(SelectionManifest, Reuse)> {
         let Self { context, plan, .. } = *self;
-        let failures = if self.scratch.is_none() { failed::recall(&context.workspace) } else { BTreeSet::new() };
-        let has_failed = |test: &TestId| failures.iter().any(|failure| failure.covers(test));
-        let recorded = results.filter(|_| self.reuse).map(|results| RecordedResults::new(results, plan, &has_failed));
+        let recorded = results.map(|results| RecordedResults::new(results, plan, has_failed));
         let carriers = Carriers::Assemblies(assemblies);
 
         // Results come first, since they often leave so little that no carrier need be read.
@@ -127,30 +142,32 @@ impl TestRun<'_> {
         sources.extend(recorded.as_ref().map(|recorded| recorded as &dyn EvidenceSource));
         sources.extend(self.refine.then_some(&carriers as &dyn EvidenceSource));
         if sources.is_empty() {
-            return Ok((selection, Reuse::default()));
+            return Ok((selection.clone(), Reuse::default()));
         }
-        let narrowing =
-            Narrowing { checkout: plan.checkout(), selection: &selection, sources: &sources, allow_gaps: true };
+        let narrowing = Narrowing { checkout: plan.checkout(), selection, sources: &sources, allow_gaps: true };
         let narrowed = pipeline::narrow(context, &narrowing)?.manifest;
         Ok((narrowed, recorded.map(RecordedResults::into_reuse).unwrap_or_default()))
     }
 
+    /// Also returns the tests that have turned out to be flaky.
     fn execute(
         &self,
         selection: &SelectionManifest,
-        assemblies: Vec<Assembly>,
+        assemblies: &[Assembly],
         folder: &Utf8Path,
         recording: Option<&Results>,
-    ) -> Result<Execution> {
+    ) -> Result<(Execution, BTreeSet<TestId>)> {
         let Self { context, options, .. } = *self;
         let history = durations::recall(context);
         let partitions = pipeline::partition(context, selection, &history, 1)?;
         let recorder = recording.map(|results| results as &dyn Recorder);
+        let assemblies = assemblies.to_vec();
         let job = Job { partitions: &partitions, run_root: folder, module_root: None, assemblies, options, recorder };
         let began = SystemTime::now();
         let execution = pipeline::execute(context, job)?;
 
-        for test in recording.into_iter().flat_map(|results| results.learn(&partitions, &execution, began)) {
+        let flaky = recording.map(|results| results.learn(&partitions, &execution, began)).unwrap_or_default();
+        for test in &flaky {
             context.events.warn(format!("{test} is flaky: it has both passed and failed on the same content"));
         }
         let is_filtered = options.may_leave_tests_out();
@@ -161,7 +178,7 @@ impl TestRun<'_> {
         if self.scratch.is_none() {
             failed::update(&context.workspace, &partitions, &execution, is_filtered);
         }
-        Ok(execution)
+        Ok((execution, flaky))
     }
 
     fn conclude(

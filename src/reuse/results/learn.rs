@@ -97,10 +97,15 @@ impl Subject<'_> {
         record.favour_holding(&stale);
         let time = jiff::Timestamp::now().as_second();
         let may_be_partial = ran.recorded.is_none_or(|recorded| recorded.may_be_partial);
+        let failures = credits.tests.iter().zip(&endings).filter(|(_, ending)| !ending.is_green());
+        let used_by_failures = BTreeSet::from_iter(failures.flat_map(|(credit, _)| &credit.items));
         let mut flaky = Vec::new();
         for (index, ((test, rows), trace)) in rows.into_iter().zip(traces).enumerate() {
             let ending = endings[index];
-            let is_in_doubt = may_be_partial || credits.tests[index].has_unfinished_set_up;
+            let credit = &credits.tests[index];
+            // It may be what broke another test, which must then not run again without it.
+            let may_be_culprit = credit.written.iter().any(|item| used_by_failures.contains(item));
+            let is_in_doubt = may_be_partial || credit.has_unfinished_set_up || may_be_culprit;
             let may_hide_failure = !ran.has_passed && is_in_doubt && ending.is_green();
             let Some((all, own)) = trace.filter(|_| !may_hide_failure) else { continue };
             let milliseconds = rows.iter().map(|row| row.milliseconds).sum();

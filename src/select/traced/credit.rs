@@ -43,6 +43,8 @@ pub struct Credit {
     pub has_scope: bool,
     /// Whether some of its set-up or clean-up threw. A runner may report that as no test's failure.
     pub has_unfinished_set_up: bool,
+    /// Those of `items` that stand for static state which the test itself may have written.
+    pub written: Vec<u32>,
     /// The scopes besides its own that it depends on.
     other_scopes: Vec<u32>,
 }
@@ -120,6 +122,12 @@ impl Analysed<'_> {
             Some(items.len() as u32 - 1)
         };
         let item_indices = Vec::from_iter(crediting.links.nodes.iter().map(&mut item_of));
+        let mut written_by: FxHashMap<u32, Vec<u32>> = FxHashMap::default();
+        let of_states = self.keepers.writers.iter().map(|(&state, writers)| (Node::Reads(state), writers));
+        for (node, writers) in of_states.chain([(Node::Other(Item::ProcessSettings), &self.keepers.process_setters)]) {
+            let item = crediting.links.number(&node).and_then(|number| item_indices[number as usize]);
+            writers.iter().for_each(|&writer| written_by.entry(writer).or_default().extend(item));
+        }
         let empty = FixedBitSet::with_capacity(item_indices.len());
         let shared = crediting.spread(Spread { reached: empty.clone(), lent: empty }, &common);
         let credit = |start: &Start| {
@@ -131,7 +139,9 @@ impl Analysed<'_> {
             let methods = start.own.iter().flat_map(|&scope| &trace.scopes[scope as usize].methods);
             let members = methods.filter_map(|&method| self.program.methods[method as usize].member);
             let member_item = |member| item_indices[crediting.links.number(&Node::Member(member))? as usize];
+            let written = members.clone().flat_map(|member| written_by.get(&member)).flatten();
             Credit {
+                written: written.copied().collect(),
                 items: reached.ones().filter_map(|node| item_indices[node]).collect(),
                 own_part: members.filter_map(member_item).collect(),
                 has_scope: !start.own.is_empty(),

@@ -142,9 +142,8 @@ public class Moody
     let failing = run(&repo, &["--all"], &[]);
     assert!(failing.outcome.stderr.contains("Moody.Sulks is flaky"), "{failing:#?}");
     fs::remove_file(repo.scratch("sulk")).unwrap();
-    for _ in 0..2 {
-        assert_eq!(run(&repo, &[], &[]).passed, ["Sulks"]);
-    }
+    assert_eq!(run(&repo, &[], &[]).passed, ["Halves", "Sulks", "Taxes"], "the others may have made it fail");
+    assert_eq!(run(&repo, &[], &[]).passed, ["Sulks"]);
 }
 
 #[test]

@@ -1,5 +1,5 @@
 //! Feeds the reader an assembly with its PDB appended, and the rewriter each of its methods.
-//! docs/carriers.md tells how to run it.
+//! docs/architecture.md tells how to run it.
 //!
 //! The modules are included by path, so that the fuzzer builds without git, tree-sitter and the rest of etp.
 

@@ -4,19 +4,23 @@ use std::fmt::Write;
 
 use clap::{Command, CommandFactory, builder::StyledStr};
 
-/// The top-level commands, in the order of the help and of the reference.
+/// The top-level commands, in the order of the help and of the reference: what most people need comes first.
 pub const GROUPS: &[(&str, &[&str])] = &[
-    ("Every day", &["plan", "test", "explain", "watch", "why"]),
-    ("Select fewer tests", &["doctor", "hotspots", "ownership"]),
+    ("Every day", &["test", "watch", "plan", "explain", "why"]),
+    ("Continuous integration", &["workflow", "store"]),
     ("See what etp saves and misses", &["evaluate", "audit", "report", "benchmark"]),
+    ("Select fewer tests", &["doctor", "hotspots", "ownership"]),
+    ("Set-up and upkeep", &["completions", "schema", "cache", "local", "server"]),
     (
-        "Continuous integration",
-        &["workflow", "store", "ci", "partition", "execute-test-partitions", "durations", "inspect-replay"],
-    ),
-    ("Caches", &["cache", "index", "prepare", "local", "server"]),
-    (
-        "Evidence that later runs reuse",
+        "Advanced: single steps, for pipelines that do their own sequencing",
         &[
+            "ci",
+            "index",
+            "prepare",
+            "partition",
+            "execute-test-partitions",
+            "durations",
+            "inspect-replay",
             "build-index",
             "build-impact-snapshot",
             "build-impact-delta",
@@ -28,7 +32,6 @@ pub const GROUPS: &[(&str, &[&str])] = &[
             "validation-scope",
         ],
     ),
-    ("Set-up", &["completions", "schema"]),
 ];
 
 /// Each block is a comment and a command line. It is shown by that command and by those above it.

@@ -1,5 +1,6 @@
 //! What reaches a user: the three ways to install, the help, the completions and the schemas.
 
+mod manual;
 mod reference;
 
 use std::{collections::BTreeSet, env::consts, process::Command};
@@ -90,7 +91,7 @@ fn the_help_lists_every_command_and_starts_with_the_daily_ones() {
     let printed = etp(&["--help"]).succeeds().stdout;
     let entries = printed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let listed: Vec<_> = entries.filter(|word| !word.is_empty()).take_while(|word| !word.starts_with('-')).collect();
-    assert_eq!(listed[..3], ["plan", "test", "explain"]);
+    assert_eq!(listed[..4], ["test", "watch", "plan", "explain"]);
     let command = help::command();
     let declared = command.get_subcommands().filter(|command| !command.is_hide_set()).map(clap::Command::get_name);
     assert_eq!(BTreeSet::from_iter(listed), BTreeSet::from_iter(declared), "name each command in help::GROUPS");

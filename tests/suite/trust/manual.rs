@@ -1,4 +1,4 @@
-//! Runs the examples of docs/trust.md. What they leave is the sound evidence that the other tests spoil.
+//! Runs the examples of docs/advanced/trust.md. What they leave is the sound evidence that the other tests spoil.
 
 use std::{collections::BTreeMap, fs, process::Command};
 
@@ -9,7 +9,7 @@ use jiff::{Timestamp, ToSpan};
 use super::{json_of, read_json};
 use crate::support::Outcome;
 
-const PAGE: &str = include_str!("../../../docs/trust.md");
+const PAGE: &str = include_str!("../../../docs/advanced/trust.md");
 
 pub struct Manual {
     folder: TemporaryFolder,

@@ -186,6 +186,7 @@ mod tests {
     #[test]
     fn directives_are_kept_and_inactive_code_is_left_alone() {
         let before = "#if NEVER\r\nvoid A() {}\r\n#endif\r\nabstract void B();\r\nint D() =>\r\n#if X\r\n1\r\n#else\r\n2\r\n#endif\r\n;\r\n";
-        assert_eq!(mutants(&format!("{before}void É() {{}}")), [format!("{before}void É() {{ THROW}}")]);
+        let expected = [before.replace('2', "3") + "void É() {}", format!("{before}void É() {{ THROW}}")];
+        assert_eq!(mutants(&format!("{before}void É() {{}}")), expected);
     }
 }

@@ -260,7 +260,7 @@ fn mutations_are_run_in_a_copy_and_a_failure_outside_the_plan_is_a_miss() {
 fn a_mutation_that_kills_the_test_process_is_caught_if_it_kills_that_of_the_plan_too() {
     let repo = Repo::sample();
     repo.git(&["rm", "-r", "--quiet", "src/Other", "tests/Other.Tests", "tests/Lib.Tests/PricesTests.cs"]);
-    repo.write("src/Lib/Prices.cs", "public static class Prices { public static int Free() => 0; }").write(
+    repo.write("src/Lib/Prices.cs", "public static class Prices { public static int Free() => default; }").write(
         "tests/Lib.Tests/Fragile.cs",
         r#"public class Fragile
         {

@@ -116,7 +116,11 @@ fn a_file_behind_a_linked_folder_reaches_the_project_that_copies_it() {
 
 #[test]
 fn the_manual_has_every_reason_code() {
-    let manual = concat!(include_str!("../../docs/selection.md"), include_str!("../../docs/settings.md"));
+    let manual = concat!(
+        include_str!("../../docs/selection.md"),
+        include_str!("../../docs/settings.md"),
+        include_str!("../../docs/results.md")
+    );
     let codes =
         InputReason::ALL.iter().map(|reason| reason.code()).chain(RecordFault::ALL.iter().map(|fault| fault.code()));
     let missing: Vec<_> = codes.filter(|code| !manual.contains(&format!("`{code}`"))).collect();

@@ -85,7 +85,7 @@ fn every_test_sees_and_ends_as_under_dotnet_test() {
 
     // Now etp adds a filter of its own to each project's. Only `Breaks` and `Posts` reach this edit.
     repo.edit("Witness.cs", "on purpose", "as planned");
-    let (seen, failed) = etp_test(&[], "some");
+    let (seen, failed) = etp_test(&["--no-reuse"], "some");
     let is_reached = |test: &String| test.ends_with(".Breaks") || test.ends_with(".Posts");
     assert_same(&seen, &expected_to_see.into_iter().filter(|(test, _)| is_reached(test)).collect());
     assert_eq!(failed, Vec::from_iter(expected.into_iter().filter(is_reached)));

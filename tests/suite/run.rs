@@ -173,8 +173,13 @@ fn a_failure_is_told_in_events_the_receipt_and_junit() {
     let trial = trial(&xunit(), &["Shop.Sums"]);
     let outcome = support::Outcome::of(trial.command().args(["--junit", "junit.xml"]));
     assert_eq!(outcome.code, 1);
-    let events: Vec<_> =
-        outcome.stderr.lines().map(|line| line.split('"').nth(1).unwrap()).filter(|it| *it != "test-failing").collect();
+    let events: Vec<_> = outcome
+        .stderr
+        .lines()
+        .filter(|line| line.contains(" event="))
+        .map(|line| line.split('"').nth(1).unwrap())
+        .filter(|it| *it != "test-failing")
+        .collect();
     let expected = "preparation-start preparation-end execution-start partition-start fragment-start test-failure \
                     fragment-end partition-end execution-end";
     assert_eq!(events.join(" "), expected);

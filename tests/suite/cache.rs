@@ -181,6 +181,8 @@ fn an_unwritable_cache_is_a_warning_unless_a_cache_is_required() {
         repo.write("src/Lib/Many.cs", String::from_iter((0..200).map(|n| format!("class Class{n} {{ }}\n"))));
         let mut full = repo.isolate(std::process::Command::new("sh"));
         full.args(["-c", r#"trap '' XFSZ; ulimit -f 2; exec "$0" plan --cache-required"#, env!("CARGO_BIN_EXE_etp")]);
+        // Or git, which has the same limit, may fail first as it refreshes its index.
+        full.env("GIT_OPTIONAL_LOCKS", "0");
         crate::support::Outcome::of(&mut full).refuses_with("a cache is required");
     }
 }

@@ -38,7 +38,7 @@ fn main() -> ExitCode {
     let seconds = start.elapsed().as_secs_f64();
 
     let own = sysinfo::get_current_pid().unwrap();
-    let mut system = System::new();
+    let mut system = System::new().unwrap();
     system.refresh_processes(ProcessesToUpdate::Some(&[own]), false);
     let bytes = system.process(own).unwrap().memory();
     println!("{TESTS} tests of {MEMBERS_OF_A_TEST} members: {reused} hold; {seconds:.2} s, {}", HumanBytes(bytes));

@@ -372,7 +372,8 @@ fn large(
 
 #[test]
 fn a_slow_xunit_filter_is_shortened_and_runs_the_same_tests() {
-    let choices: [(fn(usize, usize) -> bool, _); 3] = [
+    type Choice = fn(usize, usize) -> bool;
+    let choices: [(Choice, _); 3] = [
         (|class, method| class >= 20 || method > 0, (true, 20)),
         (|class, method| class < 50 || (class < 150 && method < 3), (false, 301)),
         (|class, method| (class * 7 + method * 13) % 5 < 2, (false, 1600)),

@@ -11,7 +11,7 @@ mod runtime;
 mod snippets;
 
 /// etp's reader of IL. Only a part of it is needed here.
-#[allow(dead_code)]
+#[allow(dead_code, clippy::enum_variant_names)]
 #[path = "../../../carrier/ecma"]
 mod ecma {
     mod bytes;

@@ -174,7 +174,17 @@ pub fn seeds_database<'a>(calls: impl IntoIterator<Item = &'a str>) -> bool {
     calls.contains(&"SaveChanges") && calls.iter().any(|name| tells_emptiness(name) || *name == "EnsureCreated")
 }
 
-pub fn tells_emptiness(method: &str) -> bool {
+/// Whether a method that makes these calls may fill a collection only if it finds it empty. One that takes things out
+/// too is working through a stack or a queue.
+pub fn fills_if_empty<'a>(calls: impl IntoIterator<Item = &'a str>) -> bool {
+    let calls = Vec::from_iter(calls);
+    let takes_out = |name: &&str| ["Clear", "Dequeue", "Pop", "Remove"].iter().any(|start| name.starts_with(start));
+    calls.iter().any(|name| tells_emptiness(name))
+        && calls.iter().any(|name| matches!(*name, "Add" | "AddRange" | "TryAdd" | "set_Item"))
+        && !calls.iter().any(takes_out)
+}
+
+fn tells_emptiness(method: &str) -> bool {
     matches!(method, "Any" | "Count" | "get_Count" | "get_IsEmpty")
 }
 

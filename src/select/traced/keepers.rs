@@ -158,7 +158,9 @@ impl<'a> Finder<'_, 'a> {
         let is_test_code = self.entries.is_in_test_class(member);
         for (id, method) in methods() {
             let looks_up = program.calls(method).any(|callee| recording::looks_up(callee.name));
-            let asks_if_empty = program.calls(method).any(|callee| recording::tells_emptiness(callee.name));
+            let filled = self.filled(method);
+            let fills_if_empty =
+                filled.len() == 1 && recording::fills_if_empty(program.calls(method).map(|it| it.name));
             let set = self.accesses(method, &method.effects.sets);
             let own_tests = self.accesses(method, &method.effects.tests);
             // A local function may store what the method around it has tested.
@@ -167,10 +169,9 @@ impl<'a> Finder<'_, 'a> {
                     .is_some_and(|set| tested.contains(&state) && own_tests.get(&state).is_none_or(|it| it < set))
             };
             let stored = self.states(method, &method.effects.stores).map(|state| (state, is_lazy(state)));
-            let filled = self
-                .filled(method)
+            let filled = filled
                 .into_iter()
-                .map(|state| (state, looks_up || (state.is_static || asks_if_empty) && tested.contains(&state)));
+                .map(|state| (state, looks_up || (state.is_static || fills_if_empty) && tested.contains(&state)));
             for (state, is_guarded) in Vec::from_iter(stored.chain(filled)) {
                 if !state.is_static {
                     // What a constructor sets up is covered by the rule for borrowed objects.

@@ -50,6 +50,7 @@ fn cargo(repo: &Repo, subcommand: &str) -> Command {
 
 /// In this order the crate compiles once: the second install finds the first one's work, if the package lacks no file.
 #[test]
+#[ignore = "it compiles the crate once more, which takes minutes; run it before a release"]
 fn cargo_installs_it_from_a_git_url_and_from_the_packaged_crate() {
     let (origin, shop) = (Repo::empty(), broken_shop());
     let install = |folder: &str, source: &[&str]| {

@@ -346,7 +346,7 @@ impl Builder<'_> {
     }
 }
 
-fn property_switch(name: &str, value: &str) -> String {
+pub fn property_switch(name: &str, value: &str) -> String {
     format!("-property:{name}={}", script::argument(value))
 }
 

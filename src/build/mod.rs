@@ -10,6 +10,6 @@ mod script;
 mod servers;
 mod shutdown;
 
-pub use driver::{Assembly, Build, Builder, Frameworks, Recompile, Remedy, Way};
+pub use driver::{Assembly, Build, Builder, Frameworks, Recompile, Remedy, Way, property_switch};
 pub use servers::Servers;
 pub use shutdown::Shutdown;

@@ -15,6 +15,7 @@ use crate::{
         broad::{self, AuditOptions},
         ci::{self, BaselineFile, ReplayInputs},
         evaluate::{self, Trials},
+        history::History,
         subject::{self, ReportOptions},
     },
     formats::selection::AnalysisDepth,
@@ -27,7 +28,7 @@ use crate::{
 pub enum Command {
     /// Check that a plan left out no test that failed in a broad run, or that runs changed code
     Audit(AuditCommand),
-    /// Try the planner on your last commits, on methods broken on purpose, or on a corpus
+    /// Show the seconds that etp saves on your last commits, and look for failures that it would hide
     Evaluate(Box<EvaluateCommand>),
     /// Write a plan, a run or an evaluation as one HTML page
     Report(ReportCommand),
@@ -57,9 +58,12 @@ pub struct AuditCommand {
 // No mode takes these two, since a run that stops early could hide a miss.
 #[command(mut_arg("fail_fast", |flag| flag.hide(true)), mut_arg("max_failures", |flag| flag.hide(true)))]
 pub struct EvaluateCommand {
-    /// Plan each of the last N commits against its parent
+    /// Plan each of the last N commits against its parent, and estimate the seconds from known durations
     #[arg(long, value_name = "N", group = "mode", conflicts_with_all = FOR_MUTATIONS)]
     last: Option<NonZero<usize>>,
+    /// Build and test those commits in temporary copies, with `etp test` and with `dotnet test`, and time both
+    #[arg(long, conflicts_with_all = NOT_FOR_A_RUN)]
+    run: bool,
     /// Break N methods in a temporary copy, one at a time, and run the whole suite for each
     #[arg(long, value_name = "N", group = "mode", conflicts_with_all = ["fail_fast", "max_failures", "head_ref"])]
     mutate: Option<NonZero<usize>>,
@@ -90,6 +94,9 @@ pub struct EvaluateCommand {
 
 /// The flags, and groups of flags, that only a run of tests can honour.
 const FOR_MUTATIONS: [&str; 3] = ["seed", "SettingsArgs", "ExecutionArgs"];
+
+/// `--run` goes with `--last`, and has a cache of its own so that it starts from no recorded result.
+const NOT_FOR_A_RUN: [&str; 5] = ["mutate", "corpus", "cache_directory", "cache_required", "no_cache"];
 
 #[derive(Args)]
 pub struct ReportCommand {
@@ -183,7 +190,12 @@ impl EvaluateCommand {
         let trials = if let Some(corpus) = self.corpus {
             Trials::Corpus(corpus)
         } else if let Some(last) = self.last {
-            Trials::History { head: self.head_ref.unwrap_or_else(|| "HEAD".to_owned()), commits: last.get() }
+            Trials::History(History {
+                head: self.head_ref.unwrap_or_else(|| "HEAD".to_owned()),
+                commits: last.get(),
+                run: self.run,
+                shared_cache: self.workspace.shared_cache_root.clone(),
+            })
         } else {
             let running = run::Options { local: true, ..self.execution.options(self.settings.lookup())? };
             Trials::Mutations {

@@ -60,6 +60,10 @@ pub struct Miss {
 codes! {
     pub enum MissKind {
         Failed = "failed-test-left-out",
+        /// It fails in a full run, and a recorded result stood for it.
+        Reused = "failed-test-reused",
+        /// It fails under `dotnet test`, and passed when etp ran it.
+        Passed = "failed-test-passed-in-etp",
         Covering = "covering-test-left-out",
         /// Its name fits both a test that is selected and one that is not.
         Unidentified = "test-not-identified",

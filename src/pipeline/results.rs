@@ -41,7 +41,12 @@ pub fn remember(workspace: &Utf8Path, reuse: &Reuse) {
 }
 
 pub fn recall(workspace: &Utf8Path) -> Reuse {
-    Cache::of_user().get(&("last reuse", workspace)).unwrap_or_default()
+    recall_from(&Cache::of_user(), workspace)
+}
+
+/// The same, for a run that had another folder as the user's cache.
+pub fn recall_from(cache: &Cache, workspace: &Utf8Path) -> Reuse {
+    cache.get(&("last reuse", workspace)).unwrap_or_default()
 }
 
 /// Says which tests cannot be traced. Empty if all can.

@@ -1,14 +1,9 @@
-//! Audits, evaluations and benchmarks, as a person reads them.
+//! Audits and benchmarks, as a person reads them.
 
-use super::{
-    count,
-    markdown::duration,
-    summary::{range, section, some_of},
-};
+use super::{count, markdown::duration, summary::range};
 use crate::formats::{
     audit::{Audit, Miss, MissKind, Tally, Verdict},
     benchmark::Benchmark,
-    evaluation::{Evaluation, Mode, Trial, TrialOutcome, WideningCause},
     selection::SelectionManifest,
 };
 use crate::sys::inert;
@@ -45,76 +40,6 @@ fn evidence(name: &str, effect: &str, no_effect: &str, Tally { tests, affected, 
 pub(super) fn miss(miss: &Miss) -> String {
     let project = miss.project_path.as_ref().map(|path| format!(" in {path}")).unwrap_or_default();
     format!("{}{project} [{}] {}", miss.test, miss.kind, miss.detail).trim_end().to_owned()
-}
-
-pub fn evaluation(evaluation: &Evaluation) -> String {
-    let width = |cell: &dyn Fn(&Trial) -> String| evaluation.trials.iter().map(|it| cell(it).chars().count()).max();
-    let id = |trial: &Trial| trial_id(evaluation.mode, trial).to_owned();
-    let [ids, amounts] = [width(&id), width(&amount)].map(Option::unwrap_or_default);
-    let mut lines = Vec::new();
-    for trial in &evaluation.trials {
-        let share = percent(trial.selected_percent());
-        let outcome = trial_outcome(trial);
-        let outcome = if outcome.is_empty() { outcome } else { format!(": {outcome}") };
-        lines.push(format!("{:ids$}  {share:>6}  {:>amounts$}  {}{outcome}", id(trial), amount(trial), trial.title));
-        lines
-            .extend(trial.misses.iter().map(miss).chain(trial.notes.iter().cloned()).map(|line| format!("    {line}")));
-    }
-    let causes = evaluation.widening_causes.iter().map(|it| format!("{}: {}", it.reason, cause(evaluation.mode, it)));
-    let sections = section("Commonest causes of widening", causes)
-        + &section("Failed with no mutation, and so not counted", evaluation.already_failing.iter().cloned());
-    inert(&format!("{}\n{sections}\n{}", lines.join("\n"), conclusions(evaluation).join("\n"))) + "\n"
-}
-
-pub(super) fn trial_id(mode: Mode, trial: &Trial) -> &str {
-    trial.id.get(..8).filter(|_| mode == Mode::History).unwrap_or(&trial.id)
-}
-
-pub(super) fn trial_outcome(trial: &Trial) -> String {
-    match (trial.outcome, trial.failed_tests) {
-        (TrialOutcome::Planned, _) => String::new(),
-        (outcome, 0) => outcome.to_string(),
-        (outcome, failed) => format!("{outcome}, {} failed", count(failed, "test")),
-    }
-}
-
-pub(super) fn amount(trial: &Trial) -> String {
-    format!("{} of {}", trial.selected_tests, trial.listed_tests)
-}
-
-pub(super) fn percent(share: Option<f64>) -> String {
-    share.map_or("-".to_owned(), |share| format!("{share:.1}%"))
-}
-
-pub(super) fn cause(mode: Mode, cause: &WideningCause) -> String {
-    format!("{}, through {}", count(cause.trials, noun(mode)), some_of(cause.files.iter().map(|file| file.as_str())))
-}
-
-pub(super) fn noun(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Corpus => "case",
-        Mode::History => "commit",
-        Mode::Mutation => "mutation",
-    }
-}
-
-pub(super) fn conclusions(evaluation: &Evaluation) -> Vec<String> {
-    let outcomes = TrialOutcome::ALL.iter().map(|&outcome| (evaluation.count(outcome), outcome));
-    let outcomes =
-        Vec::from_iter(outcomes.filter(|&(trials, _)| trials > 0).map(|(trials, it)| format!("{trials} {it}")));
-    let mut lines =
-        vec![format!("{}: {}.", count(evaluation.trials.len(), noun(evaluation.mode)), outcomes.join(", "))];
-    if evaluation.mean_selected_percent.is_some() {
-        let [mean, median] = [evaluation.mean_selected_percent, evaluation.median_selected_percent].map(percent);
-        lines.push(format!("The plans select {mean} of the tests on average; the median is {median}."));
-    }
-    if evaluation.trials.iter().any(|trial| trial.has_unlisted_tests) {
-        lines.push("Some tests cannot be listed from their source. The shares leave them out.".to_owned());
-    }
-    if evaluation.mode == Mode::Mutation && evaluation.trials.iter().all(|trial| trial.failed_tests == 0) {
-        lines.push("No mutation broke a test, so this proves nothing. Try more, or another --seed.".to_owned());
-    }
-    lines
 }
 
 pub fn benchmark(benchmark: &Benchmark) -> String {

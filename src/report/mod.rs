@@ -8,6 +8,7 @@ pub mod ci_page;
 pub mod console;
 pub mod diagnosis;
 pub mod durations;
+pub mod evaluation;
 pub mod events;
 pub mod explain;
 pub mod github;

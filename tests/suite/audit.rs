@@ -194,7 +194,55 @@ fn past_commits_are_planned_without_touching_the_checkout() {
         history.trials.iter().map(|trial| (trial.title.as_str(), trial.selected_tests, trial.listed_tests)).collect();
     assert_eq!(shares, [("Enable nullable", 2, 3), ("Reorder the sum", 1, 3)]);
     assert!(text.contains("50.0%") && text.contains("project-file: 1 commit, through src/Lib/Lib.csproj"), "{text}");
+    assert!(text.contains("No durations of these tests are known"), "{text}");
     assert_untouched(&repo, &before);
+}
+
+/// No SDK has this version. The runner must still be read from the file.
+const PIN: &str = r#"{"sdk": {"version": "99.0.100"}, "test": {"runner": "Microsoft.Testing.Platform"}}"#;
+
+#[test]
+fn the_pin_of_a_missing_sdk_is_a_change_only_where_it_was_edited() {
+    let repo = Repo::evaluated_sample();
+    repo.write("global.json", PIN).commit("Pin the SDK");
+    edit_taxed(&repo).commit("Reorder the sum");
+    repo.edit("global.json", "99.0.100", "99.0.200").commit("Move the pin");
+    let (text, history) = run::<Evaluation>(&repo, "evaluate --last 2", 0);
+    assert_eq!(Vec::from_iter(history.trials.iter().map(|trial| trial.selected_tests)), [3, 1], "{text}");
+    assert!(
+        text.contains("In 2 commits, global.json pins an SDK that is not installed (99.0.100, 99.0.200)"),
+        "{text}"
+    );
+}
+
+#[test]
+fn past_commits_are_run_on_both_sides_and_a_hidden_failure_is_a_miss() {
+    use TrialOutcome::{Missed, NotBuilt, Passed};
+
+    let repo = Repo::sample();
+    repo.git(&["rm", "-r", "--quiet", "src/Other", "tests/Other.Tests"]);
+    // Only the full suite's runner is told to write a log, so this test fails there alone once the file is gone.
+    let moody = r#"public class Moody
+        {
+            [Fact] public void NeedsTheFile() => Assert.True(
+                Environment.GetEnvironmentVariable("TESTINGPLATFORM_DIAGNOSTIC") is null
+                    || File.Exists(Path.Combine(AppContext.BaseDirectory, "../../../../../notes.md")));
+        }"#;
+    repo.write("tests/Lib.Tests/Moody.cs", moody).write("notes.md", "").write("global.json", PIN).commit("Start");
+    edit_taxed(&repo).commit("Reorder the sum");
+    repo.edit("src/Lib/Prices.cs", "cents / 2", "cents / two").commit("Break the build");
+    repo.edit("src/Lib/Prices.cs", "cents / two", "cents >> 1").delete("notes.md").commit("Mend it");
+    let before = state(&repo);
+
+    let (text, found) = run::<Evaluation>(&repo, "evaluate --last 3 --run", 1);
+    let trials = Vec::from_iter(found.trials.iter().map(|it| (it.outcome, it.selected_tests, it.listed_tests)));
+    assert_eq!(trials, [(Missed, 1, 3), (NotBuilt, 0, 0), (Passed, 1, 3)], "{text}");
+    assert_eq!(names(&found.trials[0].misses), ["Moody.NeedsTheFile"]);
+    let timed = found.trials.iter().filter_map(|trial| trial.time);
+    assert_eq!(found.total_time.unwrap().full_milliseconds, timed.map(|time| time.full_milliseconds).sum::<u64>());
+    assert!(text.contains("Over 2 commits") && text.contains("CS0103") && text.contains("99.0.100"), "{text}");
+    assert_eq!(state(&repo), before);
+    assert!(!repo.cache().join(etp::run::RUNS_FOLDER).exists(), "the user's cache has heard of a run");
 }
 
 #[test]
@@ -228,6 +276,7 @@ fn an_evaluation_that_cannot_start_is_refused() {
     let repo = Repo::sample();
     repo.etp(&["evaluate", "--last", "3"]).refuses_with("no parent");
     repo.etp(&["evaluate", "--last", "1", "--max-parallelism", "1"]).refuses_with("cannot be used with");
+    repo.etp(&["evaluate", "--mutate", "1", "--run"]).refuses_with("cannot be used with");
     beside(&repo, "corpus.json", r#"{"cases": [{"id": "one", "baseRef": "main", "headRef": "main"}]}"#);
     repo.etp(&["evaluate", "--corpus", "../corpus.json", "--input-policy", "gone.json"]).refuses_with("gone.json");
 }

@@ -6,6 +6,7 @@ use etp::{
     formats::{
         CodeReason,
         audit::Audit,
+        evaluation::{Evaluation, Mode, Times, Trial, TrialOutcome, TrialRun},
         inputs::InputReason,
         selection::{
             ChangedSymbol, EdgeKind, Selection, SelectionManifest, SymbolChange, TestClass, TestProject, Widening,
@@ -13,6 +14,7 @@ use etp::{
         },
     },
     model::TestId,
+    report::{evaluation, html},
     sys,
 };
 
@@ -98,6 +100,59 @@ fn a_page_holds_ten_thousand_tests_and_users_text_stays_text() {
     let page = page_of_large_plan(&repo);
     assert_is_whole_and_inert(&page);
     assert!(page.len() < 5 << 20, "{} bytes", page.len());
+}
+
+/// An evaluation as the released version wrote it, with none of the fields for times.
+const OLD_EVALUATION: &str = r#"{"SchemaVersion": "etp.evaluation.v1", "Mode": "history", "MeanSelectedPercent": 25.0,
+    "MedianSelectedPercent": 25.0, "WideningCauses": [], "AlreadyFailing": [], "Trials": [{"Id": "0123456789",
+    "Title": "Edit", "Outcome": "planned", "SelectedTests": 1, "ListedTests": 4, "HasUnlistedTests": false,
+    "Widenings": [], "FailedTests": 0, "Misses": [], "Notes": []}]}"#;
+
+fn timed_evaluation() -> Evaluation {
+    let mut found: Evaluation = serde_json::from_str(OLD_EVALUATION).unwrap();
+    found.mode = Mode::HistoryRun;
+    found.total_time = Some(Times { etp_milliseconds: 2500, full_milliseconds: 10_000 });
+    let run =
+        TrialRun { full_tests: 4, reused_tests: 2, flaky: vec![format!("C.Moody{MARKUP}")], ..Default::default() };
+    found.trials[0] =
+        Trial { outcome: TrialOutcome::Passed, time: found.total_time, run: Some(run), ..found.trials[0].clone() };
+    let title = "Break".to_owned();
+    found.trials.push(Trial { id: "abcdefabcdef".into(), title, outcome: TrialOutcome::NotBuilt, ..Trial::default() });
+    found
+}
+
+#[test]
+fn an_evaluation_without_times_keeps_its_lines() {
+    let text = evaluation::render(&serde_json::from_str(OLD_EVALUATION).unwrap());
+    assert!(text.starts_with("01234567  25.0%  1 of 4  Edit\n") && text.contains("`etp test --all`"), "{text}");
+}
+
+#[test]
+fn a_timed_evaluation_is_a_table_with_a_total() {
+    let text = evaluation::render(&timed_evaluation());
+    let table = Vec::from_iter(text.lines().filter(|line| !line.contains("Flaky: C.Moody")).take(4));
+    let expected = [
+        "Commit    Share  Tests run  Reused  etp test  dotnet test",
+        "01234567  25.0%     1 of 4       2     2.5 s       10.0 s  Edit",
+        "abcdefab      -          -       -         -            -  Break: not-built",
+        "Total     25.0%     1 of 4       2     2.5 s       10.0 s",
+    ];
+    assert_eq!(table, expected);
+    assert!(text.contains("Over 1 commit,") && text.contains("etp was 4.0 times as fast"), "{text}");
+}
+
+#[test]
+fn a_timed_evaluation_is_plotted_with_its_reused_and_flaky_tests() {
+    let page = html::render(&html::Subject { evaluation: Some(timed_evaluation()), ..Default::default() });
+    for part in [
+        r#"class="bar etp" style="left:0.00%;width:25.00%""#,
+        r#"class="bar full" style="left:0.00%;width:100.00%""#,
+        r#"class="bar reused" style="left:25.00%;width:50.00%""#,
+        "<td><code>C.Moody",
+    ] {
+        assert!(page.contains(part), "{part} in {page}");
+    }
+    assert!(!page.contains("<marquee"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Plans commits of the past, each from a temporary export: the last ones, or the cases of a corpus.
+//! `etp evaluate`: what its modes share, and the cases of a corpus, each planned from a temporary export.
 
 use std::{
     cmp::Reverse,
@@ -8,14 +8,16 @@ use std::{
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{
-    Finding, median,
+    Finding,
+    history::{self, History},
+    median,
     mutate::{MutationOptions, mutate},
 };
 use crate::{
     commands::output,
     formats::{
         audit::{Miss, MissKind},
-        evaluation::{Case, Corpus, Evaluation, Mode, Trial, TrialOutcome, WideningCause},
+        evaluation::{Case, Corpus, Evaluation, Mode, Times, Trial, TrialOutcome, WideningCause},
         scope::{Held, Scope, listed},
         selection::{SelectionManifest, TestProject},
     },
@@ -32,11 +34,7 @@ use crate::{
 
 /// What the planner is tried on.
 pub enum Trials {
-    /// So many commits, ending at `head`.
-    History {
-        head: String,
-        commits: usize,
-    },
+    History(History),
     Corpus(Utf8PathBuf),
     /// So many methods, broken one at a time. The same seed picks the same methods.
     Mutations {
@@ -54,41 +52,15 @@ pub fn run(
     file: Option<&Utf8Path>,
 ) -> Result<Finding> {
     let evaluation = match trials {
-        Trials::History { head, commits } => history(&open(context, planning)?, planning, head, *commits)?,
+        Trials::History(last) => history::evaluate(&open(context, planning)?, planning, last)?,
         Trials::Corpus(cases) => corpus(context, planning, cases)?,
         Trials::Mutations { methods, seed, running } => {
             mutate(&MutationOptions { context, planning, running, methods: *methods, seed: *seed })?
         }
     };
-    report::print(report::audit::evaluation(&evaluation))?;
+    report::print(report::evaluation::render(&evaluation))?;
     output::write(file, &evaluation)?;
     Ok(Finding::faulty_if(evaluation.has_failed()))
-}
-
-/// Plans each of the last commits on the first-parent line of `head`, against its parent.
-fn history(context: &Context, options: &PlanOptions, head: &str, commits: usize) -> Result<Evaluation> {
-    let repository = context.repository()?;
-    let tip = repository.commit(head)?;
-    let most = format!("--max-count={}", commits.min(i32::MAX as usize));
-    let flags = ["--first-parent", "--min-parents=1", "--no-show-signature", "--format=%H %s"];
-    let log = repository.git(&[&["log", &most], &flags[..], &[tip.as_str(), "--"]].concat())?;
-    let commits = Vec::from_iter(log.lines().filter_map(|line| line.split_once(' ')));
-    if commits.is_empty() {
-        return Err(Error::usage(format!(
-            "{head} has no parent to compare with; if the clone is shallow, run `git fetch --unshallow`"
-        )));
-    }
-    let progress = Progress::counting("Replaying commits", commits.len());
-    let mut trials = Vec::new();
-    for (id, subject) in commits {
-        let trial = attempt(context, options, None, id, |_, _, _| ())?;
-        progress.advance();
-        trials.push(Trial { id: id.to_owned(), title: subject.to_owned(), ..trial });
-    }
-    if trials.iter().all(|trial| trial.outcome == TrialOutcome::NotPlanned) {
-        return Err(Error::usage(format!("no commit could be planned: {}", trials[0].notes.concat())));
-    }
-    Ok(summarize(Mode::History, trials))
 }
 
 fn corpus(context: &ContextOptions, options: &PlanOptions, file: &Utf8Path) -> Result<Evaluation> {
@@ -99,7 +71,13 @@ fn corpus(context: &ContextOptions, options: &PlanOptions, file: &Utf8Path) -> R
     let mut trials = Vec::new();
     for case in &cases {
         let check = |trial: &mut Trial, scope: &Scope, inventory: &[TestProject]| check(case, scope, inventory, trial);
-        let trial = attempt(&context, options, case.base_ref.as_deref(), &case.head_ref, check)?;
+        let range = Range {
+            base_ref: Some(case.base_ref.clone().unwrap_or_else(|| format!("{}~1", case.head_ref))),
+            head_ref: Some(case.head_ref.clone()),
+            changes: ChangeScope::BaseHead,
+            ..Range::default()
+        };
+        let trial = attempt(&context, options, range, check)?;
         progress.advance();
         trials.push(Trial { id: case.id.clone(), title: case.head_ref.clone(), ..trial });
     }
@@ -125,19 +103,15 @@ pub(super) fn check_ids<'a>(file: &Utf8Path, mut ids: impl Iterator<Item = &'a s
     }
 }
 
-/// Plans `head` against `base`, or else against its first parent. A commit that cannot be planned gives a trial that
-/// says so, and no error.
-fn attempt(
+/// Plans one change. A commit that cannot be planned gives a trial that says so, and no error.
+pub(super) fn attempt(
     context: &Context,
     options: &PlanOptions,
-    base: Option<&str>,
-    head: &str,
+    range: Range,
     check: impl FnOnce(&mut Trial, &Scope, &[TestProject]),
 ) -> Result<Trial> {
     // Ctrl-C must wait until the export is deleted.
     let _signals = ProcessScope::new()?;
-    let base_ref = Some(base.map_or_else(|| format!("{head}~1"), str::to_owned));
-    let range = Range { base_ref, head_ref: Some(head.to_owned()), changes: ChangeScope::BaseHead, ..Range::default() };
     let options = PlanOptions { range, ..options.clone() };
     let planned = pipeline::plan(context, &options).and_then(|plan| {
         let inventory = plan.all_tests()?;
@@ -223,6 +197,8 @@ pub(super) fn summarize(mode: Mode, trials: Vec<Trial>) -> Evaluation {
         mode,
         mean_selected_percent: (!shares.is_empty()).then(|| shares.iter().sum::<f64>() / shares.len() as f64),
         median_selected_percent: median(shares),
+        total_time: trials.iter().filter_map(|trial| trial.time).reduce(Times::plus),
+        warm_up_time: None,
         widening_causes: widening_causes(&trials),
         already_failing: Vec::new(),
         trials,

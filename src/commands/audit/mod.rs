@@ -8,6 +8,7 @@ pub mod broad;
 pub mod ci;
 mod coverage;
 pub mod evaluate;
+pub mod history;
 pub mod mutate;
 mod observation;
 mod reports;

@@ -9,7 +9,7 @@ use super::{
     broad::run_all,
     evaluate::{measure, summarize},
     observation::{Observations, Reported},
-    sandbox::Sandbox,
+    sandbox::{NUGET_SETTINGS_PROPERTY, Sandbox},
 };
 use crate::{
     commands::{
@@ -132,7 +132,7 @@ impl<'a> Lab<'a> {
         options.cache.directory.get_or_insert_with(|| sandbox.scratch("cache"));
         let context = Context::open(&options, Events::silent())?;
 
-        let nuget = sandbox.nuget_settings_folder.iter().map(|folder| ("RestoreRootConfigDirectory", folder.as_str()));
+        let nuget = sandbox.nuget_settings_folder.iter().map(|folder| (NUGET_SETTINGS_PROPERTY, folder.as_str()));
         for (name, value) in LENIENT.into_iter().chain(nuget) {
             if !options.properties.keys().any(|set| set.eq_ignore_ascii_case(name)) {
                 options.properties.insert(name.to_owned(), value.to_owned());

@@ -114,7 +114,7 @@ impl Observations {
 }
 
 /// The first line, and the next if the first only leads up to it, as MSTest's does.
-fn gist(message: &str) -> String {
+pub fn gist(message: &str) -> String {
     let mut lines = message.lines().map(str::trim);
     let first = lines.next().unwrap_or_default();
     match lines.next() {

@@ -16,7 +16,10 @@ use crate::{
         workflow::{BuildStatus, Checked, WorkflowState, layout},
     },
     git::Repository,
-    pipeline::plan::{self, replay::Replay},
+    pipeline::{
+        plan::{self, replay::Replay},
+        results,
+    },
     report::{
         self,
         html::{self, Subject},
@@ -85,11 +88,13 @@ fn read(paths: &[Utf8PathBuf]) -> Result<Subject> {
 
 /// Reads the last run of `etp test` in the repository around the current directory.
 fn last_run() -> Result<Subject> {
-    let folder = last_run_folder(Repository::open(None)?.workspace()).filter(|it| it.join(SELECTION_FILE).is_file());
+    let repository = Repository::open(None)?;
+    let folder = last_run_folder(repository.workspace()).filter(|it| it.join(SELECTION_FILE).is_file());
     let folder =
         folder.ok_or_else(|| Error::usage("no test has run here since the last build; run `etp test` first"))?;
     let receipts = files(std::slice::from_ref(&folder))?.into_iter().filter(|it| it.file_name() == Some(RECEIPT_FILE));
-    read(&Vec::from_iter(receipts.chain([folder.join(SELECTION_FILE)])))
+    let subject = read(&Vec::from_iter(receipts.chain([folder.join(SELECTION_FILE)])))?;
+    Ok(Subject { reuse: results::recall(repository.workspace()), ..subject })
 }
 
 fn add(subject: &mut Subject, path: &Utf8Path) -> Result<()> {

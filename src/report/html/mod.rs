@@ -10,8 +10,8 @@ mod style;
 use markup::Html;
 
 use crate::formats::{
-    evaluation::Evaluation, execution::ExecutionReceipt, selection::SelectionManifest, workflow::BuildStep,
-    workflow_receipt::WorkflowReceipt,
+    evaluation::Evaluation, execution::ExecutionReceipt, reuse::Reuse, selection::SelectionManifest,
+    workflow::BuildStep, workflow_receipt::WorkflowReceipt,
 };
 
 /// The page shows the parts that are there.
@@ -20,12 +20,17 @@ pub struct Subject {
     pub selection: Option<SelectionManifest>,
     pub build_steps: Vec<BuildStep>,
     pub executions: Vec<ExecutionReceipt>,
+    /// What recorded results did for the executions.
+    pub reuse: Reuse,
     pub receipt: Option<WorkflowReceipt>,
     pub evaluation: Option<Evaluation>,
 }
 
 pub fn render(subject: &Subject) -> String {
-    let has_run = !subject.executions.is_empty() || !subject.build_steps.is_empty() || subject.receipt.is_some();
+    let has_run = !subject.executions.is_empty()
+        || !subject.build_steps.is_empty()
+        || subject.receipt.is_some()
+        || !subject.reuse.reused.is_empty();
     let title = match subject.selection {
         _ if has_run => "Test run",
         Some(_) => "Test plan",

@@ -1,6 +1,6 @@
 //! The parts of the page that show what happened when tests ran.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Subject,
@@ -9,9 +9,10 @@ use super::{
 use crate::{
     formats::{
         execution::{Attempt, ExecutionReceipt, Status, TestCounts},
+        reuse::Cause,
         workflow_receipt::RunStatus,
     },
-    report::{markdown::duration, workflow::conclusion},
+    report::{markdown::duration, reuse::standing, workflow::conclusion},
 };
 
 /// One attempt of one fragment, in milliseconds since the epoch.
@@ -34,15 +35,22 @@ pub fn render(subject: &Subject) -> Html {
             (total(|counts| counts.passed), "passed"),
             (total(|counts| counts.failed), "failed"),
             (total(|counts| counts.skipped), "skipped"),
+            (subject.reuse.reused.len().to_string(), "reused"),
             (processes().count().to_string(), "test processes"),
             (duration(processes().map(|fragment| fragment.elapsed_milliseconds).sum()), "in test processes"),
         ]),
         section("The build failed", "", table(["Error"], errors)),
         section("Failures", "", failures(executions)),
+        section("Flaky tests", "They have both passed and failed on the same content.", flaky(subject)),
         section(
             "Timeline",
             "Each bar is one test process. Point at it for its outcome and time.",
             timeline(executions),
+        ),
+        section(
+            "Reused results",
+            "These tests did not run, since nothing that they use has changed.",
+            table(["Test", "Result"], subject.reuse.reused.iter().map(|it| [code(&it.test), text(standing(it))])),
         ),
     ])
 }
@@ -52,9 +60,19 @@ fn verdict(subject: &Subject) -> Html {
         (Some(receipt), _) if receipt.status == RunStatus::Succeeded => (Status::Succeeded, conclusion(receipt)),
         (Some(receipt), _) => (Status::Failed, conclusion(receipt)),
         (None, Some(status)) => (status, format!("The test processes shown here: {status}.")),
+        (None, None) if !subject.reuse.reused.is_empty() => {
+            (Status::Succeeded, "A recorded result stands for every test of the plan.".to_owned())
+        }
         (None, None) => (Status::Cancelled, "No test has run.".to_owned()),
     };
     classed("p", &format!("verdict {status}"), [text(words.trim_end())])
+}
+
+fn flaky(subject: &Subject) -> Html {
+    let retried = subject.executions.iter().flat_map(ExecutionReceipt::flaky_tests).map(str::to_owned);
+    let recorded = subject.reuse.causes.iter().filter(|(_, cause)| matches!(cause, Cause::Flaky));
+    let names = BTreeSet::from_iter(retried.chain(recorded.map(|(test, _)| test.to_string())));
+    table(["Test"], names.into_iter().map(|name| [code(name)]))
 }
 
 fn failures(executions: &[ExecutionReceipt]) -> Html {

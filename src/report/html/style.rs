@@ -2,6 +2,7 @@ pub const STYLE: &str = r"
 :root { color-scheme: light dark; --ink: light-dark(#1b2130, #e4e8f0); --dim: light-dark(#5a6478, #9aa4b8);
   --page: light-dark(#f5f6f9, #12151c); --card: light-dark(#fff, #1b202b); --line: light-dark(#dde1ea, #313949);
   --narrow: light-dark(#2f66d0, #5b8ef0); --wide: light-dark(#a85f00, #d9932f);
+  --reused: light-dark(#b4c9f0, #34496f);
   --good: light-dark(#1d7a4a, #2f9c63); --bad: light-dark(#c22f3b, #e2535f) }
 body { margin: 0; background: var(--page); color: var(--ink); font: 15px/1.5 system-ui, sans-serif }
 main { max-width: 1100px; margin: auto; padding: 16px 24px 48px }
@@ -29,6 +30,16 @@ svg g:hover path { opacity: 1 } svg g:hover rect { stroke: var(--ink) }
 .bar.failed { background: var(--bad) } .bar.cancelled { background: var(--dim) }
 .timeline .bar { min-width: 3px; border-right: 1px solid var(--card) } .timeline td:first-child { width: 6em }
 .axis { display: flex; justify-content: space-between; margin: 0 14px 0 calc(6em + 14px) }
+.trial { display: grid; grid-auto-flow: column; grid-template-columns: minmax(0, 3fr); grid-auto-columns: minmax(0, 2fr);
+  gap: 4px 24px; padding: 6px 0; border-top: 1px solid var(--line); overflow-wrap: anywhere }
+.trial .track { height: 14px; min-width: 0; margin: 4px 0 2px } .trial .bar { border-radius: 0 }
+.remark, .legend, .lane { color: var(--dim); font-size: 13px } .remark.failed { color: var(--bad) }
+.lane { display: flex } .lane .track { flex: 1; background: none } .lane span { min-width: 5em; text-align: right }
+.legend { display: flex; flex-wrap: wrap; gap: 2px 18px; margin-bottom: 10px }
+.legend i { display: inline-block; width: 11px; height: 11px; margin-right: 6px; background: var(--narrow) }
+.legend .wide { background: var(--wide) } .legend .reused, .bar.reused { background: var(--reused) }
+.legend .etp, .bar.etp { background: var(--good) } .legend .full, .bar.full { background: var(--dim) }
+@media (max-width: 700px) { main { padding: 8px 10px 32px } .trial { display: block } }
 .verdict { margin: 12px 0 0; padding: 8px 14px; border-left: 4px solid var(--dim); background: var(--card);
   white-space: pre-wrap } .verdict.succeeded { border-color: var(--good) } .verdict.failed { border-color: var(--bad) }
 ";

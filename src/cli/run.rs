@@ -17,6 +17,7 @@ use crate::{
     formats::{execution::Status, partition_settings::TestEnvironment},
     model::test_filter::TestFilter,
     pipeline::{ContextOptions, Events, Scope, build::BuildSteps},
+    reuse::shared_store::SharedStore,
     run::{Options, RunnerArguments, settings::Lookup},
     sys::{self, Error, Result},
 };
@@ -113,6 +114,9 @@ pub struct TestCommand {
     /// Run the tests of the plan even if a recorded result stands for them
     #[arg(long)]
     no_reuse: bool,
+    /// Also reuse the results that CI has recorded on the default branch, from its store. Nothing is written there
+    #[arg(long, value_name = "STORE", conflicts_with = "no_reuse")]
+    store: Option<String>,
     /// Run the tests without probes, and keep none of their results
     #[arg(long)]
     no_record: bool,
@@ -242,6 +246,7 @@ impl TestCommand {
             junit: self.junit,
             refine: !self.no_refine,
             reuse: !self.no_reuse,
+            store: self.store.as_deref().map(SharedStore::open).transpose()?,
             record: !self.no_record,
             shadow: self.shadow,
             shadow_output: self.shadow_output,

@@ -5,12 +5,12 @@ use crate::{commands::store, sys::Result};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// List the green states of each repository, branch and pull request
+    /// List the green states and recorded results of each repository, branch and pull request
     Inspect {
         /// The folder or address that the workflow is given as --store
         store: String,
     },
-    /// Delete the green states that have expired, and their objects
+    /// Delete the green states and recorded results that have expired, and their objects
     Prune {
         /// The folder or address that the workflow is given as --store
         store: String,

@@ -249,6 +249,12 @@ struct PlanStage {
     /// Run the whole suite, and report each failure that the plan would have left out
     #[arg(long)]
     shadow: bool,
+    /// Run the tests of the plan even if a recorded result in the store stands for them
+    #[arg(long, requires = "store")]
+    no_reuse: bool,
+    /// Run the tests without probes, and add none of their results to the store
+    #[arg(long, requires = "store")]
+    no_record: bool,
     #[command(flatten)]
     select: SelectArgs,
     #[command(flatten)]
@@ -372,7 +378,9 @@ impl FinalizeCommand {
 
 impl RunCommand {
     fn run(self) -> Result<Exit> {
-        let plan = self.plan.options(&self.local, &self.execution.test_environment, &self.outputs)?;
+        let mut plan = self.plan.options(&self.local, &self.execution.test_environment, &self.outputs)?;
+        // A test that is reused adds nothing to the coverage.
+        plan.reuse &= !self.coverage.coverage;
         let options = RunOptions {
             build: self.build.options(&self.local, self.execution.build_max_node_count, &self.outputs)?,
             // The partitions hold what the settings say.
@@ -410,6 +418,8 @@ impl PlanStage {
             filter: self.filter.clone(),
             frameworks: self.framework.clone(),
             shadow: self.shadow,
+            reuse: !self.no_reuse,
+            record: !self.no_record,
             github_output: outputs.github_output.clone(),
         })
     }

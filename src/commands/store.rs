@@ -6,8 +6,8 @@ use crate::{
     pipeline::Events,
     report::{self, count},
     reuse::{
-        green_states::{StateList, has_expired},
-        shared_store::SharedStore,
+        green_states::{StateList, StoredResults, has_expired},
+        shared_store::{Entry, Objects, SharedStore},
     },
     sys::Result,
 };
@@ -23,6 +23,7 @@ pub fn inspect(address: &str) -> Result<()> {
         }
         let kilobytes = entries.iter().map(|entry| entry.size).sum::<u64>().div_ceil(1024);
         let about = describe(&StateList::new(&store, &repository, &scope), now).unwrap_or_else(|it| it.to_string());
+        let about = about + &describe_results(&store.objects(&repository, &scope), &entries, now);
         text += &format!("  {}: {about} ({}, {kilobytes} KB)\n", scope.folder(), count(entries.len(), "object"));
     }
     report::print(if text.is_empty() { format!("{address} holds nothing of etp's\n") } else { text })
@@ -34,6 +35,18 @@ fn describe(list: &StateList, now: Timestamp) -> Result<String> {
     let expired = states.iter().filter(|state| has_expired(state, now)).count();
     let all = count(states.len(), "green state");
     Ok(format!("{all}, {expired} expired; the newest is of run {}, at {:.0}", newest.run, newest.created_at_utc))
+}
+
+/// Empty if the scope has none.
+fn describe_results(objects: &Objects, entries: &[Entry], now: Timestamp) -> String {
+    let mut tests = 0;
+    for stored in entries.iter().filter_map(|entry| StoredResults::named(objects.clone(), &entry.name)) {
+        match stored.read(now) {
+            Ok(results) => tests += results.test_count(),
+            Err(error) => return format!("; {error}"),
+        }
+    }
+    if tests == 0 { String::new() } else { format!("; results of {}", count(tests, "test")) }
 }
 
 pub fn prune(address: &str) -> Result<()> {

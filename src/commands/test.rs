@@ -1,7 +1,8 @@
 //! `etp test`: every stage, chained in memory.
 
-mod candidates;
+pub(super) mod candidates;
 mod failed;
+mod from_store;
 mod list;
 mod request;
 mod stages;
@@ -23,6 +24,7 @@ use crate::{
         plan::{Plan, PlanOptions},
     },
     report::{self, events::Event, summary, verdict::Verdict},
+    reuse::shared_store::SharedStore,
     run::{self, Execution},
     sys::{Error, Result},
 };
@@ -42,6 +44,8 @@ pub struct TestOptions {
     pub refine: bool,
     /// Whether a recorded result may stand for a test of the plan.
     pub reuse: bool,
+    /// Where the default branch keeps results that may too.
+    pub store: Option<SharedStore>,
     /// Whether to keep the results of the tests that run.
     pub record: bool,
     /// Whether to run the whole suite, and report each failure that the plan would have left out.
@@ -92,6 +96,7 @@ pub fn test(options: &TestOptions, events: Events) -> Result<Status> {
         junit: options.junit.as_deref(),
         refine: options.refine && is_planned,
         reuse: options.reuse && is_planned,
+        store: options.store.as_ref(),
         record: options.record,
         broad: None,
         scratch: None,

@@ -48,6 +48,9 @@ pub struct GreenState {
     /// The hash of the carriers of its build, as far as they are kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Digest>,
+    /// The hash of the recorded results that a proposed state brings to the default branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub results: Option<Digest>,
 }
 
 /// The git objects that a clone of the default branch lacks. A host's test merge is in no later clone, nor is a commit
@@ -72,4 +75,17 @@ pub struct StoreStart {
     pub relied_on: Vec<GreenState>,
     /// Why none of them is of the default branch, in words.
     pub miss: Option<String>,
+    /// None for a run that neither reuses nor records results.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub results: Option<ResultsStart>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct ResultsStart {
+    pub key: Digest,
+    /// Whether the test jobs are to record.
+    pub records: bool,
+    /// The results of the proposed states that the head was compared with.
+    pub offered: Vec<Digest>,
 }

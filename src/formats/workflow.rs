@@ -27,6 +27,8 @@ pub mod layout {
     pub const HISTORY: &str = "inputs/test-durations.mpack";
     /// Only in a run that was planned with `--store`.
     pub const STORE_START: &str = "inputs/store-start.json";
+    /// The results of a store that may stand for tests of this run.
+    pub const RECORDED_RESULTS: &str = "inputs/recorded-results.mpack";
     /// A carrier root.
     pub const BASE_CARRIERS: &str = "inputs/build-impact-base";
 
@@ -49,6 +51,8 @@ pub mod layout {
     /// In a shadow run: what would have run, after refinement.
     pub const SHADOWED_SELECTION: &str = "build/shadowed-selection.mpack";
     pub const REFINEMENT: &str = "build/refinement.json";
+    /// The tests that those results stand for.
+    pub const REUSED_TESTS: &str = "build/reused-tests.mpack";
     /// The artifact table of the test modules' folders.
     pub const MODULES: &str = "build/modules.mpack";
     /// A carrier root, with the projects that this run built.
@@ -59,6 +63,8 @@ pub mod layout {
     pub const TEST: &str = "test";
     /// The name of a `TestRecord`, beside an execution's receipt.
     pub const TEST_RECORD: &str = "test-record.json";
+    /// The name of the results that an execution has recorded, in the same place.
+    pub const MADE_RESULTS: &str = "recorded-results.mpack";
 
     /// The sealed record that stands for the tests, with its artifacts.
     pub const REUSED: &str = "reused";

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     execution::{Outcome, TestCounts},
     partitions::Accounting,
+    reuse::ReusedTest,
     savings::Savings,
     schema,
     trust::{Fingerprint, GitId, Name},
@@ -54,7 +55,11 @@ pub struct WorkflowReceipt {
     /// Those that succeeded.
     pub completed_partitions: usize,
     pub partition_coverage: Coverage,
+    /// Only those that ran.
     pub tests: TestCounts,
+    /// The test methods that did not run, because a recorded result stands for each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recorded_results: Option<ResultsUsed>,
     /// Set if no test ran here, because a sealed run had passed the very same ones.
     pub reused: Option<ReusedResult>,
     pub failures: Vec<Failure>,
@@ -119,6 +124,27 @@ pub struct ReusedResult {
     pub tested_head: GitId,
     pub run_id: Name,
     pub tests: TestCounts,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct ResultsUsed {
+    pub reused_methods: usize,
+    /// What they took when they ran.
+    pub recorded_milliseconds: u64,
+    pub oldest_at_utc: Timestamp,
+}
+
+impl ResultsUsed {
+    /// None if there are none.
+    pub fn of(reused: &[ReusedTest]) -> Option<Self> {
+        let oldest = reused.iter().map(|test| test.time).min()?;
+        Some(Self {
+            reused_methods: reused.len(),
+            recorded_milliseconds: reused.iter().map(|test| test.milliseconds).sum::<f64>() as u64,
+            oldest_at_utc: Timestamp::from_second(oldest).unwrap_or_default(),
+        })
+    }
 }
 
 /// Partitions by what came of them.

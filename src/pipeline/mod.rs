@@ -24,6 +24,7 @@ pub mod partition;
 pub mod plan;
 pub mod results;
 mod scope;
+pub mod shared_results;
 
 pub use build::build;
 pub use caching::CacheOptions;

@@ -10,7 +10,7 @@ use super::{
     plan::{Plan, suite},
 };
 use crate::{
-    build::Assembly,
+    build::{Assembly, carriers::Checkout},
     formats::{
         durations::Durations,
         execution::Outcome,
@@ -21,11 +21,12 @@ use crate::{
         selection::SelectionManifest,
         trace::Trace,
     },
+    git::Diff,
     model::{TestId, project::ProjectGraph, test_result::TestResult},
     report,
-    reuse::results::{Output, Ran, Records, Setting, Subject, read_outputs},
+    reuse::results::{Output, Ran, Records, Setting, Sharing, Subject, read_outputs},
     run::{
-        self, Execution,
+        self, Conditions, Execution,
         recorder::{self, Kit, Recorder},
     },
     sys::{Cache, Result},
@@ -59,12 +60,28 @@ pub fn untraced(graph: &ProjectGraph) -> String {
     report::reuse::untraced(recorder::obstacle(), frameworks)
 }
 
+/// The files that results are held against.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub checkout: Checkout<'a>,
+    pub diff: &'a Diff,
+    /// When `diff` was taken.
+    pub taken_at: SystemTime,
+    /// Set if the results are those of a store.
+    pub sharing: Option<&'a Sharing>,
+}
+
+impl<'a> Site<'a> {
+    pub fn of(plan: &'a Plan) -> Self {
+        Self { checkout: plan.checkout(), diff: &plan.diff, taken_at: plan.started_at, sharing: None }
+    }
+}
+
 /// The output folders of a selection's test projects, which [`Results`] borrows.
 pub struct Outputs<'a> {
     context: &'a Context,
     setting: Setting<'a>,
-    /// Each with the bytes that tell how it is started.
-    outputs: Vec<(Output, Vec<u8>)>,
+    outputs: Vec<(Output, Conditions)>,
     run_folder: Option<&'a Utf8Path>,
 }
 
@@ -78,29 +95,45 @@ impl<'a> Outputs<'a> {
         options: &run::Options,
         run_folder: Option<&'a Utf8Path>,
     ) -> Result<Self> {
+        Self::read_at(context, Site::of(plan), selection, assemblies, options, run_folder)
+    }
+
+    pub fn read_at(
+        context: &'a Context,
+        site: Site<'a>,
+        selection: &SelectionManifest,
+        assemblies: &[Assembly],
+        options: &run::Options,
+        run_folder: Option<&'a Utf8Path>,
+    ) -> Result<Self> {
         let selected = BTreeSet::from_iter(selection.selections.iter().map(|selected| &selected.project_path));
         let mut whole = suite::whole(selection, InputReason::ForcedFull);
         whole.selections.retain(|project| selected.contains(&project.project_path));
         let partitions = super::partition(context, &whole, &Durations::default(), 1)?;
         let conditions = |assembly: &Assembly| {
             let fragment = partitions.fragments().find(|fragment| runs(fragment, assembly))?;
-            run::conditions(fragment, &assembly.path, &context.workspace, options)
+            let movable = site.sharing.and_then(|sharing| sharing.movable_folder(&assembly.path));
+            run::conditions(fragment, &assembly.path, &context.workspace, movable, options)
         };
         let wanted = Vec::from_iter(assemblies.iter().filter(|assembly| selected.contains(&assembly.project)));
         let with_conditions = |output: Output| conditions(&output.assembly).map(|conditions| (output, conditions));
         let dotnet = context.dotnet()?.installed_for(&context.workspace)?.real_path();
-        let setting = Setting::new(&plan.diff, plan.started_at, &dotnet, run_folder);
-        let outputs =
-            read_outputs(plan.checkout(), &setting, &wanted).into_iter().filter_map(with_conditions).collect();
+        let sdk = context.dotnet()?.remembered_sdk(&context.workspace)?.version;
+        let setting = Setting::new(site.diff, site.taken_at, &dotnet, sdk, run_folder, site.sharing);
+        let outputs = read_outputs(site.checkout, &setting, &wanted).into_iter().filter_map(with_conditions).collect();
         Ok(Self { context, setting, outputs, run_folder })
     }
 
     pub fn results(&'a self) -> Results<'a> {
+        self.results_in(records(self.context))
+    }
+
+    pub fn results_in(&'a self, records: Records) -> Results<'a> {
         let subject =
-            |(output, conditions): &'a (Output, Vec<u8>)| Subject::new(output, &self.setting, conditions.clone());
+            |(output, conditions): &'a (Output, Conditions)| Subject::new(output, &self.setting, conditions.clone());
         Results {
             context: self.context,
-            records: records(self.context),
+            records,
             subjects: self.outputs.iter().map(subject).collect(),
             run_folder: self.run_folder,
             kit: OnceLock::new(),

@@ -43,6 +43,15 @@ pub fn untraced(obstacle: Option<&str>, frameworks: Vec<String>) -> String {
     }
 }
 
+/// For variables that may be secret, in a run whose results go to a store.
+pub fn withheld(variables: &BTreeSet<String>) -> String {
+    let names = Vec::from_iter(variables.iter().map(String::as_str)).join(", ");
+    format!(
+        "The store gets no result of a test that depends on {names}, since a hash could give a secret away. To keep \
+         those too, give every job the same secret of 16 or more characters as ETP_STORE_KEY."
+    )
+}
+
 /// Why the test need not run.
 pub fn standing(reused: &ReusedTest) -> String {
     let ending = if reused.has_passed { "passed" } else { "was skipped" };

@@ -48,7 +48,7 @@ pub fn run_summary(
         shadow
             .map(|found| format!("\n### The plan against the whole suite\n\n{}", block(&audit::audit(found))))
             .unwrap_or_default(),
-        start.map(reuse).unwrap_or_default(),
+        start.map(|start| reuse(start, receipt)).unwrap_or_default(),
         savings(&receipt.savings),
         format!("\n### What was selected, and why\n\n{}", block(&summary::render(selection))),
         format!("\n<details><summary>Timings and inputs</summary>\n{}\n</details>\n", details.concat()),
@@ -70,8 +70,17 @@ pub fn store_use(start: &StoreStart) -> Vec<String> {
     lines
 }
 
-fn reuse(start: &StoreStart) -> String {
-    let lines = store_use(start);
+pub fn reused_methods(methods: usize) -> String {
+    format!("Recorded results stand for {}, which did not have to run.", count(methods, "test method"))
+}
+
+fn reuse(start: &StoreStart, receipt: &WorkflowReceipt) -> String {
+    let mut lines = store_use(start);
+    if let Some(used) = &receipt.recorded_results {
+        let methods = count(used.reused_methods, "test method");
+        let time = duration(used.recorded_milliseconds);
+        lines.push(format!("Results recorded since {:.0} stand for {methods}, which took {time}", used.oldest_at_utc));
+    }
     if lines.is_empty() { String::new() } else { format!("\n### What was reused\n\n{}", block(&lines.join("\n"))) }
 }
 
@@ -124,6 +133,13 @@ fn verdict(receipt: &WorkflowReceipt) -> &'static str {
 }
 
 fn outcome(receipt: &WorkflowReceipt) -> String {
+    match &receipt.recorded_results {
+        Some(used) => format!("{} {}", what_ran(receipt), reused_methods(used.reused_methods)),
+        None => what_ran(receipt),
+    }
+}
+
+fn what_ran(receipt: &WorkflowReceipt) -> String {
     let commit = format!("{:.12}", receipt.run.head_commit);
     if receipt.partition_count == 0 {
         return format!("No test had to run at {commit}.");
@@ -138,7 +154,8 @@ fn outcome(receipt: &WorkflowReceipt) -> String {
     }
     let done = receipt.completed_partitions;
     let all = count(receipt.partition_count, "partition");
-    let refined = if receipt.planned_selection_count == receipt.selection_count {
+    // Results take whole projects apart, so that the selections may be more and the tests fewer.
+    let refined = if receipt.planned_selection_count == receipt.selection_count || receipt.recorded_results.is_some() {
         String::new()
     } else {
         format!(

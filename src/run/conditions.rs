@@ -4,7 +4,10 @@ use std::env;
 
 use camino::Utf8Path;
 
-use super::{Options, RunnerArguments, coverage, dialect::Launch, mtp_arguments, runsettings::RunSettings};
+use super::{
+    Options, RunnerArguments, coverage, dialect::Launch, launch_profile::LaunchProfile, mtp_arguments,
+    runsettings::RunSettings, start,
+};
 use crate::{formats::partitions::Fragment, sys};
 
 /// With one of these set, a test process waits for a debugger.
@@ -23,9 +26,22 @@ impl Options {
     }
 }
 
-/// Bytes that are the same in any checkout where a fragment is started in the same way. They may hold secrets. None
-/// if a hook or a collector watches the run as a whole.
-pub fn conditions(fragment: &Fragment, module: &Utf8Path, workspace: &Utf8Path, options: &Options) -> Option<Vec<u8>> {
+#[derive(Clone)]
+pub struct Conditions {
+    /// The same in any checkout where a fragment is started in the same way. It may hold secrets.
+    pub text: String,
+    /// The variables whose values it may hold.
+    pub variables: Vec<String>,
+}
+
+/// None if a hook or a collector watches the run as a whole. `movable` is a folder whose path is not to count.
+pub fn conditions(
+    fragment: &Fragment,
+    module: &Utf8Path,
+    workspace: &Utf8Path,
+    movable: Option<&Utf8Path>,
+    options: &Options,
+) -> Option<Conditions> {
     let launch = Launch::new(fragment, module, workspace, workspace);
     let start = &launch.start;
     let settings = launch.run_settings.as_deref().map(RunSettings::read).transpose().ok()?.unwrap_or_default();
@@ -40,9 +56,20 @@ pub fn conditions(fragment: &Fragment, module: &Utf8Path, workspace: &Utf8Path, 
         let (file, _) = mtp_arguments::split_off(&start.arguments, switch);
         sys::read(&start.directory.join(file?)).ok()
     });
-    let of_project = launch.places().fill(&serde_json::to_string(&fragment.start).ok()?);
+    let written = serde_json::to_string(&fragment.start).ok()?;
+    let of_project = launch.places().fill(&written);
     let of_start = (start.mode, &start.program, &start.directory, &start.arguments, &start.variables);
     let variables = (&fragment.environment, &options.test_environment);
     let all = (fragment.runner, of_project, of_start, settings.to_xml(), named_files, variables);
-    Some(serde_json::to_string(&all).ok()?.replace(workspace.as_str(), "{workspace}").into_bytes())
+    let mut text = serde_json::to_string(&all).ok()?;
+    for (folder, placeholder) in
+        movable.map(|folder| (folder, "{output}")).into_iter().chain([(workspace, "{workspace}")])
+    {
+        text = text.replace(serde_json::to_string(folder).ok()?.trim_matches('"'), placeholder);
+    }
+
+    let project = fragment.project_path.under(workspace);
+    let mut variables = LaunchProfile::named_variables(&project, fragment.start.settings.profile_folder.as_deref());
+    variables.extend(start::variable_names(&written).map(str::to_owned));
+    Some(Conditions { text, variables })
 }

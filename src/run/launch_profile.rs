@@ -1,6 +1,6 @@
 //! The profile of launchSettings.json that `dotnet test` applies on Microsoft Testing Platform.
 
-use std::{collections::BTreeMap, env};
+use std::{cell::RefCell, collections::BTreeMap, env};
 
 use camino::Utf8Path;
 use jsonc_parser::{CollectOptions, ParseOptions, common::Ranged};
@@ -25,12 +25,30 @@ struct Written {
 impl LaunchProfile {
     /// Empty if the project has none. `dotnet test` only warns of a file that it cannot read, and the error says so.
     pub fn find(project: &Utf8Path, folder: Option<&str>) -> Result<Self, String> {
+        Self::find_with(project, folder, |name| env::var(name).ok())
+    }
+
+    /// The variables whose values it takes in.
+    pub fn named_variables(project: &Utf8Path, folder: Option<&str>) -> Vec<String> {
+        let names = RefCell::new(Vec::new());
+        let _ = Self::find_with(project, folder, |name| {
+            names.borrow_mut().push(name.to_owned());
+            env::var(name).ok()
+        });
+        names.into_inner()
+    }
+
+    fn find_with(
+        project: &Utf8Path,
+        folder: Option<&str>,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, String> {
         let usual = if project.extension() == Some("vbproj") { "My Project" } else { "Properties" };
         let folder = project.with_file_name(folder.unwrap_or(usual).replace('\\', "/"));
         let files = [folder.join("launchSettings.json"), project.with_extension("run.json")];
         let Some(file) = files.iter().find(|file| file.is_file()) else { return Ok(Self::default()) };
         let bytes = sys::read_settings_bytes(file).map_err(|error| error.to_string())?;
-        Self::parse(&sys::decode_text(&bytes), |name| env::var(name).ok()).map_err(|problem| {
+        Self::parse(&sys::decode_text(&bytes), variable).map_err(|problem| {
             format!("{file}: {problem}; as under `dotnet test`, the tests run without it until it is corrected")
         })
     }

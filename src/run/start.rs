@@ -125,8 +125,11 @@ pub fn without_secrets(fragment: &Fragment, mut command: Vec<String>) -> Vec<Str
 
 /// Each placeholder of a variable, with its value. As in MSBuild, a variable that is not set is empty.
 fn variables_in(text: &str) -> impl Iterator<Item = (String, String)> {
-    let names = text.split(VARIABLE).skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-    names.map(|name| (format!("{VARIABLE}{name}}}"), env::var(name).unwrap_or_default()))
+    variable_names(text).map(|name| (format!("{VARIABLE}{name}}}"), env::var(name).unwrap_or_default()))
+}
+
+pub fn variable_names(text: &str) -> impl Iterator<Item = &str> {
+    text.split(VARIABLE).skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
 }
 
 /// The project's mode, unless that is VSTest and only the project itself can run its tests.

@@ -4,6 +4,7 @@
 mod clouds;
 mod hosts;
 mod model;
+mod results;
 #[cfg(target_os = "linux")]
 mod servers;
 

@@ -207,6 +207,7 @@ impl<'a> Lab<'a> {
             junit: None,
             refine: true,
             reuse: true,
+            store: None,
             record: false,
             broad: None,
             scratch: Some(&logs),

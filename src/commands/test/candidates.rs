@@ -9,19 +9,36 @@ use crate::{
         scope::{Held, Scope},
         selection::{Selection, SelectionManifest, TestProject},
     },
+    model::TestId,
     pipeline::{
         Context,
         plan::{Plan, traced},
         results,
     },
+    reuse::results::Records,
     sys::Result,
 };
 
 /// Those that failed last time, and those whose last trace touches a change that the plan sees no way to.
-pub fn add(context: &Context, plan: &mut Plan, failures: &BTreeSet<Failure>) -> Result<()> {
-    let scope = Scope::of(&plan.manifest);
-    let mut traced = traced::tests_touching(&results::records(context), &plan.manifest);
+pub(super) fn add(context: &Context, plan: &mut Plan, failures: &BTreeSet<Failure>) -> Result<()> {
+    let traced = missed_by(&plan.manifest, &results::records(context));
+    add_all(plan, &traced, failures)
+}
+
+/// The tests whose last trace touches one of the plan's changes, and that the plan lacks.
+pub fn missed_by(plan: &SelectionManifest, records: &Records) -> BTreeSet<TestId> {
+    let scope = Scope::of(plan);
+    let mut traced = traced::tests_touching(records, plan);
     traced.retain(|test| scope.holds(test) != Held::Yes);
+    traced
+}
+
+pub fn add_traced(plan: &mut Plan, traced: &BTreeSet<TestId>) -> Result<()> {
+    add_all(plan, traced, &BTreeSet::new())
+}
+
+fn add_all(plan: &mut Plan, traced: &BTreeSet<TestId>, failures: &BTreeSet<Failure>) -> Result<()> {
+    let scope = Scope::of(&plan.manifest);
     let failures = Vec::from_iter(failures.iter().filter(|failure| !failure.is_held_by(&scope)));
     if traced.is_empty() && failures.is_empty() {
         return Ok(());

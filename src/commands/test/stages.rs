@@ -17,6 +17,7 @@ use crate::{
         plan::{Plan, settle_after_build},
         results::{self, Outputs, Results},
     },
+    reuse::shared_store::SharedStore,
     run::{
         self, Execution, RunFolder,
         recorder::{self, Recorder},
@@ -37,6 +38,8 @@ pub struct TestRun<'a> {
     pub refine: bool,
     /// Whether recorded results may.
     pub reuse: bool,
+    /// Where the default branch keeps results that may too.
+    pub store: Option<&'a SharedStore>,
     /// Whether to keep the results of the tests that run.
     pub record: bool,
     /// What to build and run in place of the plan's selection.
@@ -98,6 +101,7 @@ impl TestRun<'_> {
         let has_failed = |test: &TestId| failures.iter().any(|failure| failure.covers(test));
         let reusable = results.as_ref().filter(|_| self.reuse);
         let (mut narrowed, mut reuse) = self.narrow(&selection, &assemblies, reusable, &has_failed)?;
+        self.narrow_from_store(&mut narrowed, &mut reuse, &assemblies, &has_failed)?;
         if broad.is_some() {
             // Every test runs, and the narrowed plan is only there to be judged.
             reuse = Reuse::default();
@@ -134,7 +138,8 @@ impl TestRun<'_> {
         has_failed: &(dyn Fn(&TestId) -> bool + Sync),
     ) -> Result<(SelectionManifest, Reuse)> {
         let Self { context, plan, .. } = *self;
-        let recorded = results.map(|results| RecordedResults::new(results, plan, has_failed));
+        let list_tests = || plan.all_tests();
+        let recorded = results.map(|results| RecordedResults::new(results, &list_tests, has_failed));
         let carriers = Carriers::Assemblies(assemblies);
 
         // Results come first, since they often leave so little that no carrier need be read.

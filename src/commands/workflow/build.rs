@@ -1,5 +1,7 @@
 //! The second stage: builds what the plan needs, narrows the plan by the assemblies, and binds its commands to them.
 
+use std::thread;
+
 use camino::Utf8PathBuf;
 
 use super::{
@@ -8,7 +10,7 @@ use super::{
     modules, placement,
     plan::new_id,
     roots, share,
-    store::conditions,
+    store::{conditions, results},
 };
 use crate::{
     build::{
@@ -35,6 +37,7 @@ use crate::{
         plan::settle_after_build,
     },
     report::{self, github},
+    run::recorder,
     sys::{self, ArtifactTable, Error, Result},
 };
 
@@ -127,7 +130,13 @@ pub fn build(location: &RunLocation, options: &BuildStageOptions, lease: &Lease)
         built: Built::nothing(building, &run.path(layout::BUILD), &recompile),
         record,
     };
-    let status = attempt.work(&planned.selection)?;
+    let will_record = results::start_of(&run.root)?.is_some_and(|start| start.records);
+    let status = thread::scope(|scope| {
+        if options.stays && will_record && !planned.selection.selections.is_empty() {
+            scope.spawn(|| context.dotnet().map(|dotnet| recorder::prepare(dotnet, &context.workspace)));
+        }
+        attempt.work(&planned.selection)
+    })?;
     if let Some(session) = session {
         session.finish()?;
     }
@@ -232,7 +241,15 @@ impl Attempt<'_> {
         let starts_otherwise = selection.test_projects != listed;
 
         let shadowed: Option<SelectionManifest> = self.run.root.read_optional(layout::PLANNED_SHADOWED_SELECTION)?;
-        let refinement = self.narrow(shadowed.as_ref().unwrap_or(&selection))?;
+        let mut refinement = self.narrow(shadowed.as_ref().unwrap_or(&selection))?;
+        // Carriers come first, since a comparison with the base build must see the plan as it was made.
+        let stage =
+            results::Stage { context: self.context, run: self.run, build: &self.record, checkout: self.checkout };
+        let reused = stage.narrow(&mut refinement, &Vec::from_iter(self.built.assemblies.iter().cloned()))?.reused;
+        if shadowed.is_none() && !reused.is_empty() {
+            sys::write_document(&self.run.path(layout::REUSED_TESTS), &reused)?;
+            self.context.events.note(report::workflow::reused_methods(reused.len()));
+        }
         sys::write_document(&self.run.path(layout::REFINEMENT), &refinement.receipt)?;
         self.record.refinement = refinement.receipt.decision;
         if refinement.receipt.decision == Decision::Rejected {

@@ -8,6 +8,7 @@ use crate::{
     formats::{
         audit::Audit,
         execution::Status,
+        reuse::ReusedTest,
         selection::SelectionManifest,
         workflow::layout,
         workflow_receipt::{Uncertified, WorkflowReceipt},
@@ -36,7 +37,12 @@ pub fn write_junit(file: &Utf8Path, run: &Run, results: &Results, receipt: &Work
         reason.fails_the_run() && !matches!(reason, Uncertified::PartitionFailed | Uncertified::Stopped)
     };
     let faults = Vec::from_iter(receipt.reason_codes.iter().filter(is_fault).map(|reason| reason.code()));
-    pipeline::write_junit(file, &build_errors, &executions(run, results)?, &[], &faults)
+    pipeline::write_junit(file, &build_errors, &executions(run, results)?, &reused_tests(run)?, &faults)
+}
+
+/// Those that did not run, because a recorded result stands for each.
+pub fn reused_tests(run: &Run) -> Result<Vec<ReusedTest>> {
+    Ok(run.root.read_optional(layout::REUSED_TESTS)?.unwrap_or_default())
 }
 
 /// The errors of the build and the failures of the tests, each on its line if the checkout has that.

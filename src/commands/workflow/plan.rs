@@ -30,6 +30,7 @@ use crate::{
         green_states::StoreStart,
         inputs::InputReason,
         partition_settings::TestEnvironment,
+        results::SharedResults,
         selection::SelectionManifest,
         workflow::{EffectivePlanInputs, Phase, PlanRecord, RunIdentity, WorkflowState, layout},
     },
@@ -64,6 +65,10 @@ pub struct PlanStageOptions {
     pub frameworks: Vec<String>,
     /// Whether to run the whole suite, and keep the plan only to judge it.
     pub shadow: bool,
+    /// Whether a recorded result in the store may stand for a test.
+    pub reuse: bool,
+    /// Whether to add the results of the tests that run to the store.
+    pub record: bool,
     pub github_output: Option<Utf8PathBuf>,
 }
 
@@ -76,6 +81,7 @@ pub struct Inputs {
     /// In a shadow run, the selection that the whole suite stands in for.
     pub shadowed: Option<SelectionManifest>,
     pub store_start: Option<StoreStart>,
+    pub results: Option<SharedResults>,
     /// In a run that starts from a checkpoint, the plan of the whole pull request.
     pub whole_range: Option<Planned>,
 }
@@ -154,6 +160,7 @@ fn take_start(started: store::Started, baseline: &mut Baseline, inputs: &mut Inp
     }
     inputs.history = inputs.history.take().or(started.durations);
     inputs.store_start = Some(started.record);
+    inputs.results = started.results;
     started.plan
 }
 
@@ -266,6 +273,9 @@ impl PlanStageOptions {
             let choices = Digest::of_value(&(&run.filter, &run.frameworks, self.shadow));
             inputs.insert("testChoices".to_owned(), choices.to_string());
         }
+        if let Some(results) = &captured.results {
+            inputs.insert("recordedResults".to_owned(), format!("{:032x}", sys::quick_hash(results)));
+        }
         let cache_state = if plan.cache.is_on() { plan.profile.status.code() } else { "disabled" }.to_owned();
         let is_budget = |reason: &&Reason| {
             matches!(reason, Reason::Input(InputReason::SelectionBudget | InputReason::ProjectBudget))
@@ -314,6 +324,9 @@ fn publish(
     }
     if let Some(start) = &inputs.store_start {
         sys::write_document(&root.join(STORE_START), start)?;
+    }
+    if let Some(results) = &inputs.results {
+        sys::write_document(&root.join(RECORDED_RESULTS), results)?;
     }
     if let Some(carriers) = &inputs.base_carriers {
         carriers.write_to(&root.join(BASE_CARRIERS))?;

@@ -40,7 +40,8 @@ pub struct Results {
 pub fn record(receipt: &ExecutionReceipt, record: TestRecord) -> Result<()> {
     let attempts = receipt.fragments().flat_map(|fragment| &fragment.attempts);
     let reports = attempts.filter_map(|attempt| attempt.report.as_deref());
-    let artifacts = ArtifactTable::scan(&receipt.results_directory, &Vec::from_iter(reports.chain([RECEIPT_FILE])))?;
+    let files = Vec::from_iter(reports.chain([RECEIPT_FILE, layout::MADE_RESULTS]));
+    let artifacts = ArtifactTable::scan(&receipt.results_directory, &files)?;
     let record = TestRecord { artifacts, ..record };
     sys::write_document(&receipt.results_directory.join(layout::TEST_RECORD), &Checked::new(record))
 }

@@ -2,7 +2,14 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Run, RunLocation, baseline, local::Lease, results, roots, share::Share, store::conditions, ties};
+use super::{
+    Run, RunLocation, baseline,
+    local::Lease,
+    results, roots,
+    share::Share,
+    store::{self, conditions},
+    ties,
+};
 use crate::{
     build::Build,
     commands::ci,
@@ -43,7 +50,11 @@ pub fn test(
         return pipeline::conclude(&[], None, &[], junit);
     }
 
-    let context = run.context(properties, &CacheOptions { off: true, ..CacheOptions::default() }, events)?;
+    let recording = store::results::start_of(&run.root)?.filter(|start| start.records && !options.wants_plain_run());
+    // Only recording has a use for the cache.
+    let mut cache = CacheOptions { required: false, ..CacheOptions::from_record(&run.root.state.analysis_cache) };
+    cache.off |= recording.is_none();
+    let context = run.context(properties, &cache, events)?;
     let folder = empty_results_folder(&run, options.partition)?;
     let mut assemblies = moved.assemblies;
     if !record.rebuilt_projects.is_empty() {
@@ -63,7 +74,14 @@ pub fn test(
         assemblies,
         options: &Options { local: identity.local, filter: identity.filter.clone(), ..options.clone() },
     };
-    let execution = pipeline::execute(&context, job)?;
+    let execution = match &recording {
+        Some(start) => {
+            let graph = run.root.read(layout::GRAPH)?;
+            let checkout = context.checkout(&graph);
+            store::results::Stage { context: &context, run: &run, build, checkout }.record(start, job)?
+        }
+        None => pipeline::execute(&context, job)?,
+    };
     ci::require_head(&run.repository, &run.root.state.run.head_commit)?;
     results::record(&execution.receipt, TestRecord { unplanned_test_environment, ..record })?;
     pipeline::conclude(&[], Some(&execution), &[], junit)

@@ -5,6 +5,7 @@
 
 mod item;
 mod sets;
+mod shared;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ use self::sets::Sets;
 pub use self::{
     item::{Item, Part, Place, TypeKey},
     sets::{Overlaps, SetId},
+    shared::SharedResults,
 };
 use crate::model::test_result::TestOutcome;
 

@@ -18,7 +18,7 @@ use crate::{
         selection::{Selection, SelectionManifest, TestProject},
     },
     model::{RepoPath, TestId},
-    pipeline::{plan::Plan, results::Results},
+    pipeline::results::Results,
     reuse::results::{Checked, Subject},
     sys::Result,
 };
@@ -26,9 +26,12 @@ use crate::{
 /// How many changed items an explanation keeps.
 const MOST_CHANGES: usize = 3;
 
+/// Lists every test of the workspace.
+type ListTests<'r> = &'r (dyn Fn() -> Result<Vec<TestProject>> + Sync);
+
 pub struct RecordedResults<'r, 'a> {
     results: &'r Results<'a>,
-    plan: &'r Plan,
+    list_tests: ListTests<'r>,
     /// Whether a test must run whatever its record says.
     must_run: &'r (dyn Fn(&TestId) -> bool + Sync),
     /// The tests that the source shows. They are listed only if a class or a project cannot be judged without.
@@ -52,8 +55,12 @@ struct Decided {
 }
 
 impl<'r, 'a> RecordedResults<'r, 'a> {
-    pub fn new(results: &'r Results<'a>, plan: &'r Plan, must_run: &'r (dyn Fn(&TestId) -> bool + Sync)) -> Self {
-        Self { results, plan, must_run, listed: OnceLock::new(), found: OnceLock::new() }
+    pub fn new(
+        results: &'r Results<'a>,
+        list_tests: ListTests<'r>,
+        must_run: &'r (dyn Fn(&TestId) -> bool + Sync),
+    ) -> Self {
+        Self { results, list_tests, must_run, listed: OnceLock::new(), found: OnceLock::new() }
     }
 
     /// What narrowing has found.
@@ -82,7 +89,7 @@ impl<'r, 'a> RecordedResults<'r, 'a> {
             return Ok(Some(project));
         }
         if self.listed.get().is_none() {
-            let _ = self.listed.set(self.plan.all_tests()?);
+            let _ = self.listed.set((self.list_tests)()?);
         }
         Ok(self.listed.get().into_iter().flatten().find(|listed| listed.path == project.path))
     }
@@ -227,7 +234,7 @@ impl Frameworks<'_, '_> {
         let closest = results.iter().map(|result| (checked.changes(result), result)).min_by_key(|(it, _)| it.len());
         match closest {
             None => Cause::NoResult,
-            Some((changes, result)) if changes.is_empty() && result.ending == Ending::Flaky => Cause::Flaky,
+            Some((changes, result)) if changes.is_empty() && result.ending != Ending::Failed => Cause::Flaky,
             Some((changes, _)) if changes.is_empty() => Cause::Failed,
             Some((changes, _)) => Cause::Changed {
                 count: changes.len(),

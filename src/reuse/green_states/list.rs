@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{has_expired, is_past_life};
+use super::{StoredResults, has_expired, is_past_life};
 use crate::{
     formats::{
         green_states::{Conditions, GreenState, GreenStates, GreenStatesSchema},
@@ -28,6 +28,7 @@ const MOST_SNAPSHOTS: usize = 16;
 pub enum Blob {
     Pack(Digest),
     Snapshot(Digest),
+    Results(Digest),
 }
 
 impl Blob {
@@ -35,12 +36,15 @@ impl Blob {
         match self {
             Self::Pack(digest) => format!("packs/{digest}/objects.pack"),
             Self::Snapshot(digest) => format!("snapshots/{digest}"),
+            Self::Results(digest) => format!("proposed-results/{digest}"),
         }
     }
 
     fn is_name(name: &str) -> bool {
         let digest = name.split('/').nth(1).and_then(|step| step.parse().ok());
-        digest.is_some_and(|digest| [Self::Pack(digest), Self::Snapshot(digest)].iter().any(|it| it.name() == name))
+        digest.is_some_and(|digest| {
+            [Self::Pack, Self::Snapshot, Self::Results].iter().any(|of| of(digest).name() == name)
+        })
     }
 }
 
@@ -82,7 +86,7 @@ impl StateList {
     }
 
     pub fn blob(&self, blob: Blob) -> Result<Vec<u8>> {
-        let (Blob::Pack(digest) | Blob::Snapshot(digest)) = blob;
+        let (Blob::Pack(digest) | Blob::Snapshot(digest) | Blob::Results(digest)) = blob;
         let name = blob.name();
         self.objects.get(&name)?.filter(|bytes| Digest::of(bytes) == digest).ok_or_else(|| self.damaged(&name))
     }
@@ -124,9 +128,10 @@ impl StateList {
             self.rewrite(|list| drop_expired(list, now))?;
         }
         for entry in entries.iter().filter(|entry| is_past_life(entry.written_at, now)) {
+            let name = entry.name.as_str();
             // A green run may have written the list since the entries were listed.
-            if Blob::is_name(&entry.name) || entry.name == DURATIONS || (entry.name == LIST && expired == states.len())
-            {
+            let is_spent_list = name == LIST && expired == states.len();
+            if Blob::is_name(name) || StoredResults::is_name(name) || name == DURATIONS || is_spent_list {
                 self.objects.delete(&entry.name)?;
             }
         }
@@ -161,7 +166,11 @@ fn drop_expired(list: &mut GreenStates, now: Timestamp) {
 
 fn blobs_of(list: &GreenStates) -> BTreeSet<Blob> {
     let of_state = |state: &GreenState| {
-        [state.pack.as_ref().map(|pack| Blob::Pack(pack.sha256)), state.snapshot.map(Blob::Snapshot)]
+        [
+            state.pack.as_ref().map(|pack| Blob::Pack(pack.sha256)),
+            state.snapshot.map(Blob::Snapshot),
+            state.results.map(Blob::Results),
+        ]
     };
     list.states.iter().flat_map(of_state).flatten().collect()
 }

@@ -4,13 +4,16 @@
 //! head. So a pull request's last green push spares tests after a rebase, and again when it is squashed into main.
 //!
 //! `list` keeps the states of one scope. `trust` says which of them a job may rely on, and where its own goes.
+//! `results` does both for the recorded results that lie beside them.
 
 mod list;
+mod results;
 mod snapshot;
 mod trust;
 
 use jiff::{SignedDuration, Timestamp};
 pub use list::{Blob, StateList};
+pub use results::{RecordedRun, StoredResults};
 pub use snapshot::{decode_snapshot, encode_snapshot};
 pub use trust::{GreenRun, JobStates, Known, Miss, differences};
 

@@ -10,7 +10,7 @@ use super::{Blob, StateList, has_expired, list::DURATIONS};
 use crate::{
     formats::{
         durations::Durations,
-        green_states::{Conditions, GreenState, GreenStates, StatePack},
+        green_states::{Conditions, GreenState, GreenStates, StatePack, StoreStart},
     },
     git::Packed,
     model::{CommitId, RepoPath},
@@ -52,16 +52,20 @@ pub enum Miss {
     Empty,
 }
 
-/// A run whose every test passed, or was spared by one of the states that it relied on.
+/// A run whose every test passed, or was spared by a recorded result or by one of the states that it relied on.
 pub struct GreenRun<'a> {
     pub head: &'a CommitId,
     pub conditions: &'a Conditions,
     pub relied_on: &'a [GreenState],
+    /// When the oldest of the recorded results that spared a test was made.
+    pub oldest_result: Option<Timestamp>,
     pub started_at: Timestamp,
     pub ended_at: Timestamp,
     /// The head's files, against its merge base with the default branch. The default branch itself needs none.
     pub packed: Option<Packed>,
     pub snapshot: Option<Vec<u8>>,
+    /// From [`JobStates::add_results`].
+    pub results: Option<Vec<u8>>,
 }
 
 impl Known<'_> {
@@ -88,7 +92,7 @@ impl Known<'_> {
             && self.withdrawn_at().is_none_or(|withdrawn| withdrawn < state.all_tested_since_utc)
     }
 
-    fn withdrawn_at(&self) -> Option<Timestamp> {
+    pub(super) fn withdrawn_at(&self) -> Option<Timestamp> {
         self.default_branch.withdrawn_at_utc.get(&Digest::of_value(self.conditions)).copied()
     }
 }
@@ -148,7 +152,7 @@ impl JobStates {
     }
 
     pub fn add(&self, run: GreenRun) -> Result<()> {
-        let oldest = run.relied_on.iter().map(|state| state.all_tested_since_utc).min();
+        let oldest = run.relied_on.iter().map(|state| state.all_tested_since_utc).chain(run.oldest_result).min();
         let mut state = GreenState {
             commit: run.head.clone(),
             conditions: run.conditions.clone(),
@@ -158,6 +162,7 @@ impl JobStates {
             is_shared: true,
             pack: None,
             snapshot: run.snapshot.as_ref().map(Digest::of),
+            results: None,
         };
         let mut blobs = Vec::from_iter(state.snapshot.map(Blob::Snapshot).zip(run.snapshot.as_deref()));
         if self.job.origin == Origin::DefaultBranch {
@@ -183,18 +188,21 @@ impl JobStates {
             self.list(&own).add(&state, &blobs)?;
         }
         if state.is_shared {
+            state.results = run.results.as_ref().map(Digest::of);
+            blobs.extend(state.results.map(Blob::Results).zip(run.results.as_deref()));
             self.list(&Scope::Proposed).add(&state, &blobs)?;
         }
         Ok(())
     }
 
     /// A run of every test on the default branch can fail with no change of a file, as when a package floats. The states
-    /// before it would then spare a test that fails, so they stop counting.
-    pub fn note_failure(&self, conditions: &Conditions, relied_on: &[GreenState], now: Timestamp) -> Result<()> {
-        if self.job.origin != Origin::DefaultBranch || !relied_on.is_empty() {
+    /// and results before it would then spare a test that fails, so they stop counting.
+    pub fn note_failure(&self, start: &StoreStart, now: Timestamp) -> Result<()> {
+        if self.job.origin != Origin::DefaultBranch || !start.relied_on.is_empty() {
             return Ok(());
         }
-        self.list(&Scope::DefaultBranch).withdraw(conditions, now)
+        self.list(&Scope::DefaultBranch).withdraw(&start.conditions, now)?;
+        start.results.as_ref().map_or(Ok(()), |results| self.withdraw_results(results.key))
     }
 }
 

@@ -5,9 +5,15 @@
 
 mod built;
 mod learn;
+mod machine;
 mod present;
+mod sharing;
 
-use std::sync::OnceLock;
+use std::{
+    collections::BTreeMap,
+    mem,
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
+};
 
 use camino::Utf8Path;
 
@@ -16,11 +22,13 @@ pub use self::{
     built::{Output, read_outputs},
     learn::Ran,
     present::Setting,
+    sharing::Sharing,
 };
 use crate::{
     formats::results::{Item, Overlaps, Record, RecordedResult, TestName},
     model::RepoPath,
     msbuild::Properties,
+    run::Conditions,
     select::traced::{Analysed, Program},
     sys::Cache,
 };
@@ -28,21 +36,46 @@ use crate::{
 /// The records of a repository's test assemblies.
 pub struct Records {
     cache: Cache,
+    /// In place of the cache, for records that come from a store or go to one.
+    memory: Option<Mutex<ByAssembly>>,
 }
+
+/// By project and target framework.
+type ByAssembly = BTreeMap<(RepoPath, String), Record>;
 
 impl Records {
     /// Builds with other properties have records of their own, so that they do not push each other's results out.
     pub fn open(cache: &Cache, properties: &Properties) -> Self {
-        Self { cache: cache.scoped(&("results", cache.program_identity(), properties)) }
+        Self { cache: cache.scoped(&("results", cache.program_identity(), properties)), memory: None }
+    }
+
+    /// Each must be consistent.
+    pub fn in_memory(records: ByAssembly) -> Self {
+        Self { cache: Cache::default(), memory: Some(Mutex::new(records)) }
+    }
+
+    /// Those in memory.
+    pub fn take(&self) -> ByAssembly {
+        self.memory().map(|mut records| mem::take(&mut *records)).unwrap_or_default()
+    }
+
+    fn memory(&self) -> Option<MutexGuard<'_, ByAssembly>> {
+        Some(self.memory.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Empty if there is none, or if it is damaged.
     pub fn load(&self, project: &RepoPath, framework: &str) -> Record {
+        if let Some(records) = self.memory() {
+            return records.get(&(project.clone(), framework.to_owned())).cloned().unwrap_or_default();
+        }
         self.cache.get(&(project, framework)).filter(Record::is_consistent).unwrap_or_default()
     }
 
     fn save(&self, project: &RepoPath, framework: &str, record: &Record) {
-        self.cache.put(&(project, framework), record);
+        match self.memory() {
+            Some(mut records) => drop(records.insert((project.clone(), framework.to_owned()), record.clone())),
+            None => self.cache.put(&(project, framework), record),
+        }
     }
 }
 
@@ -50,8 +83,7 @@ impl Records {
 pub struct Subject<'a> {
     pub output: &'a Output,
     setting: &'a Setting<'a>,
-    /// From `run::conditions`.
-    conditions: Vec<u8>,
+    conditions: Conditions,
     analysed: OnceLock<Analysed<'a>>,
 }
 
@@ -64,7 +96,7 @@ pub struct Checked {
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(output: &'a Output, setting: &'a Setting<'a>, conditions: Vec<u8>) -> Self {
+    pub fn new(output: &'a Output, setting: &'a Setting<'a>, conditions: Conditions) -> Self {
         Self { output, setting, conditions, analysed: OnceLock::new() }
     }
 

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::WalkDir;
 
-use super::{Subject, built};
+use super::{Sharing, Subject, built, machine};
 use crate::{
     carrier,
     formats::results::{Item, Place},
@@ -25,10 +25,6 @@ use crate::{
 /// Runners write their reports there.
 const REPORTS: &str = "TestResults";
 
-/// The runtime reads variables that start so before any probe is there.
-const RUNTIME_VARIABLES: [&str; 9] =
-    ["DOTNET_", "COMPLUS_", "LANG", "LC_", "TZ", "LD_", "DYLD_", "SSL_CERT_", "OPENSSL_"];
-
 /// A shell sets these anew for each command or window, and the rest steer etp itself.
 const PASSING_VARIABLES: [&str; 7] = ["_", "OLDPWD", "PWD", "SHLVL", "COLUMNS", "LINES", "ETP_LOG"];
 
@@ -38,17 +34,28 @@ pub struct Setting<'a> {
     /// When `diff` was taken.
     planned_at: SystemTime,
     dotnet_root: Utf8PathBuf,
+    /// The version that the workspace uses.
+    sdk: String,
     pub(super) hashes: FileHashes,
     /// Where etp keeps the files of this run.
     run_folder: Option<&'a Utf8Path>,
     /// Mixed into the digest of whatever may be a secret. It never leaves this user's cache.
     secret: [u8; 16],
+    /// Set if the results are those of a store. It then has the key, in place of `secret`.
+    sharing: Option<&'a Sharing>,
     /// Those of all files of the workspace, and of all but source code.
     workspace_digests: OnceLock<Option<[u128; 2]>>,
 }
 
 impl<'a> Setting<'a> {
-    pub fn new(diff: &'a Diff, planned_at: SystemTime, dotnet: &Utf8Path, run_folder: Option<&'a Utf8Path>) -> Self {
+    pub fn new(
+        diff: &'a Diff,
+        planned_at: SystemTime,
+        dotnet: &Utf8Path,
+        sdk: String,
+        run_folder: Option<&'a Utf8Path>,
+        sharing: Option<&'a Sharing>,
+    ) -> Self {
         let cache = Cache::of_user();
         let secret = cache.get(&"secret of results").unwrap_or_else(|| {
             let mut secret = [0; 16];
@@ -58,7 +65,17 @@ impl<'a> Setting<'a> {
         });
         let dotnet_root = dotnet.with_file_name("");
         let hashes = FileHashes::open(cache.scoped(&("results", diff.workspace())));
-        Self { diff, planned_at, dotnet_root, hashes, run_folder, secret, workspace_digests: OnceLock::new() }
+        Self {
+            diff,
+            planned_at,
+            dotnet_root,
+            sdk,
+            hashes,
+            run_folder,
+            secret,
+            sharing,
+            workspace_digests: OnceLock::new(),
+        }
     }
 
     pub(super) fn folders(&self, output: &Utf8Path) -> Folders {
@@ -70,32 +87,43 @@ impl<'a> Setting<'a> {
             fleeting.push(temporary);
         }
         let workspace = self.diff.workspace().to_owned();
-        Folders { output: output.to_owned(), workspace, own: own.into_iter().flatten().collect(), fleeting }
+        let build_root = self.sharing.and_then(|sharing| sharing.build_root.clone());
+        Folders { output: output.to_owned(), workspace, own: own.into_iter().flatten().collect(), fleeting, build_root }
     }
 
-    fn keyed(&self, value: &impl serde::Serialize) -> u128 {
-        let bytes = postcard::to_stdvec(&(self.secret, value)).expect("it is plain data");
-        u128::from_le_bytes(*Digest::of(bytes).0.first_chunk().expect("a digest has 32 bytes"))
+    /// Of something that holds the values of these variables. None if it cannot be kept from those who read a store.
+    fn keyed<'n>(&self, value: &impl serde::Serialize, variables: impl IntoIterator<Item = &'n str>) -> Option<u128> {
+        let key = match self.sharing {
+            Some(sharing) => sharing.key_for(variables)?,
+            None => &self.secret,
+        };
+        let bytes = postcard::to_stdvec(&(key, value)).expect("it is plain data");
+        Some(u128::from_le_bytes(*Digest::of(bytes).0.first_chunk().expect("a digest has 32 bytes")))
     }
 
-    fn variables(&self, is_wanted: impl Fn(&str) -> bool) -> u128 {
+    fn variables(&self, is_wanted: impl Fn(&str) -> bool) -> Option<u128> {
         let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let all = env::vars_os().map(|(name, value)| (lossy(name), lossy(value)));
-        self.keyed(&BTreeMap::from_iter(all.filter(|(name, _)| is_wanted(name))))
+        let wanted = BTreeMap::from_iter(all.filter(|(name, _)| is_wanted(name)));
+        self.keyed(&wanted, wanted.keys().map(String::as_str))
     }
 
-    /// The system, and every runtime and SDK that a process could pick.
-    fn machine(&self) -> u128 {
-        let mut installed = Vec::new();
-        for (folder, depth) in [("sdk", 1), ("shared", 2)] {
-            let walk = WalkDir::new(self.dotnet_root.join(folder)).max_depth(depth).sort_by_file_name();
-            installed.extend(walk.into_iter().flatten().map(|entry| entry.file_name().to_string_lossy().into_owned()));
+    fn all_variables(&self) -> Option<u128> {
+        // Some variable of any job may be secret, and the user need not hear of each.
+        if self.sharing.is_some_and(|sharing| sharing.key().is_none()) {
+            return None;
         }
+        self.variables(|name| !PASSING_VARIABLES.contains(&name))
+    }
+
+    /// The system, the SDK, and every runtime that a process with this runtimeconfig.json could pick.
+    fn machine(&self, runtime_config: &Utf8Path) -> Option<u128> {
         let zone = jiff::tz::TimeZone::system();
-        let is_for_runtime = |name: &str| RUNTIME_VARIABLES.iter().any(|it| name.to_uppercase().starts_with(it));
-        let processors = std::thread::available_parallelism().ok();
+        // A green state holds for any number of processors, and so do the results beside it.
+        let processors = std::thread::available_parallelism().ok().filter(|_| self.sharing.is_none());
         let system = (env::consts::OS, env::consts::ARCH, processors, zone.iana_name());
-        quick_hash(&(system, installed, self.variables(is_for_runtime)))
+        let runtimes = machine::runtimes(&self.dotnet_root, runtime_config);
+        Some(quick_hash(&(system, &self.sdk, runtimes, self.variables(machine::is_for_runtime)?)))
     }
 
     /// None if a file that git has not recorded was saved after the plan.
@@ -157,15 +185,16 @@ impl<'p, 'a> Present<'p, 'a> {
 
     fn digest(&self, item: &Item) -> Option<u128> {
         let setting = self.subject.setting;
-        let all_variables = || setting.variables(|name| !PASSING_VARIABLES.contains(&name));
         let path = |place| self.folders.path(place);
         Some(match item {
             Item::File(place) => quick_hash(&(self.presence(place)?, self.content(&path(place))?)),
             Item::Presence(place) => quick_hash(&self.presence(place)?),
             Item::Listing(place) => quick_hash(&(self.presence(place)?, self.listing(&path(place))?)),
             Item::Variable(name) if PASSING_VARIABLES.contains(&name.as_str()) => 0,
-            Item::Variable(name) => setting.keyed(&env::var_os(name).map(|value| value.into_encoded_bytes())),
-            Item::AllVariables => all_variables(),
+            Item::Variable(name) => {
+                setting.keyed(&env::var_os(name).map(|value| value.into_encoded_bytes()), [name.as_str()])?
+            }
+            Item::AllVariables => setting.all_variables()?,
             Item::Translation { base_name, language } => self.translation(base_name, language)?,
             Item::Conditions => self.conditions()?,
             Item::AllCode => {
@@ -175,9 +204,9 @@ impl<'p, 'a> Present<'p, 'a> {
             }
             Item::AllData => quick_hash(&(setting.workspace_digests()?[1], self.output_files(false)?)),
             Item::Everything => quick_hash(&(
+                setting.all_variables()?,
                 setting.workspace_digests()?[0],
                 self.output_files(true)?,
-                all_variables(),
                 self.conditions()?,
             )),
             _ => return None,
@@ -188,8 +217,9 @@ impl<'p, 'a> Present<'p, 'a> {
         let Subject { output, setting, conditions, .. } = self.subject;
         let mut assemblies = names_in(&output.folder).ok()?;
         assemblies.retain(|name| name.ends_with(".dll"));
-        let runtime_config = self.content(&output.assembly.path.with_extension("runtimeconfig.json"))?;
-        Some(quick_hash(&(setting.machine(), setting.keyed(conditions), assemblies, runtime_config)))
+        let runtime_config = output.assembly.path.with_extension("runtimeconfig.json");
+        let start = setting.keyed(&conditions.text, conditions.variables.iter().map(String::as_str))?;
+        Some(quick_hash(&(setting.machine(&runtime_config)?, start, assemblies, self.content(&runtime_config)?)))
     }
 
     fn is_settled(&self, path: &Utf8Path) -> bool {

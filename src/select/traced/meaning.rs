@@ -21,6 +21,8 @@ pub struct Folders {
     pub own: Vec<Utf8PathBuf>,
     /// Nothing in these counts unless it is in the workspace: they hold what lasts for one process.
     pub fleeting: Vec<Utf8PathBuf>,
+    /// The outputs of a build outside the checkout. They count, though they may lie in one of those.
+    pub build_root: Option<Utf8PathBuf>,
 }
 
 /// An assembly that was loaded and has no probes.
@@ -62,7 +64,9 @@ impl Folders {
         if let Some(inner) = below(&self.workspace) {
             return Some(Place::Workspace(inner));
         }
-        (!self.fleeting.iter().any(|folder| path.starts_with(folder))).then(|| Place::Absolute(path.to_string()))
+        let is_built = self.build_root.as_ref().is_some_and(|root| path.starts_with(root));
+        (is_built || !self.fleeting.iter().any(|folder| path.starts_with(folder)))
+            .then(|| Place::Absolute(path.to_string()))
     }
 
     pub fn path(&self, place: &Place) -> Utf8PathBuf {

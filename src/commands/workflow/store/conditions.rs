@@ -53,7 +53,7 @@ pub fn of_run(context: &Context, survey: &Survey, stage: &PlanStageOptions) -> R
     let fixed = [
         ("etp's version", Digest::of(VERSION)),
         (SYSTEM, Digest::of_value(&(OS, ARCH))),
-        ("the SDK", Digest::of(context.dotnet()?.sdk(&context.workspace)?.version)),
+        ("the SDK", Digest::of(context.dotnet()?.remembered_sdk(&context.workspace)?.version)),
         ("--workspace", Digest::of_value(&RepoPath::between(context.repository()?.root(), &context.workspace))),
         ("--msbuild-property", Digest::of_value(&context.properties)),
         ("--input-policy", Digest::of_value(&policy.map(|(_, evidence)| evidence.sha256))),

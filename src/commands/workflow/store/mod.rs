@@ -4,6 +4,7 @@
 
 pub mod conditions;
 mod publish;
+pub mod results;
 mod start;
 
 pub use publish::publish;

@@ -2,12 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::{states_of_job, tolerate};
+use super::{results, states_of_job, tolerate};
 use crate::{
     build::carriers::{Checkout, Root},
     commands::workflow::Run,
     formats::{
         green_states::StoreStart,
+        results::SharedResults,
         workflow::{BuildStatus, layout},
         workflow_receipt::{RunStatus, Uncertified, WorkflowReceipt},
     },
@@ -15,22 +16,47 @@ use crate::{
     model::{CommitId, project::ProjectGraph},
     pipeline::Events,
     reuse::{
-        green_states::{GreenRun, JobStates, decode_snapshot, encode_snapshot},
+        green_states::{GreenRun, JobStates, RecordedRun, decode_snapshot, encode_snapshot},
         shared_store::{LARGEST_OBJECT, Origin, SharedStore},
     },
-    sys::{Cache, Error, Result},
+    sys::{self, Cache, Error, Result},
 };
 
-/// Adds the state of a certified run whose tests really ran. A store that cannot be written is a warning.
+/// Adds a run's results, and its state if it is certified. A store that cannot be written is a warning.
 pub fn publish(store: &SharedStore, run: &Run, receipt: &WorkflowReceipt, events: &Events) {
+    let proposed = tolerate(store, events, "lacks this run's results", add_results(store, run, receipt)).flatten();
     if receipt.status == RunStatus::Failed {
         tolerate(store, events, "may still call this branch green", note_failure(store, run, receipt));
     } else if !receipt.flaky_tests.is_empty() {
         events.note("The store is not told of this run, since some tests passed only when they were tried again");
     } else if receipt.certified && receipt.reused.is_none() {
         let cost = "lacks this run, so later runs will repeat its tests";
-        tolerate(store, events, cost, add_state(store, run, receipt, events));
+        tolerate(store, events, cost, add_state(store, run, receipt, proposed, events));
     }
+}
+
+/// Returns the results to propose with the run's state.
+fn add_results(store: &SharedStore, run: &Run, receipt: &WorkflowReceipt) -> Result<Option<Vec<u8>>> {
+    let Some(start) = results::start_of(&run.root)? else { return Ok(None) };
+    // Uncommitted files do not speak for the branch, and a local build may hold outputs from anywhere.
+    if receipt.run.dirty || receipt.run.local {
+        return Ok(None);
+    }
+    let mut made = SharedResults::empty(start.key);
+    let is_made = |path: &str| path.rsplit('/').next() == Some(layout::MADE_RESULTS);
+    for file in receipt.artifacts.iter().filter(|file| file.path.is_in(layout::TEST) && is_made(&file.path)) {
+        let of_job: SharedResults = sys::decode_document(&run.path(&file.path), &file.read(&run.root.path)?)?;
+        if of_job.key == start.key && of_job.is_consistent() {
+            made.merge(&of_job);
+        }
+    }
+    states_of_job(store, &run.repository)?.add_results(RecordedRun {
+        made,
+        offered: &start.offered,
+        is_green: receipt.certified,
+        started_at: receipt.run.started_at_utc,
+        ended_at: receipt.completed_at_utc,
+    })
 }
 
 fn note_failure(store: &SharedStore, run: &Run, receipt: &WorkflowReceipt) -> Result<()> {
@@ -41,10 +67,16 @@ fn note_failure(store: &SharedStore, run: &Run, receipt: &WorkflowReceipt) -> Re
     if !found_a_fault || receipt.run.dirty {
         return Ok(());
     }
-    states_of_job(store, &run.repository)?.note_failure(&start.conditions, &start.relied_on, Timestamp::now())
+    states_of_job(store, &run.repository)?.note_failure(&start, Timestamp::now())
 }
 
-fn add_state(store: &SharedStore, run: &Run, receipt: &WorkflowReceipt, events: &Events) -> Result<()> {
+fn add_state(
+    store: &SharedStore,
+    run: &Run,
+    receipt: &WorkflowReceipt,
+    results: Option<Vec<u8>>,
+    events: &Events,
+) -> Result<()> {
     let start: Option<StoreStart> = run.root.read_optional(layout::STORE_START)?;
     let start = start.ok_or_else(|| Error::usage("it was not planned from a store; give `plan` the same --store"))?;
     let states = states_of_job(store, &run.repository)?;
@@ -54,10 +86,12 @@ fn add_state(store: &SharedStore, run: &Run, receipt: &WorkflowReceipt, events: 
         head,
         conditions: &start.conditions,
         relied_on: &start.relied_on,
+        oldest_result: receipt.recorded_results.as_ref().map(|used| used.oldest_at_utc),
         started_at: receipt.run.started_at_utc,
         ended_at: receipt.completed_at_utc,
         packed: if is_default_branch { None } else { Some(pack(&states, run, head)?) },
         snapshot: snapshot(&states, run, &start, events)?,
+        results,
     })?;
     match receipt.artifacts.get(layout::DURATIONS) {
         Some(durations) => states.keep_durations(&durations.read(&run.root.path)?),

@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use super::{conditions, states_of_job, tolerate};
 use crate::{
     build::carriers::Root,
-    commands::workflow::plan::PlanStageOptions,
+    commands::{test::candidates, workflow::plan::PlanStageOptions},
     formats::{
         durations::Durations,
-        green_states::{GreenState, StoreStart},
+        green_states::{GreenState, ResultsStart, StoreStart},
         refinement::Decision,
+        results::SharedResults,
         selection::{SelectionManifest, roots},
     },
     model::RepoPath,
@@ -19,13 +20,15 @@ use crate::{
         self, Context,
         narrow::{GreenCommit, Narrowing},
         plan::{Plan, PlanOptions, Survey, plan_after},
+        shared_results::{self, JobKind},
     },
     report,
     reuse::{
         green_states::{JobStates, Known, decode_snapshot},
+        results::Records,
         shared_store::{Scope, SharedStore},
     },
-    sys::Result,
+    sys::{Digest, Result},
 };
 
 /// How far back a green ancestor is looked for.
@@ -37,6 +40,8 @@ pub struct Started {
     /// The carriers of the plan's base.
     pub snapshot: Option<Root>,
     pub durations: Option<Durations>,
+    /// Those that may stand for tests of the plan.
+    pub results: Option<SharedResults>,
 }
 
 /// Plans from the newest green ancestor, or selects every test if there is none. Then other green states narrow that.
@@ -48,6 +53,8 @@ pub fn start(context: &Context, store: &SharedStore, stage: &PlanStageOptions) -
     let start = Start { context, store, planning };
     let states = start.tolerate(states_of_job(store, repository));
     let listed = states.as_ref().and_then(|states| start.tolerate(states.list(&Scope::DefaultBranch).read()));
+    // The list says which results have been withdrawn.
+    let may_reuse = stage.reuse && !planning.force_full && listed.is_some();
     let known = Known { default_branch: listed.unwrap_or_default(), conditions: &conditions, now: Timestamp::now() };
 
     let mut record = StoreStart { conditions: conditions.clone(), ..StoreStart::default() };
@@ -63,9 +70,22 @@ pub fn start(context: &Context, store: &SharedStore, stage: &PlanStageOptions) -
     from_ancestor.lacks_green_base = ancestor.is_none();
     let plan = plan_after(context, survey, &from_ancestor)?;
 
-    let mut started = Started { plan, record, snapshot: None, durations: None };
+    let is_limited = stage.filter.is_some() || !stage.frameworks.is_empty();
+    if states.is_some() && !is_limited && (stage.reuse || stage.record) {
+        let build_variables = Digest::of_value(&conditions::of_build_variables());
+        let kind =
+            JobKind { scope: stage.scope.as_deref(), test_environment: &stage.test_environment, build_variables };
+        let key = shared_results::key(context, &plan.diff, &kind);
+        record.results = Some(ResultsStart { key, records: stage.record, offered: Vec::new() });
+    }
+
+    let since_ancestor = plan.manifest.clone();
+    let mut started = Started { plan, record, snapshot: None, durations: None, results: None };
     if let Some(states) = &states {
         start.take_from(states, &known, ancestor.as_ref(), &mut started);
+        if may_reuse {
+            start.take_results(states, &known, &since_ancestor, &mut started)?;
+        }
     }
     // A shadow run only judges the plan. It runs every test, and so relies on no state.
     if stage.shadow {
@@ -83,12 +103,15 @@ struct Start<'a> {
 
 impl Start<'_> {
     fn take_from(&self, states: &JobStates, known: &Known, ancestor: Option<&GreenState>, started: &mut Started) {
-        let Started { plan, record, snapshot, durations } = started;
+        let Started { plan, record, snapshot, durations, .. } = started;
         let widened_at_first = widened_projects(&plan.manifest);
         if !self.planning.force_full && !roots(&plan.manifest).is_empty() {
             for state in self.tolerate(states.comparable(known, &changed_files(plan))).unwrap_or_default() {
                 if roots(&plan.manifest).is_empty() {
                     break;
+                }
+                if let Some(results) = &mut record.results {
+                    results.offered.extend(state.results);
                 }
                 if self.tolerate(self.narrow(plan, states, &state)) == Some(Decision::Narrowed) {
                     record.relied_on.push(state);
@@ -107,6 +130,39 @@ impl Start<'_> {
                 root.index.projects.remove(project);
             }
         }
+    }
+
+    /// `since_ancestor` is the plan before other states narrowed it.
+    fn take_results(
+        &self,
+        states: &JobStates,
+        known: &Known,
+        since_ancestor: &SelectionManifest,
+        started: &mut Started,
+    ) -> Result<()> {
+        let Started { plan, record, results, .. } = started;
+        let has_work = !since_ancestor.changed_files.is_empty() || !since_ancestor.selections.is_empty();
+        let Some(start) = record.results.as_ref().filter(|_| has_work) else { return Ok(()) };
+        let found = self.tolerate(states.results(known, start.key, &start.offered));
+        let Some(mut found) = found.filter(|found| !found.is_empty()) else { return Ok(()) };
+
+        // No state spares a test that the plan sees no way to. Only its result can.
+        let records = Records::in_memory(found.records);
+        candidates::add_traced(plan, &candidates::missed_by(since_ancestor, &records))?;
+        found.records = records.take();
+
+        let selected =
+            BTreeSet::from_iter(plan.manifest.selections.iter().map(|selected| selected.project_path.clone()));
+        found.records.retain(|(project, _), _| selected.contains(project));
+        if found.records.is_empty() {
+            return Ok(());
+        }
+        // The build stage reads no source, and may have to take a project apart.
+        if plan.manifest.test_projects.iter().any(|it| selected.contains(&it.path) && it.classes.is_empty()) {
+            plan.list_all_tests()?;
+        }
+        *results = Some(found);
+        Ok(())
     }
 
     fn narrow(&self, plan: &mut Plan, states: &JobStates, state: &GreenState) -> Result<Decision> {

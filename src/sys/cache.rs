@@ -13,7 +13,7 @@ use etcetera::BaseStrategy;
 use serde::{Serialize, de::DeserializeOwned};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use super::{Digest, Error, IoContext, Result};
+use super::{Digest, Error, IoContext, Parcel, Result};
 
 const EXTENSION: &str = "etp";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -31,6 +31,8 @@ pub struct Cache {
     /// Why the first entry that was lost could not be written.
     write_fault: Arc<OnceLock<Error>>,
     shared: Option<Arc<Cache>>,
+    /// With the part of the scope that came after it, which is the same on every machine.
+    parcel: Option<(Arc<Parcel>, u128)>,
 }
 
 /// A fast hash of plain data, for the keys of caches. It is no proof against someone who seeks a collision.
@@ -59,7 +61,12 @@ impl Cache {
     }
 
     pub fn scoped(&self, scope: &impl Serialize) -> Self {
-        Self { scope: quick_hash(&(self.scope, scope)), ..self.clone() }
+        let parcel = self.parcel.clone().map(|(parcel, outer)| (parcel, quick_hash(&(outer, scope))));
+        Self { scope: quick_hash(&(self.scope, scope)), parcel, ..self.clone() }
+    }
+
+    pub fn with_parcel(self, parcel: Arc<Parcel>) -> Self {
+        Self { parcel: Some((parcel, 0)), ..self }
     }
 
     pub fn sharing(self, shared: Self) -> Self {
@@ -86,6 +93,17 @@ impl Cache {
     }
 
     pub fn get_bytes(&self, key: &impl Serialize) -> Option<Vec<u8>> {
+        let own = self.read(key);
+        let Some((parcel, key)) = self.in_parcel(key) else { return own };
+        own.inspect(|_| parcel.note_hit(key)).or_else(|| parcel.get(key))
+    }
+
+    fn in_parcel(&self, key: &impl Serialize) -> Option<(&Parcel, u128)> {
+        let (parcel, scope) = self.parcel.as_ref().filter(|_| self.is_on())?;
+        Some((parcel, quick_hash(&(scope, key))))
+    }
+
+    fn read(&self, key: &impl Serialize) -> Option<Vec<u8>> {
         let path = self.path(key)?;
         let mut bytes = fs::read(&path).ok()?;
         let (content, checksum) = bytes.split_last_chunk()?;
@@ -100,6 +118,9 @@ impl Cache {
     }
 
     pub fn put_bytes(&self, key: &impl Serialize, bytes: &[u8]) {
+        if let Some((parcel, key)) = self.in_parcel(key) {
+            parcel.put(key, bytes);
+        }
         let (Some(path), Some(folder), Ok(())) = (self.path(key), &self.folder, self.open()) else { return };
         // No fsync: the checksum catches what a crash leaves behind.
         let mut staging = tempfile::Builder::new();
@@ -137,7 +158,8 @@ impl Cache {
         let program = Utf8PathBuf::try_from(env::current_exe().ok()?).ok()?;
         let found = program.metadata().ok()?;
         let stamp = ("program", &program, found.len(), found.modified().ok()?);
-        self.get(&stamp).or_else(|| Digest::of_file(&program).ok().inspect(|digest| self.put(&stamp, digest)))
+        let here = Self { parcel: None, ..self.clone() };
+        here.get(&stamp).or_else(|| Digest::of_file(&program).ok().inspect(|digest| here.put(&stamp, digest)))
     }
 
     fn path(&self, key: &impl Serialize) -> Option<Utf8PathBuf> {

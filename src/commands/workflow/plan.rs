@@ -101,7 +101,7 @@ pub fn plan(options: &PlanStageOptions) -> Result<RunLocation> {
 
     inputs.whole_range = baseline.checkpoint_base().and_then(|base| plan_whole_range(&context, &select, base, &inputs));
     let mut plan = match &options.store {
-        Some(store) => take_start(store::start(&context, store, options)?, &mut baseline, &mut inputs),
+        Some(store) => take_start(store::start(&mut context, store, options)?, &mut baseline, &mut inputs),
         None => pipeline::plan(&context, &select.planning)?,
     };
     require_unchanged(&plan, &uncommitted)?;

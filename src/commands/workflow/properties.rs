@@ -17,7 +17,7 @@ use crate::{
 const HARMLESS_NAMES: &str = "Configuration DebugType EtpIgnoreTestHooks EtpSolution LangVersion NoWarn Platform PlatformTarget RuntimeIdentifier \
     TargetFramework TargetFrameworks Version VersionPrefix VersionSuffix";
 
-fn is_harmless(name: &str, value: &str) -> bool {
+pub(super) fn is_harmless(name: &str, value: &str) -> bool {
     HARMLESS_NAMES.split_whitespace().any(|harmless| harmless.eq_ignore_ascii_case(name))
         || ["", "true", "false"].iter().any(|plain| plain.eq_ignore_ascii_case(value))
 }

@@ -227,6 +227,11 @@ impl Plan {
         visible.into_iter().any(|id| !self.graph[id].is_csharp() || summaries.reads_outside(id))
     }
 
+    /// Into the cache.
+    pub fn read_all_code(&self) -> Result<()> {
+        self.summaries().fill()
+    }
+
     /// Every test of the workspace. The manifest lists only those of the projects that can see a change.
     pub fn all_tests(&self) -> Result<Vec<TestProject>> {
         let graph = &self.graph;

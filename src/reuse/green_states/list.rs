@@ -23,6 +23,18 @@ pub(super) const DURATIONS: &str = "durations.mpack";
 /// Snapshots are large, and most runs start from one of the newest states.
 const MOST_SNAPSHOTS: usize = 16;
 
+/// Of the object with the evaluated projects and the parsed code for one kind of job.
+pub fn analysis_name(key: Digest) -> String {
+    format!("analysis/{key}")
+}
+
+/// Whether etp writes an object of this name, besides the list.
+fn is_own_name(name: &str) -> bool {
+    let is_analysis =
+        name.rsplit('/').next().and_then(|key| key.parse().ok()).is_some_and(|key| analysis_name(key) == name);
+    Blob::is_name(name) || StoredResults::is_name(name) || name == DURATIONS || is_analysis
+}
+
 /// An object that a state names by its hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Blob {
@@ -131,7 +143,7 @@ impl StateList {
             let name = entry.name.as_str();
             // A green run may have written the list since the entries were listed.
             let is_spent_list = name == LIST && expired == states.len();
-            if Blob::is_name(name) || StoredResults::is_name(name) || name == DURATIONS || is_spent_list {
+            if is_own_name(name) || is_spent_list {
                 self.objects.delete(&entry.name)?;
             }
         }

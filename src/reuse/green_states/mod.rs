@@ -12,7 +12,7 @@ mod snapshot;
 mod trust;
 
 use jiff::{SignedDuration, Timestamp};
-pub use list::{Blob, StateList};
+pub use list::{Blob, StateList, analysis_name};
 pub use results::{RecordedRun, StoredResults};
 pub use snapshot::{decode_snapshot, encode_snapshot};
 pub use trust::{GreenRun, JobStates, Known, Miss, differences};

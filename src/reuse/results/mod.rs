@@ -22,7 +22,7 @@ pub use self::{
     built::{Output, read_outputs},
     learn::Ran,
     present::Setting,
-    sharing::Sharing,
+    sharing::{Sharing, may_be_secret},
 };
 use crate::{
     formats::results::{Item, Overlaps, Record, RecordedResult, TestName},

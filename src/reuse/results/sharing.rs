@@ -78,7 +78,7 @@ impl Sharing {
     }
 }
 
-fn may_be_secret(variable: &str) -> bool {
+pub fn may_be_secret(variable: &str) -> bool {
     let Some(value) = env::var_os(variable) else { return false };
     let name = variable.to_uppercase();
     let is_switch = ["", "0", "1", "false", "true"].iter().any(|plain| value.eq_ignore_ascii_case(plain));

@@ -90,7 +90,7 @@ fn google_is_asked_for_a_few_objects_and_for_a_conditional_write() {
     assert!(!outcome.stderr.contains("warning"), "{outcome:#?}");
     let requests = Vec::from_iter(requests.try_iter());
     let last = requests.last().unwrap();
-    assert!(requests.len() <= 4 && last.starts_with("PUT /bucket/prefix"), "{requests:#?}");
+    assert!(requests.len() <= 6 && last.starts_with("PUT /bucket/prefix"), "{requests:#?}");
     assert!(last.contains("x-goog-if-generation-match: 0"), "{last}");
 }
 

@@ -86,7 +86,8 @@ fn the_results_of_the_default_branch_serve_other_checkouts() {
 
     repo.git(&["switch", "--quiet", "--create", "topic"]);
     repo.edit(PRICES, "cents * 2", "cents * 3").commit("broken");
-    job("second", Event::PullRequest, "plan --store ../store").succeeds();
+    let plan = job("second", Event::PullRequest, "plan --store ../store --verbose").succeeds();
+    assert!(plan.stderr.contains("git status") && !plan.stderr.contains("evaluator.dll"), "{plan:#?}");
     job("second", Event::PullRequest, "build").succeeds();
     assert_eq!(job("second", Event::PullRequest, "test").code, 1);
     job("second", Event::PullRequest, "finalize --store ../store --junit ../junit.xml");

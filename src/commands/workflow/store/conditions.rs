@@ -63,11 +63,17 @@ pub fn of_run(context: &Context, survey: &Survey, stage: &PlanStageOptions) -> R
     ];
     let mut conditions = Conditions::from_iter(fixed.map(|(name, digest)| (name.to_owned(), digest)));
 
-    let mut names = survey.evaluator.variables();
+    let mut names = named_variables(survey);
     names.extend(BUILD_VARIABLES.iter().chain(&RUNTIME_VARIABLES).map(|&name| name.to_owned()));
-    names.retain(|name| !INCIDENTAL_VARIABLES.split_whitespace().any(|incidental| incidental == name));
     conditions.extend(of_variables(&names));
     Ok(conditions)
+}
+
+/// In upper case, those that an MSBuild file names, but for the incidental ones.
+pub fn named_variables(survey: &Survey) -> BTreeSet<String> {
+    let mut names = survey.evaluator.variables();
+    names.retain(|name| !INCIDENTAL_VARIABLES.split_whitespace().any(|incidental| incidental == name));
+    names
 }
 
 /// A build may run in another job than its plan, and must not differ from it in what the plan's states rest on.

@@ -2,6 +2,7 @@
 //!
 //! A store only ever saves time. Whatever goes wrong with it is one warning, and more tests run.
 
+mod analysis;
 pub mod conditions;
 mod publish;
 pub mod results;
@@ -19,6 +20,8 @@ use crate::{
     },
     sys::{Error, Result},
 };
+
+const SPARES_LESS: &str = "spares less than it could";
 
 fn states_of_job(store: &SharedStore, repository: &Repository) -> Result<JobStates> {
     let default_branch = repository.default_branch()?.unwrap_or_else(|| "main".to_owned());

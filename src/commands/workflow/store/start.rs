@@ -1,10 +1,10 @@
 //! Plans from what the store knows to be green.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, thread};
 
 use jiff::Timestamp;
 
-use super::{conditions, states_of_job, tolerate};
+use super::{SPARES_LESS, analysis::Analysis, conditions, states_of_job, tolerate};
 use crate::{
     build::carriers::Root,
     commands::{test::candidates, workflow::plan::PlanStageOptions},
@@ -45,13 +45,22 @@ pub struct Started {
 }
 
 /// Plans from the newest green ancestor, or selects every test if there is none. Then other green states narrow that.
-pub fn start(context: &Context, store: &SharedStore, stage: &PlanStageOptions) -> Result<Started> {
+pub fn start(context: &mut Context, store: &SharedStore, stage: &PlanStageOptions) -> Result<Started> {
     let planning = &stage.select.planning;
+    let states = tolerate(store, &context.events, SPARES_LESS, states_of_job(store, context.repository()?));
+    let mut analysis = states.as_ref().map(|states| Analysis::attach(context, states, stage)).transpose()?.flatten();
+    let context = &*context;
     let repository = context.repository()?;
-    let survey = Survey::of_head(context)?;
+    let survey = thread::scope(|scope| {
+        // The conditions need the answer, and asking takes as long as the survey.
+        scope.spawn(|| context.dotnet().map(|dotnet| dotnet.remembered_sdk(&context.workspace)));
+        Survey::of_head(context)
+    })?;
+    if let Some(analysis) = &mut analysis {
+        analysis.keep_secrets_of(&survey);
+    }
     let conditions = conditions::of_run(context, &survey, stage)?;
     let start = Start { context, store, planning };
-    let states = start.tolerate(states_of_job(store, repository));
     let listed = states.as_ref().and_then(|states| start.tolerate(states.list(&Scope::DefaultBranch).read()));
     // The list says which results have been withdrawn.
     let may_reuse = stage.reuse && !planning.force_full && listed.is_some();
@@ -90,6 +99,9 @@ pub fn start(context: &Context, store: &SharedStore, stage: &PlanStageOptions) -
     // A shadow run only judges the plan. It runs every test, and so relies on no state.
     if stage.shadow {
         started.record.relied_on.clear();
+    }
+    if let Some(analysis) = analysis {
+        analysis.publish(context, &started.plan);
     }
     context.events.note(report::workflow::store_use(&started.record).join("\n"));
     Ok(started)
@@ -185,7 +197,7 @@ impl Start<'_> {
     }
 
     fn tolerate<T>(&self, result: Result<T>) -> Option<T> {
-        tolerate(self.store, &self.context.events, "spares less than it could", result)
+        tolerate(self.store, &self.context.events, SPARES_LESS, result)
     }
 }
 

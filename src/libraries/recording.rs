@@ -201,6 +201,11 @@ pub fn arranges_collections(attribute: &str) -> bool {
     attribute == "CollectionBehaviorAttribute"
 }
 
+/// Whether a test framework reads this variable only to say in its report where the tests ran.
+pub fn names_machine_or_user(variable: &str) -> bool {
+    ["COMPUTERNAME", "HOST", "HOSTNAME", "LOGNAME", "NAME", "USER", "USERDOMAIN", "USERNAME"].contains(&variable)
+}
+
 /// Whether code that calls this could tell that it is being recorded.
 pub fn may_notice_probes(owner: &str, method: &str) -> bool {
     owner == "GC" && method != "SuppressFinalize" && method != "KeepAlive"

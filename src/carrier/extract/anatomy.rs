@@ -13,10 +13,11 @@ use crate::{
 
 const NO_IL: Malformed = Malformed("it holds no IL");
 
-pub fn anatomy(assembly: &[u8]) -> Parsed<Anatomy> {
+/// `checkout` is the folder of the sources, with a separator at its end. No digest depends on where that is.
+pub fn anatomy(assembly: &[u8], checkout: &str) -> Parsed<Anatomy> {
     let image = Image::parse(assembly)?.ok_or(NO_IL)?;
     let layout = Layout::of(&image)?;
-    let mut reader = Reader::new(&image, None, &layout, &[]);
+    let mut reader = Reader { checkout: Some(checkout), ..Reader::new(&image, None, &layout, &[]) };
     let (mut carrier, types) = reader.carrier()?;
     let methods = (1..=image.metadata.count(Table::MethodDef)).map(|row| reader.effects(row)).collect::<Parsed<_>>()?;
     let origins = reader.origins()?;

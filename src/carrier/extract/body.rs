@@ -120,8 +120,11 @@ impl Walk<'_, '_> {
 
     fn literal(&mut self, offset: u32) -> Parsed<()> {
         let bytes = self.reader.layout.metadata.user_string(offset)?;
-        self.bytes(bytes);
         let text = encoding_rs::UTF_16LE.decode_without_bom_handling(bytes).0;
+        match self.reader.checkout.and_then(|checkout| text.strip_prefix(checkout)) {
+            Some(inner) => self.path_in_checkout(inner.as_bytes()),
+            None => self.bytes(bytes),
+        }
         let path = if text.get(1..3) == Some(":\\") { text.replace('\\', "/").into() } else { Cow::from(&*text) };
         let reference = if top_folder(&path).is_some_and(|top| self.reader.source_roots.contains(top)) {
             Reference::SourcePath

@@ -106,7 +106,13 @@ impl<'a> Walk<'_, 'a> {
         }
         let informs_tools =
             name.starts_with("Nullable") || name.starts_with("Debugger") || name == "CompilerGeneratedAttribute";
-        self.bytes(blob);
+        match self.reader.checkout.and_then(|checkout| split_at_source_path(blob, checkout)) {
+            Some((inner, rest)) => {
+                self.path_in_checkout(inner);
+                self.bytes(rest);
+            }
+            None => self.bytes(blob),
+        }
         if let Some(constructor) = resolved.member.filter(|_| !informs_tools) {
             let arguments = arguments::decode(&mut self.reader.names, self.reader.layout, token, blob)?;
             self.attributes.push(Attribute { constructor, inner, arguments });
@@ -158,6 +164,14 @@ impl<'a> Walk<'_, 'a> {
             _ => Ok(None),
         }
     }
+}
+
+/// For an attribute whose first argument is a path in the checkout, as that of a test is in newer frameworks: the path
+/// from there, and the other arguments.
+fn split_at_source_path<'b>(blob: &'b [u8], checkout: &str) -> Option<(&'b [u8], &'b [u8])> {
+    let mut cursor = Cursor::at(blob, 2).ok()?;
+    let inner = cursor.counted().ok()?.strip_prefix(checkout.as_bytes())?;
+    Some((inner, cursor.0))
 }
 
 /// The SDK appends the commit to the informational version. No test can depend on which commit it is and stay green.

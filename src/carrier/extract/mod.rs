@@ -84,6 +84,8 @@ struct Reader<'a> {
     csharp: Vec<bool>,
     /// The [`top_folder`] of each document.
     source_roots: FxHashSet<&'a str>,
+    /// If set, a path that starts so is hashed without that, as `[CallerFilePath]` differs in each checkout.
+    checkout: Option<&'a str>,
     unnamed_methods: FxHashMap<Token, Rc<[Token]>>,
 }
 
@@ -105,7 +107,7 @@ impl<'a> Reader<'a> {
             source_roots.extend(top_folder(name));
         }
         let names = Names::new(layout);
-        Self { image, pdb, layout, names, csharp, source_roots, unnamed_methods: FxHashMap::default() }
+        Self { image, pdb, layout, names, csharp, source_roots, checkout: None, unnamed_methods: FxHashMap::default() }
     }
 
     /// The carrier still lacks its names, which `names` gives once nothing more is read.

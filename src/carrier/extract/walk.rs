@@ -134,6 +134,12 @@ impl<'r, 'a> Walk<'r, 'a> {
         self.hasher.bytes(bytes);
     }
 
+    /// No length of other bytes is this number, so the path differs from a text that only has its end.
+    pub fn path_in_checkout(&mut self, inner: &[u8]) {
+        self.number(u64::MAX);
+        self.bytes(inner);
+    }
+
     pub fn hash_so_far(&self) -> u128 {
         self.hasher.clone().take().wide
     }

@@ -50,13 +50,14 @@ pub fn read_outputs(checkout: Checkout, setting: &Setting, assemblies: &[&Assemb
 
     let distinct: FxHashMap<_, _> =
         folders.iter().flat_map(|it| &it.2).map(|(content, path)| (*content, path)).collect();
-    let cache = checkout.cache.scoped(&("anatomy", checkout.cache.program_identity()));
+    let sources = checkout.workspace.join("");
+    let cache = checkout.cache.scoped(&("anatomy", checkout.cache.program_identity(), &sources));
     let anatomy = |(content, path): (u128, &Utf8PathBuf)| {
         let extract = || {
             // Another build may have replaced the file meanwhile.
             let bytes = read(path).filter(|bytes| xxh3_128(bytes) == content)?;
-            let read =
-                carrier::anatomy(&bytes).inspect_err(|fault| tracing::debug!(%path, %fault, "it gets no probes"));
+            let read = carrier::anatomy(&bytes, sources.as_str())
+                .inspect_err(|fault| tracing::debug!(%path, %fault, "it gets no probes"));
             read.ok().inspect(|anatomy| cache.put(&content, anatomy))
         };
         Some((content, Arc::new(cache.get(&content).or_else(extract)?)))

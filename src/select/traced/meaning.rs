@@ -82,6 +82,9 @@ pub(super) fn meaning(program: &Program, folders: &Folders, observed: &Observed)
     use Meaning::*;
     let subject = &observed.subject;
     match observed.kind {
+        Observation::ReadsVariable if recording::names_machine_or_user(subject) => {
+            UsesUnlessFramework(Item::Variable(subject.clone()))
+        }
         Observation::ReadsVariable => Uses(Item::Variable(subject.clone())),
         Observation::ReadsAllVariables => UsesUnlessFramework(Item::AllVariables),
         Observation::ReadsLineNumbers => UsesUnlessFramework(Item::AllCode),

@@ -187,7 +187,7 @@ proptest! {
             prop_assert!(carrier.is_consistent());
             prop_assert!(lower(&carrier).members.len() >= carrier.members().count());
         }
-        if let Ok(anatomy) = etp::carrier::anatomy(&assembly) {
+        if let Ok(anatomy) = etp::carrier::anatomy(&assembly, "/checkout/") {
             let plan = Analysed::of(Program::new([&anatomy])).probe_plan([String::new()]);
             prop_assert_eq!(plan.methods.len(), anatomy.methods.len());
         }

@@ -77,7 +77,7 @@ fn the_results_of_the_default_branch_serve_other_checkouts() {
             repo.git(&["clone", "--quiet", ".", repo.scratch(checkout).as_str()]);
         }
         let mut command = stage(&repo, CiSystem::GitHub, event, &format!("{words} --run-root ../{checkout}-run"));
-        Outcome::of(command.current_dir(repo.scratch(checkout)).env("TILL_PIN", "73914"))
+        Outcome::of(command.current_dir(repo.scratch(checkout)).env("TILL_PIN", "73914").env("HOSTNAME", checkout))
     };
     let run = "run --store ../store --junit ../junit.xml";
     let first = job("first", Event::Push, run).succeeds();

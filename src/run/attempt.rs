@@ -17,7 +17,9 @@ use super::{
     dotnet_test, leniency, listing, mtp_arguments, picking,
     prepare::{Module, Unrunnable},
     recorder::Recorded,
-    start, trace,
+    start,
+    test_host::{self, Ending, Session},
+    trace,
     verdict::{Exit, compare},
     watch::{Ended, Watch},
 };
@@ -59,6 +61,8 @@ pub struct Tried {
     pub attempt: Attempt,
     pub results: Vec<TestResult>,
     pub recorded: Option<Recorded>,
+    /// What the test host said of its run, if etp spoke to it.
+    pub ending: Option<Ending>,
 }
 
 impl Bench<'_> {
@@ -176,6 +180,14 @@ impl Bench<'_> {
         watch: &Watch,
         tried: &mut Tried,
     ) -> Result<Result<(), Unrunnable>> {
+        // A receipt that others rely on has the reports of the runner itself.
+        if self.executor.options.local
+            && test_host::can_run_alone(launch)
+            && let Some(verdict) = self.launch_test_host(task, launch, watch, tried)?
+        {
+            return Ok(verdict);
+        }
+        tried.ending = None;
         let ids = match self.list_ids(launch, watch)? {
             Ok(ids) => ids,
             Err(ended) => return Ok(record(&ended, &mut tried.attempt).map(drop)),
@@ -205,6 +217,48 @@ impl Bench<'_> {
             return self.launch(task, &Launch { insists_on_platform: true, ..launch.clone() }, watch, tried);
         }
         Ok(verdict)
+    }
+
+    /// None if VSTest's console is needed after all.
+    fn launch_test_host(
+        &self,
+        task: &Task,
+        launch: &Launch,
+        watch: &Watch,
+        tried: &mut Tried,
+    ) -> Result<Option<Result<(), Unrunnable>>> {
+        let session = Session::open(launch)?;
+        let program = test_host::program(launch.module);
+        let mut command = self.executor.dotnet.command();
+        if program.extension() == Some("exe") {
+            command = with_variables_of(&command, &program);
+            command.args(test_host::runtime_arguments(launch.module));
+        } else {
+            command.arg("exec").args(test_host::runtime_arguments(launch.module)).arg(program);
+        }
+        self.set_environment(&mut command, launch);
+        command.args(session.arguments()).envs(launch.probes.iter().cloned()).current_dir(launch.places().output());
+        tried.attempt.command = words(&command);
+
+        let (ended, ending) = session.run(command, launch, watch)?;
+        let status = match record(&ended, &mut tried.attempt) {
+            Ok(status) => status,
+            Err((Outcome::Passed, _)) => ExitStatus::default(),
+            Err(stopped) => return Ok(Some(Err(stopped))),
+        };
+        if ending == Ending::NeedsConsole {
+            return Ok(None);
+        }
+        tried.ending = Some(ending);
+        let exit = Exit {
+            status,
+            host: Host::VsTest,
+            ended: &ended,
+            report: &session.report,
+            forgives_failures: false,
+            must_run_a_test: false,
+        };
+        Ok(Some(exit.judge(&self.comparison(task, launch, false), self.results_directory, tried)))
     }
 
     /// Whether the project runs whole on the platform. A filter that was given to etp is for all projects at once, and
@@ -272,13 +326,17 @@ impl Bench<'_> {
             let console = self.vstest.get_or_init(|| vstest_console(dotnet, workspace).map_err(|it| it.to_string()));
             command.arg(console.clone().map_err(Error::usage)?);
         } else if let Some(executable) = &launch.start.program {
-            let mut program = Command::new(executable);
-            program.stdin(Stdio::null());
-            program.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-            command = program;
+            command = with_variables_of(&command, executable);
         } else {
             command.arg(launch.module);
         }
+        self.set_environment(&mut command, launch);
+        command.current_dir(launch.working_directory());
+        Ok(command)
+    }
+
+    fn set_environment(&self, command: &mut Command, launch: &Launch) {
+        let Executor { dotnet, workspace, .. } = self.executor;
         // `dotnet test` sets the first two, and test hosts find the runtime by them.
         let host = dotnet.real_path();
         let root = std::env::var_os("DOTNET_ROOT").unwrap_or_else(|| host.with_file_name("").into());
@@ -291,9 +349,15 @@ impl Bench<'_> {
         command.envs(launch.start.variables.iter().map(|(name, value)| (name, value)));
         let variables = launch.fragment.environment.iter();
         command.envs(variables.map(|(name, value)| (name, value.replace("{workspace}", workspace.as_str()))));
-        command.env(TestEnvironment::WORKSPACE, workspace).current_dir(launch.working_directory());
-        Ok(command)
+        command.env(TestEnvironment::WORKSPACE, workspace);
     }
+}
+
+fn with_variables_of(other: &Command, program: &Utf8Path) -> Command {
+    let mut command = Command::new(program);
+    command.stdin(Stdio::null());
+    command.envs(other.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command
 }
 
 fn words(command: &Command) -> Vec<String> {

@@ -3,6 +3,8 @@
 /// How the runtime starts that text. VSTest repeats it behind words of its own.
 const OPENINGS: [&str; 5] =
     ["Process terminated.", "Unhandled exception.", "Unhandled Exception:", "Stack overflow.", "Fatal error."];
+/// All that VSTest says of a host that ended without a word, as after `Environment.Exit`.
+const ABORTED: &str = "The active test run was aborted.";
 /// The namespaces of the runtime and of the test frameworks.
 const OUTSIDE_CODE: [&str; 7] = ["System.", "Microsoft.", "Xunit.", "NUnit.", "TUnit.", "DynamicClass.", "InvokeStub_"];
 const MOST_CAUSE_LINES: usize = 20;
@@ -28,6 +30,8 @@ impl Crash {
         } else if let Some(start) = OPENINGS.iter().filter_map(|opening| line.find(opening)).min() {
             // The last one counts, since an earlier one may be that of a process which a test started.
             *self = Self { cause: vec![line[start..].to_owned()], ..Self::default() };
+        } else if line.starts_with(ABORTED) && self.cause.is_empty() {
+            self.cause.push(line.to_owned());
         } else if !self.is_in_stack && !line.is_empty() && (1..MOST_CAUSE_LINES).contains(&self.cause.len()) {
             self.cause.push(line.to_owned());
         }
@@ -56,6 +60,7 @@ mod tests {
                       the till is empty\n   at System.Environment.FailFast(System.String)\n   at Shop.Till.Opens()\n\
                       \x20  at Xunit.Sdk.TestInvoker.RunAsync()\n\nTest Run Aborted.";
         assert_eq!(cause(output).unwrap(), "Process terminated.\nthe till is empty\n  at Shop.Till.Opens()");
+        assert!(cause("The active test run was aborted. Reason: Test host process crashed").is_some());
         assert_eq!(cause("a warning\n   at Shop.Till.Opens()"), None);
     }
 }

@@ -338,13 +338,7 @@ impl<'a> Launch<'a> {
             settings.set("RunConfiguration", "TreatNoTestsAsError", "false");
             inline_settings.retain(|setting| !setting.starts_with("RunConfiguration.TreatNoTestsAsError"));
         }
-        let report = match framework {
-            TestFramework::NUnit => self.configure_nunit(&mut settings, classes),
-            _ => {
-                settings.narrow_test_cases(&filter::test_case_filter(framework, classes));
-                self.folder.join(TRX)
-            }
-        };
+        let report = self.filter_on_vstest(&mut settings).unwrap_or(self.folder.join(TRX));
         arguments.push(format!("--Settings:{}", self.write("filter.runsettings", &settings.to_xml())?));
         arguments.extend(verbosity::arguments(self));
         if !inline_settings.is_empty() {
@@ -352,6 +346,18 @@ impl<'a> Launch<'a> {
             arguments.extend(inline_settings);
         }
         Ok(Invocation { arguments, report: Some(report), has_user_filter, _pipe: None })
+    }
+
+    /// Adds etp's filter to the settings. Returns the path of the report, if the adapter writes one of its own.
+    pub fn filter_on_vstest(&self, settings: &mut RunSettings) -> Option<Utf8PathBuf> {
+        let classes = self.fragment.filtered();
+        match self.fragment.runner.framework {
+            TestFramework::NUnit => Some(self.configure_nunit(settings, classes)),
+            other => {
+                settings.narrow_test_cases(&filter::test_case_filter(other, classes));
+                None
+            }
+        }
     }
 
     /// Returns the path of NUnit's own report. Its TRX has only display names, which may hide the method.

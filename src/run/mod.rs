@@ -1,8 +1,8 @@
 //! Drives test processes.
 //!
 //! `execute` prepares the fragments of a partition manifest and hands them to the `pool`. Each `attempt` starts a
-//! runner as `dotnet test` would (`start`), in its `dialect`, under `watch`, reads its `results`, and comes to a `verdict`. Workers
-//! never print: they send events, and `receipt` records what came of them.
+//! runner as `dotnet test` would (`start`), in its `dialect`, under `watch`, reads its `results`, and comes to a `verdict`. A
+//! `test_host` may run without VSTest's console. Workers never print: they send events, and `receipt` records what came of them.
 
 mod absence;
 mod attempt;
@@ -38,6 +38,7 @@ mod runner_arguments;
 mod runsettings;
 pub mod settings;
 mod start;
+mod test_host;
 mod trace;
 mod verbosity;
 mod verdict;

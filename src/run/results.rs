@@ -1,10 +1,11 @@
-//! Reads test reports: TRX, xUnit's and NUnit's own XML, JUnit, and the log of Microsoft Testing Platform.
+//! Reads test reports: TRX, xUnit's and NUnit's own XML, JUnit, the log of Microsoft Testing Platform, and the
+//! messages of VSTest's test host.
 
 use std::collections::HashMap;
 
 use camino::Utf8Path;
 
-use super::trace;
+use super::{test_host::messages, trace};
 use crate::{
     model::test_result::{TestOutcome, TestResult},
     sys::{self, Element, Error, Result},
@@ -19,6 +20,10 @@ pub fn read(path: &Utf8Path) -> Result<Vec<TestResult>> {
     if path.extension() == Some(trace::EXTENSION) {
         let results = trace::parse(&sys::decode_text(&sys::read_at_most(path, SIZE_LIMIT)?));
         return results.ok_or_else(|| Error::file(path, "the log stops before the last test, so run the tests again"));
+    }
+    if path.extension() == Some(messages::EXTENSION) {
+        let transcript = sys::read(path)?;
+        return messages::results(&sys::decode_text(&transcript)).map_err(|error| Error::file(path, error));
     }
     try_read(path)?.ok_or_else(|| Error::file(path, "not a TRX, xUnit, NUnit or JUnit report; check the path"))
 }
@@ -239,7 +244,7 @@ fn milliseconds(seconds: &str) -> f64 {
     seconds.filter(|seconds| (0.0..1e9).contains(seconds)).unwrap_or(0.0) * 1000.0
 }
 
-fn stem(path: &str) -> String {
+pub(super) fn stem(path: &str) -> String {
     let name = path.rsplit(['/', '\\']).next().unwrap_or_default();
     name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned()
 }

@@ -10,6 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::{
     attempt::{Bench, Task, Tried},
     pool::Drained,
+    test_host::Ending,
     verdict::counts,
 };
 use crate::{
@@ -58,7 +59,7 @@ pub fn carried_rows(first: &[TestResult], second: &[TestResult]) -> Vec<TestResu
 }
 
 /// Whether the attempt failed for nothing but tests that a filter can name.
-fn ran_all_others(bench: &Bench, fragment: &Fragment, Tried { attempt, results, .. }: &Tried) -> bool {
+fn ran_all_others(bench: &Bench, fragment: &Fragment, Tried { attempt, results, ending, .. }: &Tried) -> bool {
     let is_plain = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_.+".contains(c));
     let mut failed = results.iter().filter(|row| row.outcome == TestOutcome::Failed);
     // TUnit skips the tests that depend on a failed one.
@@ -66,7 +67,7 @@ fn ran_all_others(bench: &Bench, fragment: &Fragment, Tried { attempt, results, 
     // A hook or a coverage report is of the run as a whole.
     let is_judged_whole = fragment.hook.is_some() || bench.executor.options.coverage;
     attempt.outcome_reason == Outcome::TestsFailed
-        && matches!(attempt.exit_code, Some(1 | 2))
+        && (matches!(attempt.exit_code, Some(1 | 2)) || *ending == Some(Ending::Failed))
         && attempt.detail.is_none()
         && attempt.missing_tests.is_empty()
         && can_filter(fragment.runner)

@@ -55,6 +55,10 @@ impl RunSettings {
         self.get(TEST_CASE_FILTER).is_some() || framework == TestFramework::NUnit && self.get(NUNIT_WHERE).is_some()
     }
 
+    pub fn test_case_filter(&self) -> Option<&str> {
+        self.get(TEST_CASE_FILTER)
+    }
+
     pub fn narrow_test_cases(&mut self, filter: &str) {
         self.narrow(TEST_CASE_FILTER, "&", filter);
     }

@@ -10,6 +10,7 @@ use super::{
     dialect::Host,
     prepare::{NO_RUNTIME, Unrunnable},
     results,
+    test_host::Ending,
     watch::Ended,
 };
 use crate::{
@@ -46,8 +47,10 @@ impl Exit<'_> {
         tried: &mut Tried,
     ) -> Result<(), Unrunnable> {
         let found_no_tests = self.host == Host::Mtp && self.status.code() == Some(MTP_NO_TESTS);
+        let ending = tried.ending.clone();
+        let has_succeeded = ending.as_ref().map_or(self.status.success(), |ending| *ending == Ending::Succeeded);
         // VSTest's console outlives its test host and notices a crash, so its success can be trusted without a report.
-        let needs_no_report = found_no_tests || (self.host == Host::VsTest && self.status.success());
+        let needs_no_report = found_no_tests || (self.host == Host::VsTest && has_succeeded);
         let mut read_error = None;
         if self.report.exists() || !needs_no_report {
             match results::read(self.report) {
@@ -63,15 +66,15 @@ impl Exit<'_> {
         let compared = compare(comparison, tried);
         let is_forgiven = self.forgives_failures && self.status.success();
         if tried.attempt.tests.failed > 0 && !is_forgiven {
-            return Err((Outcome::TestsFailed, self.crash().unwrap_or_default()));
+            return Err((Outcome::TestsFailed, self.crash(ending.as_ref()).unwrap_or_default()));
         }
         if found_no_tests && self.must_run_a_test && compared.is_ok() {
             let detail = "no test of the project ran, which fails `dotnet test` too (exit code 8); to allow that, add \
                           --ignore-exit-code 8 to its TestingPlatformCommandLineArguments";
             return Err((Outcome::NoTests, detail.to_owned()));
         }
-        let fault = if !self.status.success() && !found_no_tests {
-            self.failure()
+        let fault = if !has_succeeded && !found_no_tests {
+            self.failure(ending.as_ref())
         } else if let Some(error) = read_error {
             (Outcome::NoReport, format!("the runner exited as if all went well, but left no proof: {error}"))
         } else {
@@ -83,14 +86,18 @@ impl Exit<'_> {
         Err(fault)
     }
 
-    fn crash(&self) -> Option<String> {
+    fn crash(&self, ending: Option<&Ending>) -> Option<String> {
         // A process that a test started may have crashed too, and the runner then ends in its usual way.
-        let is_usual_end = self.host != Host::VsTest && matches!(self.status.code(), Some(0..=2));
-        let cause = self.ended.crash.as_ref().filter(|_| !is_usual_end)?;
+        let cause = match ending {
+            Some(Ending::BrokenOff(cause)) => self.ended.crash.as_ref().unwrap_or(cause),
+            Some(_) => return None,
+            None if self.host != Host::VsTest && matches!(self.status.code(), Some(0..=2)) => return None,
+            None => self.ended.crash.as_ref()?,
+        };
         Some(format!("the test host crashed: {cause}"))
     }
 
-    fn failure(&self) -> Unrunnable {
+    fn failure(&self, ending: Option<&Ending>) -> Unrunnable {
         let Ended { first_line, last_lines, .. } = self.ended;
         let is_refusal = self.host == Host::Mtp && self.status.code() == Some(MTP_BAD_ARGUMENTS);
         // The runner prints the cause on its first line, and then its whole help text.
@@ -103,11 +110,14 @@ impl Exit<'_> {
         if last_lines.iter().any(|line| RUNTIME_ERRORS.iter().any(|error| line.contains(error))) {
             return (Outcome::RuntimeMissing, NO_RUNTIME.to_owned());
         }
-        if let Some(crash) = self.crash() {
-            return (Outcome::RunnerFailed, crash);
-        }
+        let what = match self.crash(ending) {
+            Some(crash) if self.ended.crash.is_some() => return (Outcome::RunnerFailed, crash),
+            Some(crash) => crash,
+            None if ending.is_some() => "the test adapter told of an error".to_owned(),
+            None => format!("the runner ended with {}", self.status),
+        };
         let last = &last_lines[last_lines.len().saturating_sub(16)..];
-        (Outcome::RunnerFailed, format!("the runner ended with {}. Its last lines:\n{}", self.status, last.join("\n")))
+        (Outcome::RunnerFailed, format!("{what}. Its last lines:\n{}", last.join("\n")))
     }
 }
 

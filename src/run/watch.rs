@@ -3,6 +3,7 @@
 use std::{
     collections::VecDeque,
     fs::File,
+    io::{self, PipeReader},
     process::{Command, ExitStatus, Stdio},
     time::{Duration, Instant},
 };
@@ -61,13 +62,26 @@ pub struct Ended {
 
 impl Watch<'_> {
     pub fn run(&self, mut command: Command, stdout_log: &Utf8Path, stderr_log: &Utf8Path) -> Result<Ended> {
+        let (stdout, writer) = io::pipe().doing("write", stdout_log)?;
+        command.stdout(writer);
+        self.run_into(command, stdout, stdout_log, stderr_log)
+    }
+
+    /// For a command whose standard output already goes to the other end of `stdout`.
+    pub fn run_into(
+        &self,
+        mut command: Command,
+        stdout: PipeReader,
+        stdout_log: &Utf8Path,
+        stderr_log: &Utf8Path,
+    ) -> Result<Ended> {
         let create = |log: &Utf8Path| File::create(log).doing("write", log);
         let stdout_file = create(stdout_log)?;
         let stderr_file = create(stderr_log)?;
         let failed = |error| Error::program("the test process", error);
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stderr(Stdio::piped());
         let mut tree = self.scope.spawn(command).map_err(failed)?;
-        let (Some(stdout), Some(stderr)) = tree.take_output() else { unreachable!("both are piped") };
+        let (_, Some(stderr)) = tree.take_output() else { unreachable!("it is piped") };
         let stdout = Capture::start(stdout, stdout_file);
         let stderr = Capture::start(stderr, stderr_file);
 

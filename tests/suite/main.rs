@@ -29,6 +29,7 @@ mod snapshots;
 mod store;
 mod stored;
 mod support;
+mod test_host;
 mod trust;
 mod watch;
 mod why;

@@ -81,7 +81,7 @@ pub struct TestCommand {
     /// Run these tests, whatever changed: each is a test's full name, or any part of some names. A project, solution or folder limits the run to its tests
     #[arg(value_name = "TEST_OR_PATH")]
     words: Vec<String>,
-    /// Run and record every test, whatever changed; this needs no base to compare with
+    /// Run and record every test that `dotnet test` would, whatever changed; this needs no base to compare with
     #[arg(long)]
     all: bool,
     /// Run the tests that failed in this checkout and have not passed since, whatever changed

@@ -16,7 +16,7 @@ pub use self::stages::{Finished, TestRun};
 use super::audit;
 use crate::{
     formats::{execution::Status, inputs::InputReason, overrides::SettingsOverrides, selection::SelectionManifest},
-    msbuild::set_property,
+    msbuild::{Solution, set_property},
     partition::MOST_PARTITIONS,
     pipeline::{
         self, Context, ContextOptions, Events,
@@ -26,7 +26,7 @@ use crate::{
     report::{self, events::Event, summary, verdict::Verdict},
     reuse::shared_store::SharedStore,
     run::{self, Execution},
-    sys::{Error, Result},
+    sys::{self, Error, Result},
 };
 
 /// The selection that ran, in the folder of the logs.
@@ -123,6 +123,7 @@ fn choose(context: &Context, options: &TestOptions) -> Result<(Plan, Request)> {
     }
     let mut plan = pipeline::plan(context, &options.planning.clone().of_every_test())?;
     if matches!(options.wanted, Wanted::All) {
+        keep_solution(context, &options.context, &mut plan.manifest);
         return Ok((plan, request));
     }
 
@@ -144,6 +145,23 @@ fn choose(context: &Context, options: &TestOptions) -> Result<(Plan, Request)> {
     plan.manifest.build_projects.clear();
     plan.manifest.widenings.clear();
     Ok((plan, request))
+}
+
+/// Where `dotnet test` would run the solution's tests and no others, takes the others out.
+fn keep_solution(context: &Context, options: &ContextOptions, manifest: &mut SelectionManifest) {
+    let Some(solution) = Solution::find(&context.workspace, &context.properties) else { return };
+    let file = solution.path.under(&context.workspace);
+    let is_here = sys::real_path(".".into()).is_ok_and(|here| file.parent() == Some(&here));
+    let has_tests = manifest.selections.iter().any(|selected| solution.builds(&selected.project_path));
+    if !(options.paths.is_empty() && (is_here || options.solution.is_some()) && has_tests) {
+        return;
+    }
+    for outside in manifest.selections.extract_if(.., |selected| !solution.builds(&selected.project_path)) {
+        let project = outside.project_path;
+        context
+            .events
+            .warn(format!("--all leaves out {project}, which {} does not list; name it to run it", solution.path));
+    }
 }
 
 /// A name or a filter that is mistyped must not pass for a green run.

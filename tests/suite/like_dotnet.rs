@@ -203,6 +203,19 @@ fn a_filter_leaves_out_the_projects_that_it_lacks() {
     repo.etp(&["plan", "--solution", "None.sln"]).refuses_with("None.sln does not exist");
 }
 
+#[test]
+fn all_tests_are_those_of_the_solution_and_a_change_still_reaches_the_others() {
+    let repo = Repo::evaluated_sample();
+    repo.write("Shop.slnx", r#"<Solution><Project Path="tests/Lib.Tests/Lib.Tests.csproj" /></Solution>"#);
+    repo.commit("a solution");
+    let all = repo.etp(&["test", "--all", "--list"]);
+    assert_says(&all, 0, &["Halves", "--all leaves out tests/Other.Tests/Other.Tests.csproj"]);
+    assert!(!all.stdout.contains("Greets"), "{all:#?}");
+    assert_says(&repo.etp(&["test", "--all", "--list", "tests/Other.Tests"]), 0, &["Greets"]);
+    repo.edit("src/Other/Greeter.cs", "Hello", "Broken");
+    assert_says(&repo.etp(&["test", "--list"]), 0, &["Greets"]);
+}
+
 const ON_VSTEST: &str = r#"
 -- tests/Directory.Build.props --
 <Project>

@@ -23,10 +23,13 @@ pub struct TracedScope {
     pub is_unfinished: bool,
     /// When it first began and last ended, by a clock that all processes share.
     pub period: (i64, i64),
-    /// Sorted.
     pub methods: Vec<u32>,
     /// Indices into [`Trace::observed`].
     pub observed: Vec<u32>,
+    /// How many of each, from the first on, are surely its own. The rest had no known caller, and happened while other
+    /// scopes were under way too.
+    pub sure_methods: usize,
+    pub sure_observed: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -79,6 +79,10 @@ pub enum Place {
 }
 
 impl Item {
+    pub fn is_in_workspace(&self) -> bool {
+        matches!(self, Self::File(place) | Self::Presence(place) | Self::Listing(place) if matches!(place, Place::Workspace(_)))
+    }
+
     /// Whether the repository's assemblies alone decide its digest.
     pub fn is_code(&self) -> bool {
         use Item::*;

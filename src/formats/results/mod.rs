@@ -41,7 +41,7 @@ pub struct Record {
 pub struct RecordedResult {
     pub ending: Ending,
     pub trace: SetId,
-    /// The members of `trace` that the test ran itself.
+    /// The members of `trace` that the test surely ran itself, and the files of the workspace that it or its set-up surely read.
     pub own_part: SetId,
     /// Seconds since 1970.
     pub time: i64,
@@ -95,6 +95,11 @@ impl Record {
     /// The indices of a trace's versions.
     pub fn trace(&self, trace: SetId) -> impl Iterator<Item = usize> {
         self.traces.members(trace)
+    }
+
+    /// Those of them that `overlaps` was made for.
+    pub fn overlap(&self, trace: SetId, overlaps: &Overlaps) -> impl Iterator<Item = usize> {
+        self.traces.overlap(trace, overlaps)
     }
 
     /// The result that spares a test from running: a green one that holds, while no other does.

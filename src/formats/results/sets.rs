@@ -1,5 +1,7 @@
 //! Many large sets of numbers that have much in common. Each distinct set, and each distinct block of one, is kept once.
 
+use std::iter;
+
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -29,12 +31,16 @@ struct Block {
     bits: [u64; WORDS],
 }
 
-/// For each set, whether it has a member that was asked for.
-pub struct Overlaps(FixedBitSet);
+/// Which sets have a member that was asked for.
+pub struct Overlaps {
+    sets: FixedBitSet,
+    /// For each block, those of its members.
+    blocks: Vec<Option<Block>>,
+}
 
 impl Overlaps {
     pub fn has(&self, set: SetId) -> bool {
-        self.0.contains(set.0 as usize)
+        self.sets.contains(set.0 as usize)
     }
 }
 
@@ -69,12 +75,19 @@ impl Sets {
     /// `members` must rise.
     pub fn overlaps(&self, members: impl IntoIterator<Item = usize>) -> Overlaps {
         let wanted: FxHashMap<_, _> = blocks_of(members).into_iter().map(|block| (block.index, block.bits)).collect();
-        let overlaps = |block: &Block| {
-            wanted.get(&block.index).is_some_and(|bits| bits.iter().zip(block.bits).any(|(one, two)| one & two != 0))
+        let shared = |block: &Block| {
+            let wanted = wanted.get(&block.index)?;
+            let bits = std::array::from_fn(|word| wanted[word] & block.bits[word]);
+            (bits != [0; WORDS]).then_some(Block { index: block.index, bits })
         };
-        let blocks = Vec::from_iter(self.blocks.iter().map(overlaps));
-        let sets = self.sets.iter().enumerate().filter(|(_, set)| set.iter().any(|&id| blocks[id as usize]));
-        Overlaps(sets.map(|(index, _)| index).collect())
+        let blocks = Vec::from_iter(self.blocks.iter().map(shared));
+        let sets = self.sets.iter().enumerate().filter(|(_, set)| set.iter().any(|&id| blocks[id as usize].is_some()));
+        Overlaps { sets: sets.map(|(index, _)| index).collect(), blocks }
+    }
+
+    /// The members of a set that were asked for. No set may have been added since.
+    pub fn overlap(&self, set: SetId, overlaps: &Overlaps) -> impl Iterator<Item = usize> {
+        self.sets[set.0 as usize].iter().filter_map(|&id| overlaps.blocks[id as usize]).flat_map(Block::members)
     }
 
     /// Whether every index points at something, and no set has a member from `limit` on.
@@ -88,7 +101,11 @@ impl Sets {
 impl Block {
     fn members(self) -> impl Iterator<Item = usize> {
         let start = self.index as usize * BLOCK_SIZE;
-        (0..BLOCK_SIZE).filter(move |bit| self.bits[bit / 64] >> (bit % 64) & 1 == 1).map(move |bit| start + bit)
+        (0..WORDS).flat_map(move |word| {
+            // Each step clears the lowest bit.
+            let rests = iter::successors(Some(self.bits[word]), |rest| Some(rest & rest.wrapping_sub(1)));
+            rests.take_while(|&rest| rest != 0).map(move |rest| start + word * 64 + rest.trailing_zeros() as usize)
+        })
     }
 
     fn last(&self) -> Option<usize> {
@@ -135,6 +152,7 @@ mod tests {
             for (set, &id) in plain.iter().zip(&ids) {
                 prop_assert_eq!(&BTreeSet::from_iter(sets.members(id)), set);
                 prop_assert_eq!(overlaps.has(id), !set.is_disjoint(&asked));
+                prop_assert_eq!(BTreeSet::from_iter(sets.overlap(id, &overlaps)), set & &asked);
                 prop_assert_eq!(sets.add(set.iter().copied()), id);
             }
         }

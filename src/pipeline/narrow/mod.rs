@@ -31,6 +31,11 @@ pub trait EvidenceSource {
     /// The selection without the tests that this source has a drop proof for. Missing or stale evidence drops nothing.
     fn narrow(&self, checkout: Checkout, selection: &SelectionManifest) -> Result<Refinement>;
 
+    /// Whether what it has kept is so surely needed, or so quick, that asking the later sources would take longer.
+    fn has_last_word(&self) -> bool {
+        false
+    }
+
     /// Why later runs would find no evidence here of a test project, if they look to this source at all.
     fn gap(&self, project: &RepoPath) -> Option<Problem>;
 }
@@ -78,6 +83,9 @@ impl Narrowing<'_> {
             let refinement = source.narrow(self.checkout, narrowed.as_ref().unwrap_or(self.selection))?;
             receipt.add(refinement.receipt);
             narrowed = Some(refinement.manifest);
+            if source.has_last_word() {
+                break;
+            }
         }
         Ok(Refinement { manifest: narrowed.unwrap_or_else(|| self.selection.clone()), receipt })
     }

@@ -26,6 +26,10 @@ use crate::{
 /// How many changed items an explanation keeps.
 const MOST_CHANGES: usize = 3;
 
+/// About what it takes to read one compiled method into a code graph, and to start and report one test.
+const READING_A_METHOD_MILLISECONDS: f64 = 0.03;
+const STARTING_A_TEST_MILLISECONDS: f64 = 1.0;
+
 /// Lists every test of the workspace.
 type ListTests<'r> = &'r (dyn Fn() -> Result<Vec<TestProject>> + Sync);
 
@@ -37,6 +41,7 @@ pub struct RecordedResults<'r, 'a> {
     /// The tests that the source shows. They are listed only if a class or a project cannot be judged without.
     listed: OnceLock<Vec<TestProject>>,
     found: OnceLock<Reuse>,
+    has_last_word: OnceLock<bool>,
 }
 
 /// A test project's record in each framework that is to run.
@@ -60,7 +65,14 @@ impl<'r, 'a> RecordedResults<'r, 'a> {
         list_tests: ListTests<'r>,
         must_run: &'r (dyn Fn(&TestId) -> bool + Sync),
     ) -> Self {
-        Self { results, list_tests, must_run, listed: OnceLock::new(), found: OnceLock::new() }
+        Self {
+            results,
+            list_tests,
+            must_run,
+            listed: OnceLock::new(),
+            found: OnceLock::new(),
+            has_last_word: OnceLock::new(),
+        }
     }
 
     /// What narrowing has found.
@@ -156,8 +168,10 @@ impl EvidenceSource for RecordedResults<'_, '_> {
 
         let mut manifest = selection.clone();
         let mut reuse = Reuse::default();
+        let mut has_last_word = checked.len() == selected.len();
         for (project, frameworks) in checked {
             let decided = self.decide(project, &frameworks, &of_project(project))?;
+            has_last_word &= !frameworks.could_gain_from_carriers(&decided.selections);
             manifest.selections.retain(|selected| selected.project_path != project.path);
             manifest.selections.extend(decided.selections);
             if let Some(listed) = decided.inventory
@@ -177,7 +191,12 @@ impl EvidenceSource for RecordedResults<'_, '_> {
             refinement.receipt.reused_tests = reuse.reused.len();
         }
         let _ = self.found.set(reuse);
+        let _ = self.has_last_word.set(has_last_word);
         Ok(refinement)
+    }
+
+    fn has_last_word(&self) -> bool {
+        self.has_last_word.get() == Some(&true)
     }
 
     fn gap(&self, _: &RepoPath) -> Option<Problem> {
@@ -225,14 +244,31 @@ impl Frameworks<'_, '_> {
         Some(reused)
     }
 
+    /// Whether reading the assemblies could save more time than it takes. No reading spares a test that ran changed code.
+    fn could_gain_from_carriers(&self, kept: &[Selection]) -> bool {
+        let mut cost = 0.0;
+        let mut gain = 0.0;
+        let mut must_start = false;
+        for (subject, checked) in &self.checked {
+            let methods: usize = subject.output.probed.iter().map(|probed| probed.anatomy.methods.len()).sum();
+            cost += methods as f64 * READING_A_METHOD_MILLISECONDS;
+            for selection in kept {
+                match selection.test().and_then(|test| checked.closest(&name_of(&test))) {
+                    None => return true,
+                    Some(result) if checked.ran_changed_code(result) => must_start = true,
+                    Some(result) => gain += result.milliseconds + STARTING_A_TEST_MILLISECONDS,
+                }
+            }
+        }
+        !kept.is_empty() && (!must_start || gain > cost)
+    }
+
     fn cause(&self, test: &TestId) -> Cause {
         let name = name_of(test);
         let Some((_, checked)) = self.checked.iter().find(|(_, checked)| checked.reusable(&name).is_none()) else {
             return Cause::Overruled;
         };
-        let Some(results) = checked.record.tests.get(&name) else { return Cause::NoResult };
-        let closest = results.iter().map(|result| (checked.changes(result), result)).min_by_key(|(it, _)| it.len());
-        match closest {
+        match checked.closest(&name).map(|result| (checked.changes(result), result)) {
             None => Cause::NoResult,
             Some((changes, result)) if changes.is_empty() && result.ending != Ending::Failed => Cause::Flaky,
             Some((changes, _)) if changes.is_empty() => Cause::Failed,

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, time::UNIX_EPOCH};
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::Plan;
 use crate::{
@@ -89,15 +90,29 @@ pub fn tests_touching(records: &Records, manifest: &SelectionManifest) -> BTreeS
     if changes.symbols.is_empty() && changes.files.is_empty() {
         return tests;
     }
+    let scope = Scope::of(manifest);
     for (project, record) in records_of(records, manifest) {
-        // The plan knows better which tests can get at shared code, so only a test's own members count.
-        let with_member = record.traces_with(|_, item| changes.has_member(item));
-        let with_file = record.traces_with(|_, item| changes.has_file(item));
+        let touched = record.traces_with(|_, item| changes.has_member(item) || changes.has_file(item));
+        let items = |last: &RecordedResult| record.overlap(last.trace, &touched).map(|index| &record.versions[index].0);
+        let mut accounted_for = FxHashSet::default();
+        let mut doubtful = Vec::new();
         for ((class, method), results) in &record.tests {
-            if results.first().is_some_and(|last| with_member.has(last.own_part) || with_file.has(last.trace)) {
-                tests.insert(TestId::new(project, class, method));
+            let Some(last) = results.first().filter(|last| touched.has(last.trace)) else { continue };
+            let test = TestId::new(project, class, method);
+            if touched.has(last.own_part) {
+                accounted_for.extend(items(last));
+                tests.insert(test);
+            } else if scope.holds(&test) == Held::Yes {
+                accounted_for.extend(items(last));
+            } else {
+                doubtful.push((test, last));
             }
         }
+        // A trace also holds what shared code and other tests' threads did, and the plan knows better whom that served.
+        // It is believed wherever some test that has the item is to be looked at, except on who reads a file.
+        let is_open = |item: &Item| matches!(item, Item::File(_)) || !accounted_for.contains(item);
+        doubtful.retain(|(_, last)| items(last).any(is_open));
+        tests.extend(doubtful.into_iter().map(|(test, _)| test));
     }
     tests
 }

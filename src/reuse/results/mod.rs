@@ -90,8 +90,6 @@ pub struct Subject<'a> {
 /// A record, with the knowledge of which of its results hold.
 pub struct Checked {
     pub record: Record,
-    /// For each version, whether its item has another digest now.
-    changed: Vec<bool>,
     stale: Overlaps,
 }
 
@@ -120,8 +118,7 @@ impl<'a> Subject<'a> {
 impl Checked {
     /// `digests` are those that the items of the record's versions have now.
     pub fn of(record: Record, digests: &[Option<u128>]) -> Self {
-        let changed = Vec::from_iter(record.versions.iter().zip(digests).map(|((_, then), now)| Some(*then) != *now));
-        Self { stale: record.traces_with(|index, _| changed[index]), changed, record }
+        Self { stale: record.traces_with(|index, _| Some(record.versions[index].1) != digests[index]), record }
     }
 
     pub fn reusable(&self, test: &TestName) -> Option<&RecordedResult> {
@@ -135,10 +132,18 @@ impl Checked {
 
     /// What has changed since a result was recorded. What the test used by itself comes first.
     pub fn changes(&self, result: &RecordedResult) -> Vec<&Item> {
-        let own = self.record.trace(result.own_part).filter(|&index| self.changed[index]);
-        let mut indices = Vec::from_iter(own);
-        let others = self.record.trace(result.trace).filter(|index| self.changed[*index] && !indices.contains(index));
-        indices.extend(Vec::from_iter(others));
-        indices.into_iter().map(|index| &self.record.versions[index].0).collect()
+        let own = Vec::from_iter(self.record.overlap(result.own_part, &self.stale));
+        let others = self.record.overlap(result.trace, &self.stale).filter(|index| own.binary_search(index).is_err());
+        own.iter().copied().chain(others).map(|index| &self.record.versions[index].0).collect()
+    }
+
+    /// The result of a test since which the least has changed.
+    pub fn closest(&self, test: &TestName) -> Option<&RecordedResult> {
+        self.record.tests.get(test)?.iter().min_by_key(|result| self.record.overlap(result.trace, &self.stale).count())
+    }
+
+    /// Whether the test itself ran a member that has changed since.
+    pub fn ran_changed_code(&self, result: &RecordedResult) -> bool {
+        self.stale.has(result.own_part)
     }
 }

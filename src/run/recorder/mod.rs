@@ -170,3 +170,34 @@ fn hook(dotnet: &Dotnet, workspace: &Utf8Path) -> Result<Vec<u8>> {
     cache.put_bytes(&key, &bytes);
     Ok(bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::formats::probes::{Observation, Probe};
+
+    /// The members of the one enum in a C# file.
+    fn members(source: &str) -> Vec<&str> {
+        let body = source.split_once("enum ").unwrap().1.split(['{', '}']).nth(1).unwrap();
+        body.split(',').map(str::trim).filter(|member| !member.is_empty()).collect()
+    }
+
+    #[test]
+    fn the_hook_numbers_observations_and_roles_as_etp_does() {
+        let observations = (0..).map_while(Observation::from_number).map(|it| format!("{it:?}"));
+        assert_eq!(members(include_str!("hook/Observation.cs")), Vec::from_iter(observations));
+        let roles = [
+            ("Keeps", Probe::KEEPS),
+            ("Delegate", Probe::DELEGATE),
+            ("Owns", Probe::OWNS),
+            ("OwnsIfFree", Probe::OWNS_IF_FREE),
+            ("Test", Probe::TEST),
+            ("ByClass", Probe::BY_CLASS),
+            ("Flows", Probe::FLOWS),
+            ("ReturnsTask", Probe::RETURNS_TASK),
+            ("OutlivesReturn", Probe::OUTLIVES_RETURN),
+            ("InThis", Probe::IN_THIS),
+            ("Makes", Probe::MAKES),
+        ];
+        assert_eq!(members(include_str!("hook/Probe.cs")), roles.map(|(name, flag)| format!("{name} = {flag}")));
+    }
+}

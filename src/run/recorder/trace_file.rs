@@ -45,6 +45,14 @@ fn scope(cursor: &mut Cursor) -> Parsed<TracedScope> {
         period: (cursor.u64()? as i64, cursor.u64()? as i64),
         ..TracedScope::default()
     };
+    add_contents(&mut scope, cursor)?;
+    scope.sure_methods = scope.methods.len();
+    scope.sure_observed = scope.observed.len();
+    add_contents(&mut scope, cursor)?;
+    Ok(scope)
+}
+
+fn add_contents(scope: &mut TracedScope, cursor: &mut Cursor) -> Parsed<()> {
     while let Some(word) = next_in_list(cursor)? {
         let first = word.checked_mul(32).ok_or(OUT_OF_RANGE)?;
         let bits = cursor.u32()?;
@@ -53,7 +61,7 @@ fn scope(cursor: &mut Cursor) -> Parsed<TracedScope> {
     while let Some(number) = next_in_list(cursor)? {
         scope.observed.push(number);
     }
-    Ok(scope)
+    Ok(())
 }
 
 fn observed(cursor: &mut Cursor) -> Parsed<(u32, Observed)> {
@@ -78,7 +86,8 @@ mod tests {
     /// One scope, in which method 33 ran and the variable `A` was read.
     fn sample() -> Vec<u8> {
         let words = |words: &[u32]| Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
-        let scope = [words(&[1, 33, 0]), vec![1, 0, 0], vec![0; 16], words(&[1, 2, END_OF_LIST, 0, END_OF_LIST])];
+        let contents = words(&[1, 2, END_OF_LIST, 0, END_OF_LIST, END_OF_LIST, END_OF_LIST]);
+        let scope = [words(&[1, 33, 0]), vec![1, 0, 0], vec![0; 16], contents];
         let observed = [words(&[1, 0, Observation::ReadsVariable as u32, 1]), b"A".to_vec(), words(&[0, END_OF_FILE])];
         [scope.concat(), observed.concat()].concat()
     }

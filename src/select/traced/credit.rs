@@ -17,7 +17,7 @@ use crate::{
     formats::{
         carrier::Attribute,
         results::{Item, Part, TestName},
-        trace::Trace,
+        trace::{Trace, TracedScope},
     },
     libraries::recording,
 };
@@ -37,7 +37,7 @@ pub struct Credits {
 pub struct Credit {
     /// Indices into [`Credits::items`].
     pub items: Vec<u32>,
-    /// Those of `items` that are members which the test ran itself.
+    /// Those of `items` that are members which the test surely ran itself, or files that it or its set-up surely read.
     pub own_part: Vec<u32>,
     /// Whether the recorder saw the test itself run.
     pub has_scope: bool,
@@ -130,26 +130,39 @@ impl Analysed<'_> {
         }
         let empty = FixedBitSet::with_capacity(item_indices.len());
         let shared = crediting.spread(Spread { reached: empty.clone(), lent: empty }, &common);
+        let is_file = |&item: &u32| items[item as usize].is_in_workspace();
+        let sure_files = |scope: &TracedScope| {
+            let observed = scope.observed[..scope.sure_observed].iter().filter(|_| scope.has_owned);
+            let nodes = observed.filter_map(|&index| crediting.links.number(&Node::Observed(index)));
+            let targets = nodes.flat_map(|node| &crediting.links.edges[node as usize]);
+            Vec::from_iter(targets.filter_map(|&node| item_indices[node as usize]).filter(is_file))
+        };
+        let files_of_scopes = Vec::from_iter(trace.scopes.iter().map(sure_files));
         let credit = |start: &Start| {
             let reached = crediting.spread(shared.clone(), start).reached;
             let scopes = reached.ones().take_while(|&node| node < trace.scopes.len());
             let others = Vec::from_iter(scopes.map(|scope| scope as u32).filter(|scope| !start.own.contains(scope)));
             let is_unfinished_set_up =
                 |&scope: &u32| trace.scopes[scope as usize].is_unfinished && !crediting.is_test[scope as usize];
-            let methods = start.own.iter().flat_map(|&scope| &trace.scopes[scope as usize].methods);
-            let members = methods.filter_map(|&method| self.program.methods[method as usize].member);
+            let own = || start.own.iter().map(|&scope| &trace.scopes[scope as usize]);
+            let member = |&method: &u32| self.program.methods[method as usize].member;
             let member_item = |member| item_indices[crediting.links.number(&Node::Member(member))? as usize];
-            let written = members.clone().flat_map(|member| written_by.get(&member)).flatten();
+            let members = own().flat_map(|scope| &scope.methods).filter_map(member);
+            let written = members.flat_map(|member| written_by.get(&member)).flatten();
+            let sure_members = own().flat_map(|scope| &scope.methods[..scope.sure_methods]).filter_map(member);
+            let files = start.own.iter().chain(&others).flat_map(|&scope| &files_of_scopes[scope as usize]);
             Credit {
                 written: written.copied().collect(),
                 items: reached.ones().filter_map(|node| item_indices[node]).collect(),
-                own_part: members.filter_map(member_item).collect(),
+                own_part: sure_members.filter_map(member_item).chain(files.copied()).collect(),
                 has_scope: !start.own.is_empty(),
                 has_unfinished_set_up: others.iter().any(is_unfinished_set_up),
                 other_scopes: others,
             }
         };
-        let credits = Credits { tests: starts.par_iter().map(credit).collect(), roster: credit(&roster), items };
+        let tests = starts.par_iter().map(credit).collect();
+        let roster = credit(&roster);
+        let credits = Credits { items, tests, roster };
         if tracing::enabled!(tracing::Level::DEBUG) {
             self.log_widest(trace, &credits);
         }

@@ -78,7 +78,8 @@ internal sealed class Activity
         var heirs = new List<Scope>();
         foreach (var activity in UnderWay)
         {
-            heirs.Add(activity.Scope);
+            var scope = activity.Scope;
+            heirs.Add(UnderWay.Count == 1 ? scope : scope.Guessed ??= Scope.Unnamed());
         }
         if (heirs.Count == 0)
         {

@@ -15,13 +15,13 @@ internal sealed unsafe class Scope
     static readonly Dictionary<string, Scope> Named = new();
 
     /// <summary>What the test framework did by itself.</summary>
-    public static readonly Scope Framework = new(-1, "");
+    public static readonly Scope Framework = Unnamed();
 
     /// <summary>What ran with no known caller, since the running tests last changed.</summary>
-    public static readonly Scope Stray = new(-1, "");
+    public static readonly Scope Stray = Unnamed();
 
     /// <summary>What has run below any method that keeps results.</summary>
-    public static readonly Scope Kept = new(-1, "");
+    public static readonly Scope Kept = Unnamed();
 
     public readonly int Method;
     public readonly string Class;
@@ -32,6 +32,9 @@ internal sealed unsafe class Scope
     public long FirstStart;
     public long LastEnd;
     public int Entries;
+
+    /// <summary>What ran with no known caller while this and other scopes were under way.</summary>
+    public Scope? Guessed;
 
     // One bit for each method. The memory is native, since tests may count what they allocate.
     readonly IntPtr* pages = (IntPtr*)Zeroed(PageCount * sizeof(IntPtr));
@@ -56,6 +59,8 @@ internal sealed unsafe class Scope
             return scope;
         }
     }
+
+    public static Scope Unnamed() => new(-1, "");
 
     public static List<Scope> All()
     {

@@ -8,6 +8,8 @@ internal static unsafe class TraceFile
     const int EndOfList = -1;
     const uint EndOfFile = 0x7074_6521;
 
+    static readonly Scope Empty = Scope.Unnamed();
+
     public static void Write(string path)
     {
         using var writer = new BinaryWriter(new BufferedStream(File.Create(path), 1 << 16));
@@ -41,6 +43,12 @@ internal static unsafe class TraceFile
         writer.Write(scope.IsUnfinished);
         writer.Write(scope.FirstStart);
         writer.Write(scope.LastEnd);
+        WriteContents(writer, scope);
+        WriteContents(writer, scope.Guessed ?? Empty);
+    }
+
+    static void WriteContents(BinaryWriter writer, Scope scope)
+    {
         for (var index = 0; index < Scope.PageCount; index++)
         {
             var page = scope.Page(index);

@@ -1,6 +1,6 @@
 //! What ownership finds out about each changed path.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,12 +15,22 @@ use crate::{
 pub struct Impact {
     /// Projects that are affected as a whole. Every test of these and of their dependants is selected.
     pub projects: Vec<ProjectImpact>,
-    /// Projects whose code stays as it was, with the reason `BuildOnly` or `AssemblyInformation`.
+    /// Projects whose code stays as it was, with the reason `BuildOnly` or `AssemblyInformation`, or changes only
+    /// in `sources`, with the reason `CompiledCode`.
     pub rebuilt: Vec<ProjectImpact>,
     /// Changed C# files, once for each project that compiles them at the base or the head.
     pub sources: Vec<SourceImpact>,
     /// Changed files that a test may read as data.
     pub data: Vec<DataImpact>,
+    /// For the projects that had other preprocessor symbols at the base.
+    pub old_symbols: BTreeMap<ProjectId, OldSymbols>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OldSymbols {
+    pub sets: Vec<Vec<String>>,
+    /// The sources that test a symbol which came or went. All that they declare has changed.
+    pub files: Vec<RepoPath>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -225,5 +235,7 @@ codes! {
         TraceTouchesChange = "trace-touches-change",
         SelectionBudget = "semantic-fallback-candidate-scope",
         ProjectBudget = "project-impact-budget-fallback-candidate-scope",
+        /// A build file changes only which C# is compiled.
+        CompiledCode = "compiled-code",
     }
 }

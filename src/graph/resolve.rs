@@ -1,6 +1,6 @@
 //! What a type name or a member name may mean. Nothing hides anything: every candidate in scope counts.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{
@@ -27,13 +27,27 @@ impl<'a> Program<'a> {
     pub(super) fn read_imports(&mut self) {
         self.file_scopes.resize_with(self.sources.len(), Scope::default);
         self.project_scopes.resize_with(self.projects.projects.len(), Scope::default);
-        let ids = self.projects.projects.iter().flat_map(|project| &project.packages).map(|package| &*package.id);
-        let packages: FxHashSet<Name> =
-            ids.flat_map(|id| [id, id.split('.').next().unwrap_or(id)]).map(Name::of).collect();
+        let mut packages: FxHashMap<Name, Vec<ProjectId>> = FxHashMap::default();
+        for project in self.projects.ids() {
+            for id in self.projects[project].packages.iter().map(|package| package.id.as_str()) {
+                for name in [id, id.split('.').next().unwrap_or(id)] {
+                    packages.entry(Name::of(name)).or_default().push(project);
+                }
+            }
+        }
         for id in (0..self.sources.len() as u32).map(SourceId) {
             let source = self[id];
-            self.file_scopes[id.0 as usize].unfamiliar = source.unit.qualifiers.iter().any(|it| packages.contains(it));
-            for &Import { global, kind, .. } in &source.unit.imports {
+            // A benchmark may take an earlier release of the repository itself, which no other project can see.
+            let is_package = |name: &Name| {
+                let mut users = packages.get(name).into_iter().flatten();
+                users.any(|user| {
+                    !self.namespaces.contains(name) || self.closures[source.project.index()].1.contains(user.index())
+                })
+            };
+            self.file_scopes[id.0 as usize].unfamiliar = source.unit.qualifiers.iter().any(is_package);
+            // A directive inside a namespace gives one import for each way to read it, the relative ones first.
+            let mut last_own = None;
+            for &Import { global, kind, hash } in &source.unit.imports {
                 let mut statics = Vec::new();
                 if let ImportKind::Static(ty) = kind {
                     self.each_type_named(UseSite::of_using(id), &source.unit.type_ref(ty), |ty| statics.push(ty));
@@ -45,11 +59,12 @@ impl<'a> Program<'a> {
                 };
                 match kind {
                     ImportKind::Namespace { name, familiar } if self.namespaces.contains(&name) => {
-                        scope.unfamiliar |= !familiar && packages.contains(&name);
+                        scope.unfamiliar |= !familiar && is_package(&name);
+                        last_own = Some(hash);
                         scope.namespaces.push(name)
                     }
                     ImportKind::Namespace { name, familiar } => {
-                        scope.unfamiliar |= !familiar;
+                        scope.unfamiliar |= !familiar && (last_own != Some(hash) || is_package(&name));
                         scope.outside_namespaces.push(name)
                     }
                     ImportKind::Static(_) => scope.statics.extend(statics),

@@ -22,6 +22,7 @@ pub mod recording;
 mod role;
 mod rules;
 pub mod runtime;
+pub mod sharing;
 mod table;
 
 pub use self::{

@@ -48,6 +48,8 @@ pub enum Role {
     HarmlessAsOperand,
     /// The property of a `Type` that gives its assembly. Whole names.
     AssemblyOfType,
+    /// A member of an assembly that gives only its path or its resources.
+    FileOfAssembly,
     /// The method that gives the `Type` of an object. Whole names.
     TypeOfObject,
     /// Its value is one or more assemblies.

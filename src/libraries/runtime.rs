@@ -117,6 +117,11 @@ pub fn weaves_dependants(package: &str) -> bool {
     ["postsharp", "metalama.", "aspectinjector"].iter().any(|start| id.starts_with(start))
 }
 
+/// Whether a package may add C# to the project, which is compiled with the project's own symbols.
+pub fn may_bring_sources(package: &str) -> bool {
+    package.to_ascii_lowercase().contains("source") && !package.contains("SourceLink") || may_take_files(package)
+}
+
 /// Whether a package may have targets that take files from the project's folder, other than those of known conventions.
 pub fn may_take_files(package: &str) -> bool {
     const TAKE_NONE: &[&str] = &[

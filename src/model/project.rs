@@ -299,9 +299,22 @@ impl ProjectGraph {
 
     /// The roots and all that reference them, in any way and at any depth. Sorted.
     pub fn dependants(&self, roots: impl IntoIterator<Item = ProjectId>) -> Vec<ProjectId> {
+        self.dependants_by(roots, |_| true)
+    }
+
+    /// The same, without those that only run one of them as an analyzer.
+    pub fn dependants_beyond_analysis(&self, roots: impl IntoIterator<Item = ProjectId>) -> Vec<ProjectId> {
+        self.dependants_by(roots, |kind| kind != ReferenceKind::Analyzer)
+    }
+
+    fn dependants_by(
+        &self,
+        roots: impl IntoIterator<Item = ProjectId>,
+        counts: fn(ReferenceKind) -> bool,
+    ) -> Vec<ProjectId> {
         let mut users = vec![Vec::new(); self.projects.len()];
         for id in self.ids() {
-            for (target, _) in self.references(id) {
+            for (target, _) in self.references(id).filter(|&(_, kind)| counts(kind)) {
                 users[target.index()].push(id);
             }
         }

@@ -7,6 +7,7 @@ use super::{
     OwnershipQuery, Side,
     kinds::lies_in,
     ledger::{Claim, Entry},
+    reporting_files::ReportingFiles,
     tools::{self, Consumers},
 };
 use crate::{
@@ -17,7 +18,7 @@ use crate::{
 };
 
 /// A source generator must bear its attribute. The other names let code write files behind the compiler's back.
-const WORDS_OF_GENERATORS: &[&str] = &[
+pub const WORDS_OF_GENERATORS: &[&str] = &[
     "Generator",
     "GeneratorAttribute",
     "IIncrementalGenerator",
@@ -28,6 +29,8 @@ const WORDS_OF_GENERATORS: &[&str] = &[
     "Process",
     "StreamWriter",
 ];
+
+pub const WORDS_OF_ANALYZERS: &[&str] = &["CodeFixProvider", "DiagnosticAnalyzer", "DiagnosticSuppressor"];
 
 pub struct Analyzers<'a> {
     request: &'a OwnershipQuery<'a>,
@@ -76,9 +79,13 @@ impl<'a> Analyzers<'a> {
         let leaves_assemblies = |entry: &Entry| {
             !entry.claims.is_empty() && entry.claims.iter().all(|claim| claim.reason == InputReason::BuildOnly)
         };
-        for run in entries.chunk_by_mut(|left, right| leaves_assemblies(left) == leaves_assemblies(right)) {
-            let consumers = if leaves_assemblies(&run[0]) { &outside_compiler } else { &making };
-            tools::claim_consumers(graph, consumers, run);
+        let mut reporting_files = ReportingFiles::new(self.request);
+        for entry in entries.iter_mut().filter(|_| !consumers.is_empty()) {
+            if leaves_assemblies(entry) {
+                tools::claim_consumers(graph, &outside_compiler, entry);
+            } else {
+                self.claim_makers(&making, &mut reporting_files, entry)?;
+            }
         }
         for (&tool, users) in &reporting {
             let parts = graph.closure([tool]);
@@ -90,6 +97,40 @@ impl<'a> Analyzers<'a> {
             }
         }
         Ok(())
+    }
+
+    /// An extension that generates may hold analyzers too. An edit of one of those leaves what it generates alone.
+    fn claim_makers(&self, making: &Consumers, files: &mut ReportingFiles, entry: &mut Entry) -> Result<()> {
+        let graph = self.request.graph;
+        let is_code = |claim: &Claim| matches!(claim.reason, InputReason::Source | InputReason::BuildOnly);
+        let mut checked = Vec::new();
+        let mut rest = making.clone();
+        if entry.has_claim(InputReason::Source) && entry.claims.iter().all(is_code) {
+            let reached = graph.dependants(entry.claims.iter().map(|claim| claim.project));
+            for (&tool, users) in rest.iter_mut().filter(|(tool, _)| reached.contains(tool)) {
+                if tools::is_only_for_compiler(&graph[tool]) && files.holds(tool, entry.path())? {
+                    let is_checked =
+                        |&user: &ProjectId| self.is_only_given_to_compiler(tool, user) || self.only_packs(tool, user);
+                    checked.extend(users.extract_if(.., is_checked));
+                }
+            }
+        }
+        tools::claim_consumers(graph, &rest, entry);
+        let detail = "checked by an analyzer that no generator uses";
+        entry.claims.extend(checked.into_iter().map(|user| Claim::new(user, InputReason::BuildOnly, detail)));
+        Ok(())
+    }
+
+    /// Whether a library has the tool built first only to put it into its package.
+    fn only_packs(&self, tool: ProjectId, user: ProjectId) -> bool {
+        let graph = self.request.graph;
+        let is_output = |path: &str| path.ends_with(".dll") || lies_in(path, graph[tool].path.folder());
+        let used = graph[user].items.iter().filter(|item| item.copied || item.item_type != "None");
+        let globs = graph[user].globs.iter().filter(|glob| !glob.copy.is_empty() || glob.item_type != "None");
+        let patterns = globs.flat_map(|glob| &glob.include).chain(tools::patterns_in_targets(&graph[user]));
+        !graph[user].is_test()
+            && graph.references(user).any(|reference| reference == (tool, ReferenceKind::BuildOrder))
+            && !used.map(|item| item.path.as_str()).chain(patterns.map(|it| it.as_str())).any(is_output)
     }
 
     fn is_only_given_to_compiler(&self, tool: ProjectId, user: ProjectId) -> bool {
@@ -130,7 +171,7 @@ impl<'a> Analyzers<'a> {
                     if WORDS_OF_GENERATORS.contains(&word) {
                         return Ok(false);
                     }
-                    has_analyzer |= matches!(word, "DiagnosticAnalyzer" | "DiagnosticSuppressor" | "CodeFixProvider");
+                    has_analyzer |= WORDS_OF_ANALYZERS.contains(&word);
                 }
             }
         }

@@ -60,7 +60,11 @@ impl<'a> BuildFiles<'a> {
     }
 
     pub fn use_none_items(&self, id: ProjectId) -> Result<bool> {
-        self.any_value(id, |value| value.contains("@(none") || value.contains("%(none."))
+        self.use_items(id, "None")
+    }
+
+    pub fn use_items(&self, id: ProjectId, item_type: &str) -> Result<bool> {
+        Ok(self.spell(id, &format!("@({item_type}"))? || self.spell(id, &format!("%({item_type}."))?)
     }
 
     pub fn spell(&self, id: ProjectId, name: &str) -> Result<bool> {
@@ -80,7 +84,7 @@ impl<'a> BuildFiles<'a> {
     }
 
     /// True also if one of the files cannot be parsed.
-    fn any_element(&self, id: ProjectId, test: impl Fn(&Element) -> bool) -> Result<bool> {
+    pub fn any_element(&self, id: ProjectId, test: impl Fn(&Element) -> bool) -> Result<bool> {
         for path in self.of(id) {
             if self.get(path)?.is_none_or(|root| root.descendants().any(&test)) {
                 return Ok(true);

@@ -29,6 +29,9 @@ const INERT_ITEMS: &[&str] = &[
     "PackageVersion",
 ];
 
+/// The detail of a claim on the settings of a package that computes versions.
+pub const SETS_VERSION: &str = "sets the version of its assembly";
+
 const CONFIG_ITEMS: &[&str] = &["EditorConfigFiles", "GlobalAnalyzerConfigFiles"];
 
 /// Properties and metadata whose value is an output, a label, or an input of packing alone.
@@ -255,7 +258,7 @@ impl<'a> Finder<'a> {
             Kind::PackageSettings(start)
                 if governs && project.packages.iter().any(|found| found.id.to_lowercase().starts_with(start)) =>
             {
-                self.claim(id, Reason::ConventionInput, Reading::Bytes, "sets the version of its assembly");
+                self.claim(id, Reason::ConventionInput, Reading::Bytes, SETS_VERSION);
             }
             Kind::Conventional if inside => {
                 self.claim(id, Reason::ConventionInput, Reading::Bytes, "read by convention");

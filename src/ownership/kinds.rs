@@ -97,6 +97,9 @@ pub const NAMING_FILES: Names = Names(&[
     "*.fsx",
 ]);
 
+/// A target that reads one of these may take the names of other files from it.
+pub const LISTS: Names = Names(&["*.txt", "*.list", "*.lst", "*.csv", "*.xml", "*.ini", "*.manifest"]);
+
 /// Too common to read them all: they name inputs only where a target leads to them.
 pub const PROGRAMS: Names =
     Names(&["*.js", "*.mjs", "*.cjs", "*.ts", "*.mts", "*.bash", "*.psm1", "*.rb", "*.pl", "*.mk", "makefile"]);

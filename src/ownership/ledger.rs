@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Ownership, OwnershipQuery, kinds};
+use super::{Ownership, OwnershipQuery, code_edit::Compiled, kinds};
 use crate::{
     formats::inputs::{
         DataImpact, Impact, InputOutcome, InputReason, InputReport, Outcome, ProjectImpact, SourceImpact,
@@ -41,7 +41,7 @@ impl Claim {
     fn outcome(&self) -> Outcome {
         match self.reason {
             InputReason::Source => Outcome::Code,
-            InputReason::BuildOnly | InputReason::AssemblyInformation => Outcome::Build,
+            InputReason::BuildOnly | InputReason::AssemblyInformation | InputReason::CompiledCode => Outcome::Build,
             _ => Outcome::Projects,
         }
     }
@@ -64,11 +64,13 @@ pub struct Entry {
     pub reasons: Vec<InputReason>,
     /// The setting which says that no test reads it as data.
     pub unread_by: Option<String>,
+    /// What it changes in the code that projects compile, if it is a build file that does no more.
+    pub compiled: Vec<Compiled>,
 }
 
 impl Entry {
     pub fn new(change: FileChange) -> Self {
-        Self { change, claims: Vec::new(), reasons: Vec::new(), unread_by: None }
+        Self { change, claims: Vec::new(), reasons: Vec::new(), unread_by: None, compiled: Vec::new() }
     }
 
     pub fn path(&self) -> &RepoPath {
@@ -103,7 +105,11 @@ impl Entry {
 
     fn outcome(&self, request: &OwnershipQuery) -> InputOutcome {
         let outcome = match self.claims.iter().map(Claim::outcome).max() {
-            Some(Outcome::Build) if self.has_claim(InputReason::Source) => Outcome::Code,
+            Some(Outcome::Build)
+                if self.has_claim(InputReason::Source) || self.has_claim(InputReason::CompiledCode) =>
+            {
+                Outcome::Code
+            }
             Some(outcome) => outcome,
             None if self.is_ignored() => Outcome::Ignored,
             None => Outcome::Readers,
@@ -161,6 +167,9 @@ pub fn close(request: &OwnershipQuery, entries: &[Entry], broken: Vec<Claim>, mu
         report.ignored_inputs.extend(entry.is_ignored().then(|| entry.path().clone()));
         let unnoticed = entry.claims.iter().filter(|claim| claim.needs_recompiling(entry.change.kind));
         recompile.extend(unnoticed.map(|claim| request.graph[claim.project].path.clone()));
+    }
+    for compiled in entries.iter().flat_map(|entry| &entry.compiled) {
+        compiled.add_to(&mut impact);
     }
     for Claim { project, reason, detail, .. } in broken {
         impact.projects.push(ProjectImpact { project, file: request.graph[project].path.clone(), reason, detail });

@@ -10,6 +10,8 @@ use super::{
     analyzers::Analyzers,
     build_files::{BuildFiles, properties_in, values, without_layout},
     central_edit::PackageEdit,
+    claims::SETS_VERSION,
+    code_edit::{CodeEdit, CodeEdits, SYMBOLS},
     kinds,
     ledger::{Claim, Entry, Reading},
     packed, properties,
@@ -20,7 +22,7 @@ use crate::{
         RepoPath,
         project::{Project, ProjectId},
     },
-    sys::{Element, Result, decode_text},
+    sys::{Element, Result, decode_settings, decode_text},
 };
 
 /// Under any of these the SDK serves `Content` items, or lists them in the assembly.
@@ -33,16 +35,21 @@ pub struct MildEdits<'a> {
 }
 
 /// All that differs in one MSBuild file.
+#[derive(Default)]
 struct Difference {
     /// In lower case.
     properties: BTreeSet<String>,
     has_packed_items: bool,
+    /// Whether a package came or went that links the assembly to its commit.
+    has_source_link: bool,
+    code: CodeEdit,
 }
 
 impl MildEdits<'_> {
     /// Lowers the claims of the projects for which the change is mild.
     pub fn settle(&self, entry: &mut Entry) -> Result<()> {
         self.settle_content(entry)?;
+        self.settle_version_file(entry)?;
         if self.request.assumed || entry.parsers().is_empty() || entry.reasons.contains(&Reason::BuildFileMalformed) {
             return Ok(());
         }
@@ -55,13 +62,69 @@ impl MildEdits<'_> {
             return Ok(());
         }
         let Some(difference) = Difference::between(&base, &head) else { return Ok(()) };
-        let path = &entry.change.path;
-        for claim in entry.claims.iter_mut().filter(|claim| claim.reading == Reading::Parsed) {
-            let is_evaluated =
-                self.files.of(claim.project).any(|file| file == path) && claim.reason != Reason::CentralPackageProperty;
+        let mut mild = Vec::new();
+        for (index, claim) in entry.claims.iter().enumerate().filter(|(_, claim)| claim.reading == Reading::Parsed) {
+            let is_evaluated = self.files.of(claim.project).any(|file| file == entry.path())
+                && claim.reason != Reason::CentralPackageProperty;
             if is_evaluated && let Some(reason) = self.effect(claim.project, &difference)? {
-                claim.reason = reason;
+                mild.push((index, reason));
             }
+        }
+        if !difference.code.is_empty() && !mild.is_empty() {
+            mild = self.settle_code(entry, difference.code, mild)?;
+        }
+        for (index, reason) in mild {
+            entry.claims[index].reason = reason;
+        }
+        Ok(())
+    }
+
+    /// Notes the code that the edit changes. Returns those of the claims, each by its place, for which that is all.
+    fn settle_code(
+        &self,
+        entry: &mut Entry,
+        edit: CodeEdit,
+        mild: Vec<(usize, Reason)>,
+    ) -> Result<Vec<(usize, Reason)>> {
+        let Self { request, files, analyzers } = *self;
+        let paths =
+            Vec::from_iter(mild.iter().map(|&(index, _)| request.graph[entry.claims[index].project].path.clone()));
+        let at_base = request.revisions.evaluate_base(&paths)?;
+        let mut settled = Vec::new();
+        for (index, reason) in mild {
+            let id = entry.claims[index].project;
+            let Some(base) = at_base.iter().find(|base| base.path == request.graph[id].path) else { continue };
+            let Some(compiled) = CodeEdits { request, files, analyzers }.compare(edit, id, base)? else { continue };
+            if !compiled.is_empty() {
+                entry.claims.push(Claim::new(id, Reason::CompiledCode, "it compiles other code"));
+            }
+            entry.compiled.push(compiled);
+            settled.push((index, reason));
+        }
+        Ok(settled)
+    }
+
+    /// Nerdbank.GitVersioning takes the version from a version.json.
+    fn settle_version_file(&self, entry: &mut Entry) -> Result<()> {
+        if self.request.assumed || !entry.claims.iter().any(|claim| claim.detail == SETS_VERSION) {
+            return Ok(());
+        }
+        let read = |side| -> Result<Option<(Vec<u64>, serde_json::Value)>> {
+            let bytes = self.request.revisions.read(side, entry.path())?.unwrap_or_default();
+            let settings = decode_settings::<serde_json::Value>(entry.path().as_str().into(), &bytes).ok();
+            Ok(settings.and_then(|mut rest| {
+                let version = rest.as_object_mut()?.remove("version")?;
+                Some((version_numbers(version.as_str()?), rest))
+            }))
+        };
+        let (Some(base), Some(head)) = (read(Side::Base)?, read(Side::Head)?) else { return Ok(()) };
+        if head.0 < base.0 || head.1 != base.1 {
+            return Ok(());
+        }
+        let properties = BTreeSet::from(["version".to_owned()]);
+        let difference = Difference { properties, ..Difference::default() };
+        for claim in entry.claims.iter_mut().filter(|claim| claim.detail == SETS_VERSION) {
+            claim.reason = self.effect(claim.project, &difference)?.unwrap_or(claim.reason);
         }
         Ok(())
     }
@@ -120,6 +183,7 @@ impl MildEdits<'_> {
         }
 
         let mut changed = difference.properties.clone();
+        changed.extend(difference.has_source_link.then(|| "informationalversion".to_owned()));
         loop {
             let known = changed.len();
             let families = changed.iter().flat_map(|name| properties::attribute_family(name));
@@ -131,6 +195,10 @@ impl MildEdits<'_> {
             if changed.len() == known {
                 break;
             }
+        }
+        // The caller follows the symbols, but only if they differ by their own definitions.
+        if difference.code.has_symbols() {
+            changed.remove(SYMBOLS);
         }
         if changed.iter().all(|name| properties::steers_diagnostics_or_packaging(name)) {
             return Ok(Some(Reason::BuildOnly));
@@ -150,11 +218,14 @@ impl Difference {
         let mut base = Element::parse(base).ok()?;
         let mut head = Element::parse(head).ok()?;
         let has_packed_items = take_packed_items(&mut base) != take_packed_items(&mut head);
+        let code = CodeEdit::take(&mut base, &mut head)?;
         let edit = PackageEdit::between(&without_layout(base.clone()), &without_layout(head.clone()))?;
-        let is_mild = edit.entries.keys().all(|id| properties::is_analyzer_package(id))
-            && edit.properties.iter().all(|name| is_known(name))
-            && !edit.properties.iter().any(|name| lowers_version(&base, &head, name));
-        is_mild.then_some(Self { properties: edit.properties, has_packed_items })
+        let is_mild =
+            edit.entries.keys().all(|id| properties::is_analyzer_package(id) || properties::is_source_link(id))
+                && edit.properties.iter().all(|name| is_known(name) || name == SYMBOLS && code.has_symbols())
+                && !edit.properties.iter().any(|name| lowers_version(&base, &head, name));
+        let has_source_link = edit.entries.keys().any(|id| properties::is_source_link(id));
+        is_mild.then_some(Self { properties: edit.properties, has_packed_items, has_source_link, code })
     }
 }
 
@@ -163,8 +234,14 @@ fn is_known(property: &str) -> bool {
 }
 
 fn serves_content(project: &Project) -> bool {
-    USERS_OF_CONTENT.iter().any(|property| project.enables(property))
-        || project.properties.contains_key("TargetPlatformIdentifier")
+    // The SDK gives every framework before .NET 5 the platform Windows. A real one stands in the framework's name.
+    let has_platform = project
+        .properties
+        .get("TargetPlatformIdentifier")
+        .is_some_and(|platform| !platform.eq_ignore_ascii_case("Windows") || !project.enables("UsingMicrosoftNETSdk"));
+    has_platform
+        || project.targets.iter().any(|target| target.framework.contains('-'))
+        || USERS_OF_CONTENT.iter().any(|property| project.enables(property))
 }
 
 /// Removes them, and returns each with the attributes of its group.
@@ -191,8 +268,7 @@ fn lowers_version(base: &Element, head: &Element, property: &str) -> bool {
     let numbers = |root: &Element| -> Vec<Vec<u64>> {
         let groups = root.descendants().filter(|group| group.is("PropertyGroup"));
         let definitions = groups.flat_map(|group| &group.children).filter(|element| element.is(property));
-        let parts = |text: &str| text.trim().split(['.', '-', '+', '$']).map_while(|part| part.parse().ok()).collect();
-        definitions.map(|element| parts(&element.text)).collect()
+        definitions.map(|element| version_numbers(&element.text)).collect()
     };
     if !properties::is_version(property) || property == "versionsuffix" {
         return false;
@@ -200,6 +276,10 @@ fn lowers_version(base: &Element, head: &Element, property: &str) -> bool {
     let before = numbers(base);
     let after = numbers(head);
     after.len() < before.len() || before.iter().zip(&after).any(|(before, after)| after < before)
+}
+
+fn version_numbers(version: &str) -> Vec<u64> {
+    version.trim().split(['.', '-', '+', '$']).map_while(|part| part.parse().ok()).collect()
 }
 
 /// Adds the properties that read a changed one. Returns false if anything but a property or a packed item reads one.

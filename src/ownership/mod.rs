@@ -2,7 +2,8 @@
 //!
 //! The head's evaluation is enough to find every owner. Evaluation is deterministic, so if a project evaluated
 //! differently at the base, the two runs parted at some changed path that the head's run also read, looked for or
-//! would have matched with a wildcard. The base is evaluated only to clear projects after a change of package versions.
+//! would have matched with a wildcard. The base is evaluated only to clear projects after a change of package versions,
+//! symbols, `Compile` items or references.
 
 mod analyzers;
 mod assumed;
@@ -11,6 +12,7 @@ mod budgets;
 mod build_files;
 mod central_edit;
 mod claims;
+mod code_edit;
 mod computed;
 mod kinds;
 mod ledger;
@@ -23,15 +25,18 @@ mod packed;
 mod properties;
 mod quoted;
 mod records;
+mod reporting_files;
 mod run_time;
 mod scripts;
 mod settings;
 mod solution;
 mod solution_edit;
 mod solution_mapping;
+mod solution_tools;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod unnamed;
 
 pub use assumed::assumed_changes;
 pub use budgets::{Budgets, Guardrails, apply_budgets};
@@ -55,6 +60,7 @@ use self::{
     run_time::GivenPaths,
     scripts::Scripts,
     tools::Consumers,
+    unnamed::UnnamedReads,
 };
 use crate::{
     formats::inputs::{Impact, InputReason, InputReport},
@@ -73,8 +79,8 @@ pub enum Side {
 
 pub type Extractor = fn(&[u8]) -> Vec<String>;
 
-/// The two revisions. Ownership asks for as little as it can: after an edit of C# alone, it reads only .resx files
-/// and the scripts that targets run.
+/// The two revisions. Ownership asks for as little as it can: after an edit of C# alone, it reads only .resx files,
+/// the scripts that targets run, and copied files that it has not seen before.
 pub trait Revisions {
     /// `None` if the file is absent.
     fn read(&self, side: Side, path: &RepoPath) -> Result<Option<Vec<u8>>>;
@@ -95,6 +101,11 @@ pub trait Revisions {
 
     /// The symbolic links among the files.
     fn links(&self, side: Side) -> Result<Vec<Link>>;
+
+    /// Each project that the solution builds after another, with that other.
+    fn build_dependencies(&self) -> Vec<(RepoPath, RepoPath)> {
+        Vec::new()
+    }
 
     /// Those of the projects that exist at the base, as they evaluate there.
     fn evaluate_base(&self, projects: &[RepoPath]) -> Result<Vec<Project>>;
@@ -123,7 +134,8 @@ pub fn resolve(request: &OwnershipQuery) -> Result<Ownership> {
     let files = BuildFiles::new(request);
     let mut report = InputReport { changes_assumed: request.assumed, ..InputReport::default() };
     let scripts = Scripts::run_by_targets(request)?;
-    let tools = tools::consumers_with_scripts(request.graph, &scripts);
+    let mut tools = tools::consumers_with_scripts(request.graph, &scripts);
+    solution_tools::add(request, &files, &scripts, &mut tools)?;
     let mut entries = claimed_entries(request, &files, &scripts, &tools)?;
     let analyzers = Analyzers::new(request);
     let mild_edits = MildEdits { request, files: &files, analyzers: &analyzers };
@@ -162,6 +174,7 @@ fn claimed_entries(
     let mut named_others = NamedFiles::new(request, files, scripts, Scope::Others(tools));
     let nuspecs =
         LazyCell::new(|| Vec::from_iter(request.revisions.files().into_iter().filter(|it| it.has_extension("nuspec"))));
+    let unnamed = UnnamedReads::new(request, files, scripts);
     let mut entries = Vec::new();
     let mut given = None;
     for change in request.changes {
@@ -169,12 +182,15 @@ fn claimed_entries(
         request.settings.ignore_unevaluated(&mut entry);
         if !entry.is_ignored() {
             entry.claims = claims::of(request, files, change)?;
+            let paths = given.take().map_or_else(|| GivenPaths::new(request), Ok)?;
+            let paths = given.insert(paths);
             if entry.has_claim(InputReason::Source) {
+                entry.claims.extend(paths.claims_on_source(request, files, &change.path)?);
                 entry.claims.extend(named_sources.claims(&change.path)?);
             } else {
                 entry.claims.extend(named_others.claims(&change.path)?);
-                let paths = given.take().map_or_else(|| GivenPaths::new(request), Ok)?;
-                entry.claims.extend(given.insert(paths).claims(&change.path));
+                entry.claims.extend(paths.claims(&change.path));
+                entry.claims.extend(unnamed.claims(&change.path)?);
                 entry.claims.extend(computed::claims(request, scripts, &change.path));
                 entry.claims.extend(packed::claims(request, &nuspecs, &change.path)?);
                 entry.claims.extend(attributes::claims(request, files, &change.path)?);

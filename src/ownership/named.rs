@@ -18,8 +18,6 @@ use crate::{
     sys::Result,
 };
 
-const LISTS: kinds::Names = kinds::Names(&["*.txt", "*.list", "*.lst", "*.csv", "*.xml", "*.ini", "*.manifest"]);
-
 /// The changed files that are looked for.
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {
@@ -94,7 +92,7 @@ impl<'a> NamedFiles<'a> {
                 }
                 // A target may read a list of other files.
                 let read_by_targets: BTreeSet<_> = request.graph.projects.iter().flat_map(named_by_targets).collect();
-                let is_list = |file: &RepoPath| LISTS.hold(file) && read_by_targets.contains(file);
+                let is_list = |file: &RepoPath| kinds::LISTS.hold(file) && read_by_targets.contains(file);
                 let naming = files.iter().filter(|file| kinds::NAMING_FILES.hold(file) || is_list(file));
                 texts.extend(naming.chain(self.tool_sources.keys()).map(read).collect::<Result<Vec<_>>>()?);
                 // They may be large, and refer only to their own kind.

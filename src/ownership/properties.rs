@@ -31,6 +31,7 @@ const DIAGNOSTICS_AND_PACKAGING: &[&str] = &[
     "PackageLicenseExpression",
     "PackageLicenseFile",
     "PackageLicenseUrl",
+    "PackageOutputPath",
     "PackageProjectUrl",
     "PackageReadmeFile",
     "PackageReleaseNotes",
@@ -51,11 +52,18 @@ const DIAGNOSTICS_AND_PACKAGING: &[&str] = &[
     "WarningsNotAsErrors",
 ];
 
-/// The SDK computes these from one another, and writes them into an assembly's name and attributes.
+/// The SDK and Nerdbank.GitVersioning compute these from one another, and write them into an assembly's name and attributes.
 const VERSIONS: &[&str] = &[
+    "AssemblyFileVersion",
+    "AssemblyInformationalVersion",
     "AssemblyVersion",
+    "BuildVersion",
+    "BuildVersion3Components",
+    "BuildVersionSimple",
     "FileVersion",
     "InformationalVersion",
+    "MajorMinorVersion",
+    "NuGetPackageVersion",
     "PackageVersion",
     "Version",
     "VersionPrefix",
@@ -71,6 +79,7 @@ const DESCRIPTIONS: &[&str] = &[
     "Description",
     "PackageDescription",
     "Product",
+    "PublishRepositoryUrl",
     "RepositoryUrl",
 ];
 
@@ -79,6 +88,7 @@ const ANALYZER_PACKAGES: &[&str] = &[
     "AsyncFixer",
     "IDisposableAnalyzers",
     "Meziantou.Analyzer",
+    "Microsoft.CodeAnalysis.Analyzers",
     "Microsoft.CodeAnalysis.BannedApiAnalyzers",
     "Microsoft.CodeAnalysis.NetAnalyzers",
     "Microsoft.CodeAnalysis.PublicApiAnalyzers",
@@ -139,6 +149,11 @@ pub fn attribute_family(property: &str) -> &'static [&'static str] {
 
 pub fn is_analyzer_package(id: &str) -> bool {
     holds(ANALYZER_PACKAGES, id)
+}
+
+/// Such a package adds the commit to an assembly's version and symbols, as the SDK does without it.
+pub fn is_source_link(id: &str) -> bool {
+    id.to_ascii_lowercase().starts_with("microsoft.sourcelink.")
 }
 
 /// Whether the id sounds like that of a package which compiles a project's version or description into its code.

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 
 use super::{
     OwnershipQuery,
+    build_files::BuildFiles,
     kinds::{self, Names, lies_in},
     ledger::{Claim, Reading},
 };
 use crate::{
     formats::inputs::InputReason,
+    libraries::Role,
     model::{
         Pattern, RepoPath,
         project::{MentionPlace, Project, ProjectGraph, ProjectId},
@@ -20,14 +22,20 @@ use crate::{
 /// A web project copies these, but does not read them.
 const NODE_FILES: Names = Names(&["tsconfig*.json", "jsconfig*.json", "package.json", "package-lock.json"]);
 
-/// Each file, folder or wildcard, with the project that is given it and by what.
-pub struct GivenPaths(BTreeSet<(ProjectId, Pattern, String)>);
+/// Each comes with the project that is given it, and by what.
+pub struct GivenPaths {
+    /// Files, folders and wildcards.
+    whole: BTreeSet<(ProjectId, Pattern, String)>,
+    /// The ends of paths to C# files, which code may join to any folder.
+    source_names: BTreeSet<(ProjectId, Pattern, String)>,
+}
 
 impl GivenPaths {
     pub fn new(request: &OwnershipQuery) -> Result<Self> {
         let graph = request.graph;
         let files = request.revisions.files();
         let mut given = BTreeSet::new();
+        let mut source_names = BTreeSet::new();
         let mut carried = Vec::new();
         for id in graph.ids() {
             for mention in graph[id].mentions.iter().filter(|mention| mention.place == MentionPlace::Attribute) {
@@ -35,20 +43,52 @@ impl GivenPaths {
             }
             carried.extend(carried_files(&graph[id], &files).into_iter().map(|file| (id, file)));
         }
-        let paths: Vec<&RepoPath> = carried.iter().map(|&(_, file)| file).collect();
-        let values = request.revisions.extract("climbing paths", &paths, climbing_values)?;
-        for ((id, file), values) in carried.into_iter().zip(values).filter(|(_, values)| !values.is_empty()) {
-            given.extend(ways_out(graph, id, file, &values).into_iter().map(|path| (id, path, file.to_string())));
+        // What git does not track is read anew each time, which an edit of C# alone cannot afford.
+        if request.changes.iter().all(|change| change.path.has_extension("cs")) {
+            carried.retain(|(_, file)| files.binary_search(file).is_ok());
         }
-        Ok(Self(given))
+        let paths: Vec<&RepoPath> = carried.iter().map(|&(_, file)| file).collect();
+        let values = request.revisions.extract("paths", &paths, path_values)?;
+        for ((id, file), values) in carried.into_iter().zip(values).filter(|(_, values)| !values.is_empty()) {
+            let (climbing, names): (Vec<_>, Vec<_>) = values.into_iter().partition(|value| climbs(value));
+            given.extend(ways_out(graph, id, file, &climbing).into_iter().map(|path| (id, path, file.to_string())));
+            // Code, documents and expected output speak of source files without leading anyone to them.
+            if !file.has_extension("cs") && !file.has_extension("md") && !Role::SnapshotFile.fits(file.file_stem()) {
+                source_names
+                    .extend(names.iter().map(|name| (id, Pattern::new(&format!("**/{name}")), file.to_string())));
+            }
+        }
+        Ok(Self { whole: given, source_names })
     }
 
     pub fn claims(&self, path: &RepoPath) -> impl Iterator<Item = Claim> {
-        let leading = self.0.iter().filter(|(_, given, _)| given.matches(path) || lies_in(path, given.as_str()));
-        leading.map(|(id, _, giver)| {
-            Claim::new(*id, InputReason::NamedInput, format!("{giver} holds a path to it")).read_as(Reading::RunTime)
-        })
+        let leading = self.whole.iter().filter(|(_, given, _)| given.matches(path) || lies_in(path, given.as_str()));
+        leading.map(|(id, _, giver)| claim(*id, giver))
     }
+
+    /// A folder that holds projects is mostly given for its other files, so there the project must also ask for C#.
+    pub fn claims_on_source(
+        &self,
+        request: &OwnershipQuery,
+        files: &BuildFiles,
+        path: &RepoPath,
+    ) -> Result<Vec<Claim>> {
+        let mut claims = Vec::new();
+        for (id, given, giver) in self.whole.iter().chain(&self.source_names) {
+            let holds_projects = || request.graph.projects.iter().any(|it| lies_in(&it.path, given.as_str()));
+            if given.matches(path)
+                || lies_in(path, given.as_str())
+                    && (!holds_projects() || files.quoted.hold_any(request, *id, &["*.cs", ".cs", path.file_name()])?)
+            {
+                claims.push(claim(*id, giver));
+            }
+        }
+        Ok(claims)
+    }
+}
+
+fn claim(id: ProjectId, giver: &str) -> Claim {
+    Claim::new(id, InputReason::NamedInput, format!("{giver} holds a path to it")).read_as(Reading::RunTime)
 }
 
 /// The files that it copies or embeds.
@@ -67,22 +107,31 @@ fn carried_files<'a>(project: &'a Project, files: &'a [RepoPath]) -> BTreeSet<&'
     carried
 }
 
-/// The values of a text file that start with `..`.
-fn climbing_values(bytes: &[u8]) -> Vec<String> {
+fn climbs(value: &str) -> bool {
+    value.trim_start_matches("./").split(['/', '\\']).next() == Some("..")
+}
+
+/// A pattern such as `*.cs` says nothing of where the files are.
+fn names_source(value: &str) -> bool {
+    value.strip_suffix(".cs").is_some_and(|start| start.contains(char::is_alphanumeric) && !start.contains('*'))
+}
+
+/// The values of a text file that start with `..`, or name C# files.
+fn path_values(bytes: &[u8]) -> Vec<String> {
     const SNIFFED: usize = 1024;
     if decode_text(&bytes[..bytes.len().min(SNIFFED)]).contains('\0') {
         return Vec::new();
     }
     let text = decode_text(bytes);
-    let phrases = text.split(['"', '\'', '\n', '=', ';', ':', '<', '>']).filter(|phrase| phrase.contains(".."));
+    let phrases = text.split(['"', '\'', '\n', '=', ';', ':', '<', '>']);
+    let phrases = phrases.filter(|phrase| phrase.contains("..") || phrase.contains(".cs"));
     // A path may hold what also parts the cells of a table.
     let values = phrases.flat_map(|phrase| {
         let cells = phrase.split([',', '\t', '|']);
         cells.clone().chain(cells.flat_map(str::split_whitespace)).chain([phrase]).map(str::trim)
     });
-    let climbing = values.filter(|value| value.trim_start_matches("./").split(['/', '\\']).next() == Some(".."));
     let mut found = BTreeSet::new();
-    for value in BTreeSet::from_iter(climbing) {
+    for value in BTreeSet::from_iter(values.filter(|value| climbs(value) || names_source(value))) {
         // JSON may write a letter as an escape.
         found.extend(serde_json::from_str::<String>(&format!("\"{value}\"")));
         found.insert(value.to_owned());

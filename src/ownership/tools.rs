@@ -65,7 +65,7 @@ pub fn tools_of_targets(graph: &ProjectGraph, id: ProjectId) -> Vec<ProjectId> {
 }
 
 /// An analyzer that is referenced only so that it is built and packed. It is neither a program nor a task.
-fn is_only_for_compiler(project: &Project) -> bool {
+pub fn is_only_for_compiler(project: &Project) -> bool {
     let uses = |prefix: &str| project.packages.iter().any(|package| package.id.to_lowercase().starts_with(prefix));
     let is_program = project.properties.get("OutputType").is_some_and(|kind| kind.to_lowercase().ends_with("exe"));
     uses("microsoft.codeanalysis.csharp") && !uses("microsoft.build") && !is_program
@@ -169,21 +169,18 @@ fn assembly_name(path: &RepoPath) -> Option<&str> {
     }
 }
 
-pub fn claim_consumers(graph: &ProjectGraph, consumers: &Consumers, entries: &mut [Entry]) {
-    if consumers.is_empty() {
-        return;
-    }
-    let mut dependants = vec![Vec::new(); graph.projects.len()];
-    for id in graph.ids() {
-        graph.references(id).for_each(|(target, _)| dependants[target.index()].push(id));
-    }
-    for entry in entries {
-        let reached = graph.walk(entry.claims.iter().map(|claim| claim.project), |id, next| {
-            next.extend(dependants[id.index()].iter().chain(consumers.get(&id).into_iter().flatten()));
-        });
-        for (tool, users) in reached.iter().filter_map(|tool| consumers.get_key_value(tool)) {
-            let detail = format!("built with {}", graph[*tool].path.file_stem());
-            entry.claims.extend(users.iter().map(|&user| Claim::new(user, InputReason::BuildTool, &detail)));
+pub fn claim_consumers(graph: &ProjectGraph, consumers: &Consumers, entry: &mut Entry) {
+    let mut reached = graph.dependants(entry.claims.iter().map(|claim| claim.project));
+    loop {
+        let users = reached.iter().filter_map(|tool| consumers.get(tool)).flatten();
+        let new = Vec::from_iter(users.copied().filter(|user| reached.binary_search(user).is_err()));
+        if new.is_empty() {
+            break;
         }
+        reached = graph.dependants(reached.into_iter().chain(new));
+    }
+    for (tool, users) in reached.iter().filter_map(|tool| consumers.get_key_value(tool)) {
+        let detail = format!("built with {}", graph[*tool].path.file_stem());
+        entry.claims.extend(users.iter().map(|&user| Claim::new(user, InputReason::BuildTool, &detail)));
     }
 }

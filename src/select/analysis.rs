@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rayon::prelude::*;
-
 use super::{
     Change, ProjectCode, changes,
     inventory::{Inventory, Start},
@@ -118,9 +116,7 @@ impl<'a> Analysis<'a> {
         }
         let discovery = rules.discover(batches.iter().flat_map(|(_, tests)| tests.iter().copied()));
         let question = Question::new(self, discovery, changes, readings, data);
-        let answer =
-            |solver: &mut Solver, (project, tests): &(ProjectId, Vec<usize>)| question.answer(solver, *project, tests);
-        let answers: Vec<_> = batches.par_iter().map_init(|| Solver::new(&question.graph), answer).collect();
+        let answers = question.answers(&batches);
 
         let mut reached = vec![false; changes.len()];
         for ((project, _), answer) in batches.iter().zip(answers) {

@@ -32,6 +32,8 @@ pub struct Change {
     pub indirect: Option<CodeReason>,
     /// If there are any, a test must also reach one of these.
     pub conditions: Vec<Node>,
+    /// Set if it is one of shared state, which some test must write.
+    pub(super) leak: Option<state::Leak>,
 }
 
 impl Change {
@@ -80,6 +82,7 @@ impl Change {
             is_documentation: false,
             indirect: None,
             conditions: Vec::new(),
+            leak: None,
         }
     }
 }

@@ -4,7 +4,7 @@
 //! another file that they name, or the test takes names from a listing, the environment or a program that it starts.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     file_names::{self, FileNames},
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     formats::inputs::DataImpact,
     graph::{
-        Fact, Facts, MemberId, Node, Program, ProjectAspect, Source, TypeAspect,
+        Fact, Facts, MemberId, Node, Program, ProjectAspect, Source, Symbol, TypeAspect,
         unit::{Flags, Span, Use},
     },
     libraries::Role,
@@ -49,6 +49,14 @@ fn handles_paths(facts: Facts) -> bool {
         facts.contains(Fact::ReadsVariable) && !facts.intersects(Fact::OpensFiles | Fact::IsGivenPath);
     facts.intersects(Fact::ShortensPath | Fact::ListsFiles)
         || facts.contains(Fact::LeavesOutput) && !only_reads_variable
+}
+
+/// Whether the constant's name or text says that it is a part of a path, wherever it is passed on to.
+fn looks_like_path(constant: Symbol) -> bool {
+    const WORDS: [&str; 9] = ["dir", "ext", "file", "folder", "location", "path", "prefix", "root", "suffix"];
+    let name = constant.text().to_lowercase();
+    WORDS.iter().any(|word| name.contains(word))
+        || constant.unit.texts_in(constant.unit.code(constant.decl.code)).any(|text| text.contains(['/', '\\', '.']))
 }
 
 fn is_web_address(text: &str) -> bool {
@@ -97,19 +105,20 @@ impl Clues {
             return spellers;
         }
         let in_tests: Vec<bool> = program.projects.projects.iter().map(is_test_code).collect();
-        let files_in = |source: Source, span: Span, node: Node| {
-            // The product's own strings match a bare word by chance, unless they may be meant for a path.
-            let is_for_paths = in_tests[source.project.index()]
+        // The product's own strings match a bare word by chance, unless they may be meant for a path.
+        let is_for_paths = |source: Source, span: Span| {
+            in_tests[source.project.index()]
                 || handles_paths(source.unit.facts)
                 || source.unit.code(span).iter().any(|found| source.unit.facts_of(found).contains(Fact::LeavesOutput))
-                || matches!(node, Node::Member(_, id) if program[id].is(Flags::CONST))
                 || source
                     .unit
                     .code(span)
                     .iter()
                     .filter_map(Use::call)
-                    .any(|(name, _)| Role::HandlesPaths.fits_name(name));
-            self.files_in(source, span, is_for_paths).into_iter().map(move |index| (index, node))
+                    .any(|(name, _)| Role::HandlesPaths.fits_name(name))
+        };
+        let files_in = |source: Source, span: Span, node: Node| {
+            self.files_in(source, span, is_for_paths(source, span)).into_iter().map(move |index| (index, node))
         };
         let in_members = program.members.par_iter().enumerate().flat_map_iter(|(index, member)| {
             let source = program[member.source];
@@ -120,6 +129,7 @@ impl Clues {
             files_in(source, member.decl.code, body).chain(in_attributes.into_iter().flatten())
         });
         let mut found: Vec<(usize, Node)> = in_members.collect();
+        found.extend(self.constants(program, is_for_paths));
         for ty in program.type_ids() {
             for &(source, decl) in &program[ty].parts {
                 found.extend(files_in(program[source], decl.attribute_code, ty.is(TypeAspect::Used)));
@@ -133,6 +143,40 @@ impl Clues {
             spellers[index].push(node);
         }
         spellers
+    }
+
+    /// The constants whose words are meant for a path because code that handles paths uses them, directly or through
+    /// other constants. Each comes with a file that it leads to.
+    fn constants(&self, program: &Program, is_for_paths: impl Fn(Source, Span) -> bool) -> Vec<(usize, Node)> {
+        let mut leading = Vec::new();
+        for (id, member) in (0..).map(MemberId).zip(&program.members).filter(|(_, member)| member.is(Flags::CONST)) {
+            let files = self.files_in(program[member.source], member.decl.code, true);
+            leading.extend(files.into_iter().map(|file| (file, id)));
+        }
+        if leading.is_empty() {
+            return Vec::new();
+        }
+        let mut used = FxHashSet::default();
+        let mut pending = Vec::new();
+        for member in &program.members {
+            let spans = [member.decl.code, member.decl.attribute_code];
+            let for_paths = spans.into_iter().filter(|&span| is_for_paths(program[member.source], span));
+            pending.extend(for_paths.map(|span| member.unit.code(span)));
+        }
+        for &(source, decl) in program.type_ids().flat_map(|ty| &program[ty].parts) {
+            let is_read = is_for_paths(program[source], decl.attribute_code);
+            pending.extend(is_read.then(|| program[source].unit.code(decl.attribute_code)));
+        }
+        while let Some(code) = pending.pop() {
+            for (name, _) in code.iter().filter_map(Use::call).filter(|&(name, _)| used.insert(name)) {
+                let namesakes = program.all_members_named(name).iter().map(|&id| program[id]);
+                let holds_text =
+                    |it: &Symbol| it.is(Flags::CONST) || it.is(Flags::STATIC) && it.is(Flags::HAS_INITIALIZER);
+                pending.extend(namesakes.filter(holds_text).map(|it| it.unit.code(it.decl.code)));
+            }
+        }
+        leading.retain(|&(_, id)| used.contains(&program[id].decl.name) || looks_like_path(program[id]));
+        leading.into_iter().map(|(file, id)| (file, id.body())).collect()
     }
 
     fn files_in(&self, source: Source, span: Span, is_for_paths: bool) -> Vec<usize> {

@@ -35,5 +35,6 @@ pub fn change(graph: &ProjectGraph, found: &ProjectImpact) -> Change {
         is_documentation: false,
         indirect: None,
         conditions: Vec::new(),
+        leak: None,
     }
 }

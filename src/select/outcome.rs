@@ -11,6 +11,7 @@ use super::{
 use crate::{
     formats::{
         CodeReason, Reason,
+        inputs::InputReason,
         selection::{ChangedSymbol, Selection, SelectionManifest, TestProject, Widening},
     },
     model::{
@@ -41,9 +42,16 @@ impl<'a> Outcome<'a> {
 
     pub fn write(mut self, analysis: &Analysis, changes: Vec<Change>, reach: &Reach, manifest: &mut SelectionManifest) {
         let graph = self.graph;
-        for (_, projects) in self.widenings.values_mut() {
-            *projects = graph.dependants(projects.iter().copied());
-            self.to_build.extend(projects.iter());
+        for ((_, reason), (_, projects)) in &mut self.widenings {
+            let dependants = graph.dependants(projects.iter().copied());
+            self.to_build.extend(&dependants);
+            // An analyzer's packages stay with it. If it generates code, its users have a widening of their own.
+            let is_package = matches!(
+                reason,
+                Reason::Input(InputReason::CentralPackageConsumer | InputReason::CentralPackagePinning)
+            );
+            *projects =
+                if is_package { graph.dependants_beyond_analysis(projects.iter().copied()) } else { dependants };
         }
         for found in &reach.projects {
             for (file, reason) in &found.whole {

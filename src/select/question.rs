@@ -1,8 +1,10 @@
 //! Which tests of a batch reach a change or may read a changed file, and by which way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Analysis, Change, inventory::Start, readers::Reading};
+use rayon::prelude::*;
+
+use super::{Analysis, Change, inventory::Start, readers::Reading, state::Leak};
 use crate::{
     formats::{CodeReason, inputs::DataImpact, selection::SymbolChange},
     graph::{Bits, Discovery, Graph, Node, Solver, Vertex},
@@ -24,7 +26,14 @@ pub struct Answer {
     pub hits: Vec<Hit>,
     /// Indexes into the changes.
     pub reached: Vec<usize>,
+    /// The shared state that a test of the batch writes.
+    written: Vec<State>,
+    /// The shared state that a test of the batch reads, and that none is known to write.
+    awaited: Vec<State>,
 }
+
+/// An index into the changes, and one into the holders of that change's leak.
+type State = (usize, usize);
 
 pub struct Hit {
     pub class: String,
@@ -64,19 +73,40 @@ impl<'q> Question<'q> {
     ) -> Self {
         let goals = changes.iter().flat_map(Change::goals).chain(readings.iter().flat_map(Reading::nodes));
         let goals = goals.chain(changes.iter().flat_map(|change| change.conditions.iter().copied()));
+        let goals = goals.chain(changes.iter().filter_map(|change| change.leak.as_ref()).flat_map(Leak::nodes));
         let graph = Graph::towards(found, goals, |node| analysis.program().project_of(node));
         let vertices = |change: &Change| change.goals().filter_map(|node| graph.vertex(node)).collect();
         Self { analysis, change_vertices: changes.iter().map(vertices).collect(), graph, changes, readings, data }
     }
 
-    /// `tests` are one batch of the project's.
-    pub fn answer(&self, solver: &mut Solver, project: ProjectId, tests: &[usize]) -> Answer {
+    /// One for each batch of a project's tests.
+    pub fn answers(&self, batches: &[(ProjectId, Vec<usize>)]) -> Vec<Answer> {
+        let alone = |solver: &mut Solver, (project, tests): &(ProjectId, Vec<usize>)| {
+            self.answer(solver, *project, tests, &BTreeSet::new())
+        };
+        let mut answers: Vec<Answer> = batches.par_iter().map_init(|| Solver::new(&self.graph), alone).collect();
+        let mut written: BTreeMap<ProjectId, BTreeSet<State>> = BTreeMap::new();
+        for ((project, _), answer) in batches.iter().zip(&answers) {
+            written.entry(*project).or_default().extend(&answer.written);
+        }
+        // A test of one batch may read what only a test of another writes.
+        answers.par_iter_mut().zip(batches).for_each(|(answer, (project, tests))| {
+            if answer.awaited.iter().any(|state| written[project].contains(state)) {
+                *answer = self.answer(&mut Solver::new(&self.graph), *project, tests, &written[project]);
+            }
+        });
+        answers
+    }
+
+    /// `tests` are one batch of the project's. `written` is the shared state that its other batches write.
+    fn answer(&self, solver: &mut Solver, project: ProjectId, tests: &[usize], written: &BTreeSet<State>) -> Answer {
         let roots = self.analysis.run(solver, &self.graph, project, tests);
-        let mut goals = self.changes_reached(solver, project);
+        let mut answer = Answer::default();
+        let mut goals = self.changes_reached(solver, project, written, &mut answer);
         goals.extend(self.files_read(solver, project, &roots, tests));
         goals.retain(|goal| !goal.tests.is_empty());
         if goals.is_empty() {
-            return Answer::default();
+            return answer;
         }
         let reaching = |wanted: fn(Option<&Change>) -> bool| {
             let counted = goals.iter().filter(|goal| wanted(goal.change().map(|index| &self.changes[index])));
@@ -116,24 +146,64 @@ impl<'q> Question<'q> {
             })
         };
         let hits = paths.into_iter().enumerate().filter_map(hit).collect();
-        Answer { hits, reached: goals.iter().filter_map(Goal::change).collect() }
+        Answer { hits, reached: goals.iter().filter_map(Goal::change).collect(), ..answer }
     }
 
-    fn changes_reached(&self, solver: &Solver, project: ProjectId) -> Vec<Goal> {
-        let seen =
-            (0..self.changes.len()).filter(|&index| self.analysis.program().sees(project, self.changes[index].project));
-        let goals = |index: usize| {
-            let conditions = &self.changes[index].conditions;
-            let met = conditions.iter().filter_map(|&node| self.graph.vertex(node));
-            let able = met.fold(Bits::default(), |all, vertex| all | solver.tests_at(vertex));
-            let goal = move |&vertex| {
-                let tests =
-                    if conditions.is_empty() { solver.tests_at(vertex) } else { solver.tests_at(vertex) & able };
-                Goal { vertex, tests, cause: Cause::Change(index) }
-            };
-            self.change_vertices[index].iter().map(goal)
-        };
-        seen.flat_map(goals).collect()
+    fn changes_reached(
+        &self,
+        solver: &Solver,
+        project: ProjectId,
+        written: &BTreeSet<State>,
+        answer: &mut Answer,
+    ) -> Vec<Goal> {
+        let mut goals = Vec::new();
+        for (index, change) in self.changes.iter().enumerate() {
+            if !self.analysis.program().sees(project, change.project) {
+                continue;
+            }
+            let vertices = &self.change_vertices[index];
+            let mut able = vertices.iter().fold(Bits::default(), |all, &vertex| all | solver.tests_at(vertex));
+            if !change.conditions.is_empty() {
+                able = able & self.tests_at_any(solver, &change.conditions);
+            }
+            if let Some(leak) = &change.leak {
+                let readers = std::mem::take(&mut able).without(self.tests_at_any(solver, leak.writer.as_slice()));
+                for (place, (is_written, holding)) in self.sharers(solver, leak).into_iter().enumerate() {
+                    let state = (index, place);
+                    let readers = holding.map_or(readers, |holding| readers & holding);
+                    answer.written.extend(is_written.then_some(state));
+                    if is_written || written.contains(&state) {
+                        able |= readers;
+                    } else if !readers.is_empty() {
+                        answer.awaited.push(state);
+                    }
+                }
+            }
+            let goal = |&vertex| Goal { vertex, tests: solver.tests_at(vertex) & able, cause: Cause::Change(index) };
+            goals.extend(vertices.iter().filter(|_| !able.is_empty()).map(goal));
+        }
+        goals
+    }
+
+    /// For each holder of the state: whether a test of the batch writes to it, and which tests reach it.
+    fn sharers(&self, solver: &Solver, leak: &Leak) -> Vec<(bool, Option<Bits>)> {
+        let running = leak.needs.iter().map(|nodes| self.tests_at_any(solver, nodes)).reduce(|all, tests| all & tests);
+        let is_run = running.is_none_or(|tests| !tests.is_empty());
+        if leak.holders.is_empty() {
+            return vec![(is_run, None)];
+        }
+        let sharers = leak.holders.iter().map(|holder| {
+            let holding = self.tests_at_any(solver, &[holder.node]);
+            let has_object = holding & self.tests_at_any(solver, &[holder.object]);
+            let writes = running.is_none_or(|tests| !(tests & has_object).is_empty());
+            (is_run && (writes || leak.is_dropped), Some(holding))
+        });
+        sharers.collect()
+    }
+
+    fn tests_at_any(&self, solver: &Solver, nodes: &[Node]) -> Bits {
+        let vertices = nodes.iter().filter_map(|&node| self.graph.vertex(node));
+        vertices.fold(Bits::default(), |all, vertex| all | solver.tests_at(vertex))
     }
 
     fn files_read(&self, solver: &Solver, project: ProjectId, roots: &[Vertex], tests: &[usize]) -> Vec<Goal> {

@@ -186,6 +186,13 @@ impl<'a> Code<'a, '_> {
                 let ty = self.file.type_of(node);
                 self.file.grant_type_parameters(ty, Grant::Invoke);
             }
+            // An assembly that is only asked for its place or a resource shows nothing of its name or attributes.
+            "member_access_expression"
+                if Role::AssemblyOfType.fits(node.last_word()) && Role::FileOfAssembly.fits(member) =>
+            {
+                self.harmless_calls.push(node);
+                self.walk(node)
+            }
             _ => self.walk(node),
         }
     }

@@ -3,7 +3,7 @@
 use super::{code::Code, tree::Node};
 use crate::{
     graph::unit::{Expr, Use},
-    libraries::runtime,
+    libraries::{runtime, sharing},
 };
 
 impl<'a> Code<'a, '_> {
@@ -25,6 +25,7 @@ impl<'a> Code<'a, '_> {
             "invocation_expression" => {
                 let function = node.field("function").filter(|it| runtime::changes_receiver(it.last_word()));
                 self.write(function.and_then(|function| function.field("expression").or(function.field("condition"))));
+                self.write(changed_argument(node));
             }
             _ => {}
         }
@@ -49,9 +50,27 @@ impl<'a> Code<'a, '_> {
             }
             return;
         }
+        // A local with a written type hides which object it was given.
+        if target.kind() == "identifier"
+            && let Some(given) = self.local(target.name()).and_then(|local| local.initializer)
+        {
+            target = given;
+        }
+        // Of `carts[0].Total`, the collection is written.
+        if target.kind() == "member_access_expression" {
+            self.write(target.field("expression").filter(|of| of.kind() == "element_access_expression"));
+        }
         let written = self.shape(target);
         if matches!(written, Expr::Name { .. } | Expr::Member { .. }) {
             self.uses.push(Use::Writes(self.file.builder.expr(written)));
         }
     }
+}
+
+fn changed_argument(call: Node) -> Option<Node> {
+    let function = call.field("function")?;
+    let mut arguments = call.field("arguments")?.children_of("argument");
+    let receiver = function.field("expression").map_or("", Node::last_word);
+    let place = sharing::changed_argument(receiver, function.last_word(), arguments.clone().count())?;
+    arguments.nth(place)?.last()
 }

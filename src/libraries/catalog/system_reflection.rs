@@ -103,6 +103,8 @@ pub const LIBRARY: Library = Library::of(&[
     types(&["BinaryFormatter", "NetDataContractSerializer"]).cause(&[Fact::NamesAssembly]),
     texts(&["*Version=*", "*.deps.json", "*.dll", "*--version*"]).cause(&[Fact::NamesAssembly]),
     members(&["Assembly"]).are(Role::AssemblyOfType),
+    members(&["Location", "CodeBase", "GetManifestResourceNames", "GetManifestResourceStream"])
+        .are(Role::FileOfAssembly),
     members(&["GetType"]).are(Role::TypeOfObject),
     any_member_of(&["NativeLibrary", "ArgumentNullException"]).are(Role::IgnoresTypesOfAssembly),
     members(&["GetLoadContext", "GetCustomAttribute", "GetCustomAttributes"]).are(Role::IgnoresTypesOfAssembly),

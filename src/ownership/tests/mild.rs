@@ -1,10 +1,15 @@
 use super::*;
+use crate::model::project::Package;
 
 const LIB: &str = "src/Lib/Lib.csproj";
 const WHOLE: [&str; 1] = ["Lib project-file"];
 
 fn with_properties(properties: &str, rest: &str) -> String {
     format!("<Project><PropertyGroup>{properties}</PropertyGroup>{rest}</Project>")
+}
+
+fn package(id: &str) -> Package {
+    Package { id: id.to_owned(), ..Package::default() }
 }
 
 fn rebuilt(world: &World) -> Vec<String> {
@@ -64,9 +69,37 @@ fn an_extension_affects_its_users_only_if_it_may_generate() {
 }
 
 #[test]
+fn an_analyzer_beside_a_generator_only_reports_unless_the_generator_uses_it() {
+    let mut world = World::new();
+    world.add_project("src", "Rules");
+    world.reference("Lib", "Rules", ReferenceKind::Analyzer);
+    world.project("Rules").packages.push(package("Microsoft.CodeAnalysis.CSharp"));
+    world.project("Rules").sources.extend(["src/Rules/Maker.cs".into(), "src/Rules/Rule.cs".into()]);
+    world.edit("src/Rules/Rule.cs", "class Rule : DiagnosticAnalyzer {}", "class Rule : DiagnosticAnalyzer { int a; }");
+    world.file("src/Rules/Maker.cs", "[Generator] class Maker { string kind = typeof(Rule).FullName; }");
+    assert_eq!(world.affected(), NOTHING);
+    assert_eq!(rebuilt(&world), ["Lib diagnostics-or-packaging"]);
+    world.file("src/Rules/Maker.cs", "[Generator] class Maker { bool fits = Rule.Fits(); }");
+    assert_eq!(world.affected(), ["Lib build-tool"]);
+}
+
+#[test]
+fn a_version_file_is_mild_if_only_its_version_rises() {
+    let mut world = World::new();
+    world.project("Lib").packages.push(package("Nerdbank.GitVersioning"));
+    let mut change_to = |text| world.affected_by("version.json", r#"{"version": "1.9"}"#, text);
+    assert_eq!(change_to(r#"{"version": "1.10-beta"}"#), NOTHING);
+    assert_eq!(change_to(r#"{"version": "1.8"}"#), ["Lib convention-input"]);
+    assert_eq!(change_to(r#"{"version": "2.0", "assemblyVersion": "1.0"}"#), ["Lib convention-input"]);
+}
+
+#[test]
 fn content_that_is_not_copied_is_only_packed() {
     let mut world = World::new();
     world.item("Lib", "Content", "assets/guide.html", false);
+    assert_eq!(world.affected_by("assets/guide.html", "a", "b"), NOTHING);
+    let of_net_standard = [("UsingMicrosoftNETSdk", "true"), ("TargetPlatformIdentifier", "Windows")];
+    world.project("Lib").properties.extend(of_net_standard.map(|(name, value)| (name.into(), value.into())));
     assert_eq!(world.affected_by("assets/guide.html", "a", "b"), NOTHING);
     world.project("Lib").properties.insert("UsingMicrosoftNETSdkRazor".into(), "true".into());
     assert_eq!(world.affected_by("assets/guide.html", "a", "b"), ["Lib project-input"]);

@@ -4,6 +4,7 @@ mod doctor;
 mod hooks;
 pub mod inputs;
 mod last;
+mod pieces;
 mod prepare;
 pub mod replay;
 pub mod suite;

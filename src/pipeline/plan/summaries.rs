@@ -16,7 +16,7 @@ use super::written;
 use crate::{
     formats::{
         index::{IndexProfile, ParsedFile},
-        inputs::Impact,
+        inputs::{Impact, OldSymbols},
         selection::AnalysisDepth,
     },
     git::{Diff, FileKind, ObjectId},
@@ -114,7 +114,7 @@ impl<'a> Summaries<'a> {
 
     /// A file that cannot be read counts, and is reported when its project's code is loaded.
     pub fn reads_outside(&self, id: ProjectId) -> bool {
-        self.visit(id, &[], |_, _, summary| summary.reads_outside()).map_or(true, |bits| bits.contains(&true))
+        self.visit(id, &[], None, |_, _, summary| summary.reads_outside()).map_or(true, |bits| bits.contains(&true))
     }
 
     /// By project id, for these projects.
@@ -133,7 +133,7 @@ impl<'a> Summaries<'a> {
 
     pub fn fill(&self) -> Result<()> {
         let ids: Vec<_> = self.graph.ids().collect();
-        ids.into_par_iter().try_for_each(|id| self.visit(id, &[], |_, _, _| ()).map(drop))
+        ids.into_par_iter().try_for_each(|id| self.visit(id, &[], None, |_, _, _| ()).map(drop))
     }
 
     pub fn profile(self, depth: AnalysisDepth) -> IndexProfile {
@@ -144,8 +144,14 @@ impl<'a> Summaries<'a> {
     fn code(&self, id: ProjectId, impact: &Impact) -> Result<ProjectCode> {
         let at_base = impact.sources.iter().filter(|source| source.project == id && source.at_base);
         let at_base: Vec<_> = at_base.map(|source| &source.file).collect();
-        let files = self.visit(id, &at_base, |side, path, summary| {
-            (side, SourceFile { path: path.clone(), unit: summary.unit() })
+        let old_symbols = impact.old_symbols.get(&id);
+        let files = self.visit(id, &at_base, old_symbols, |side, path, summary| {
+            let mut unit = summary.unit();
+            // A summary joins the forms that all symbols give, so the two sides may look alike where they are not.
+            if side == Side::Base && old_symbols.is_some_and(|old| old.files.contains(path)) {
+                unit = Arc::new(Unit { scope_hash: !unit.scope_hash, ..Unit::clone(&unit) });
+            }
+            (side, SourceFile { path: path.clone(), unit })
         })?;
         let mut code = ProjectCode::default();
         for (side, file) in files {
@@ -165,6 +171,7 @@ impl<'a> Summaries<'a> {
         &self,
         id: ProjectId,
         at_base: &[&RepoPath],
+        old_symbols: Option<&OldSymbols>,
         take: impl Fn(Side, &RepoPath, &Summary) -> T + Sync,
     ) -> Result<Vec<T>> {
         let project = &self.graph[id];
@@ -178,8 +185,11 @@ impl<'a> Summaries<'a> {
 
         let at_head = project.sources.iter().chain(&project.markup).map(|path| (Side::Head, path));
         let files: Vec<_> = at_head.chain(at_base.iter().map(|&path| (Side::Base, path))).collect();
-        let symbols = quick_hash(&(&project.symbol_sets, project.code_page()));
+        let before = old_symbols.map(|old| Project { symbol_sets: old.sets.clone(), ..project.clone() });
+        let [at_base, at_head] = [before.as_ref().unwrap_or(project), project]
+            .map(|project| (project, quick_hash(&(&project.symbol_sets, project.code_page()))));
         let found = files.par_iter().map(|&(side, path)| {
+            let (project, symbols) = if side == Side::Base { at_base } else { at_head };
             let summary = self.summary(project, symbols, side, path, &stored)?;
             Ok((take(side, path, &summary), summary))
         });

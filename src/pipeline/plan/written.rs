@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
+use super::pieces::Words;
 use crate::{
     git::Diff,
     graph::{Name, identifier_runs},
@@ -11,6 +12,7 @@ use crate::{
         RepoPath,
         project::{MentionPlace, Project, ProjectGraph, ProjectId, ReferenceKind},
     },
+    msbuild::{Properties, Solution, is_solution_file},
     ownership,
     sys::{Result, decode_text},
 };
@@ -19,12 +21,17 @@ use crate::{
 /// a file names in turn, as a script does its template.
 pub fn words(diff: &Diff, graph: &ProjectGraph, id: ProjectId) -> Result<BTreeSet<Name>> {
     let project = &graph[id];
-    let mut words: BTreeSet<Name> = project.written_words.iter().map(|word| Name::of(word)).collect();
-    if words.is_empty() || commits_what_it_writes(diff, project) {
+    let mut words = Words::default();
+    if project.written_words.is_empty() || commits_what_it_writes(diff, project) {
         return Ok(BTreeSet::new());
     }
+    for word in &project.written_words {
+        words.add_from_target(word);
+    }
     let files = diff.head.files.iter().map(|file| &file.path);
-    let inputs: Vec<&RepoPath> = files.filter(|file| ownership::may_hold_template(file, graph)).collect();
+    // A solution leads to its programs.
+    let is_input = |file: &&RepoPath| ownership::may_hold_template(file, graph) || is_solution_file(file);
+    let inputs: Vec<&RepoPath> = files.filter(is_input).collect();
     let mut by_name: FxHashMap<&str, Vec<&RepoPath>> = FxHashMap::default();
     for &file in &inputs {
         by_name.entry(file.file_name()).or_default().push(file);
@@ -42,6 +49,9 @@ pub fn words(diff: &Diff, graph: &ProjectGraph, id: ProjectId) -> Result<BTreeSe
     let mut pending: Vec<&RepoPath> =
         inputs.into_iter().filter(|file| ownership::target_reads(project, file)).collect();
     pending.extend(ownership::tools_of_targets(graph, id).into_iter().flat_map(|tool| &graph[tool].sources));
+    let solution = Solution::find(diff.workspace(), &Properties::default());
+    let built_first = solution.iter().filter_map(|it| it.member(&project.path)).flat_map(|it| &it.build_dependencies);
+    pending.extend(built_first.filter_map(|tool| by_name.get(tool.file_name())).flatten());
     let mut seen = BTreeSet::new();
     while let Some(file) = pending.pop() {
         if !seen.insert(file) {
@@ -52,11 +62,12 @@ pub fn words(diff: &Diff, graph: &ProjectGraph, id: ProjectId) -> Result<BTreeSe
         if text.contains('\0') {
             continue;
         }
-        words.extend(identifier_runs(&text).map(Name::of));
+        words.add_text(file.file_name());
+        words.add_text(&text);
         let names = text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
         pending.extend(BTreeSet::from_iter(names).into_iter().filter_map(|name| by_name.get(name)).flatten());
     }
-    Ok(words)
+    words.names(diff, graph, id)
 }
 
 /// Whether all C# that the targets name is in git and compiled. It is then read as code, and nothing need be guessed.

@@ -32,13 +32,17 @@ pub struct Causes<'a> {
     pub selections: Vec<&'a Selection>,
     /// The test project and all that it references.
     closure: Vec<ProjectId>,
+    /// Whether a build file changes code, which no edited line then shows.
+    compiles_other_code: bool,
 }
 
 impl<'a> Causes<'a> {
     pub fn of(graph: &'a ProjectGraph, plan: &'a SelectionManifest, project: ProjectId) -> Self {
         let path = &graph[project].path;
         let selections = plan.selections.iter().filter(|selection| selection.project_path == *path).collect();
-        Self { graph, plan, project, path, selections, closure: graph.closure([project]) }
+        let mut reasons = plan.inputs.input_outcomes.iter().flat_map(|input| &input.reasons);
+        let compiles_other_code = reasons.any(|reason| *reason == InputReason::CompiledCode);
+        Self { graph, plan, project, path, selections, closure: graph.closure([project]), compiles_other_code }
     }
 
     /// Whether the proof could take any test out of the project.
@@ -53,7 +57,7 @@ impl<'a> Causes<'a> {
         let shown =
             |reason: &Reason| is_shown(*reason, proof) || *reason == CodeReason::DataRead.into() && finds_readers;
         match proof {
-            Proof::Bodies if !is_whole => selection.body_edits_only,
+            Proof::Bodies if !is_whole => selection.body_edits_only && !self.compiles_other_code,
             // A whole project hides the tests that other changes selected, so there must be no other change.
             Proof::Bodies => {
                 self.plan.analysis_depth != AnalysisDepth::FastProject
@@ -146,6 +150,7 @@ fn is_shown(reason: Reason, proof: Proof) -> bool {
             | Input::BuildOnly
             | Input::AssemblyInformation
             | Input::BuildTool
+            | Input::CompiledCode
             | Input::AnalyzerConfig
             | Input::CentralPackageNoOp
             | Input::CentralPackageEntry

@@ -77,6 +77,11 @@ impl Revisions for Survey {
         links.map(|file| self.link(side, file)).collect()
     }
 
+    fn build_dependencies(&self) -> Vec<(RepoPath, RepoPath)> {
+        let members = self.solution.iter().flat_map(|solution| solution.members());
+        members.flat_map(|it| it.build_dependencies.iter().map(|other| (it.path.clone(), other.clone()))).collect()
+    }
+
     fn evaluate_base(&self, projects: &[RepoPath]) -> Result<Vec<Project>> {
         self.evaluator.base(&self.diff, projects)
     }

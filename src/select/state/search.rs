@@ -181,6 +181,11 @@ impl<'p> Search<'p> {
         if !is_static && near_calls.is_none() && !(step.is_close && write.is_of_this && is_class) {
             return;
         }
+        // That another subclass of its base is shared says nothing of this class.
+        let is_inherited = !is_static && near_calls.is_none() && member.owner != within;
+        if is_inherited && self.shared.outer_holders_of(within).is_empty() {
+            return;
+        }
         if self.written_at(step).state.insert(write.state) && member.is(Flags::HAS_BODY) {
             let fields = backing_fields(self.program, member);
             self.written_at(step).state.extend(fields);

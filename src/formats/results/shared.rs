@@ -61,6 +61,25 @@ impl SharedResults {
         self.unrecorded_failures.retain(|_, time| *time > second);
     }
 
+    /// Drops the green results of the tests that `newer` has.
+    pub fn make_way_for(&mut self, newer: &Self) {
+        for (assembly, record) in &mut self.records {
+            let Some(newer) = newer.records.get(assembly) else { continue };
+            for (_, results) in record.tests.iter_mut().filter(|(test, _)| newer.tests.contains_key(*test)) {
+                results.retain(|result| !result.ending.is_green());
+            }
+        }
+    }
+
+    /// Drops the green results of the tests that failed last time, so that they run until they pass.
+    pub fn insist_on_failed_tests(&mut self) {
+        for results in self.records.values_mut().flat_map(|record| record.tests.values_mut()) {
+            if results.first().is_some_and(|newest| !newest.ending.is_green()) {
+                results.retain(|result| !result.ending.is_green());
+            }
+        }
+    }
+
     /// A green result says only that its test passed at some time after the run began.
     pub fn date_green_results(&mut self, run_began: i64) {
         let results = self.records.values_mut().flat_map(|record| record.tests.values_mut()).flatten();

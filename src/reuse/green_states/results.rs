@@ -52,12 +52,16 @@ impl StoredResults {
         results.ok_or_else(|| Error::file(self.objects.address(&self.name()), "is damaged; the next run replaces it"))
     }
 
-    /// Returns all that the scope then holds.
-    fn add(&self, added: &SharedResults, run: &RecordedRun) -> Result<SharedResults> {
+    /// Returns all that the scope then holds. Every job downloads the results of the default branch, which seldom goes
+    /// back to earlier content, so there a test that runs loses its earlier passes.
+    fn add(&self, added: &SharedResults, run: &RecordedRun, origin: &Origin) -> Result<SharedResults> {
         let mut all = SharedResults::empty(self.key);
         self.objects.update(&self.name(), &mut |bytes| {
             let stored = bytes.and_then(|bytes| decode(bytes, run.ended_at)).filter(|stored| stored.key == self.key);
             all = stored.unwrap_or_else(|| SharedResults::empty(self.key));
+            if *origin == Origin::DefaultBranch {
+                all.make_way_for(&run.made);
+            }
             all.merge(added);
             if run.is_green {
                 all.unrecorded_failures.retain(|_, time| *time >= run.started_at.as_second());
@@ -90,6 +94,7 @@ impl JobStates {
         if let Some(withdrawn) = known.withdrawn_at() {
             results.forget_until(withdrawn.as_second());
         }
+        results.insist_on_failed_tests();
         Ok(results)
     }
 
@@ -114,7 +119,7 @@ impl JobStates {
         let own = self.stored_results(&Scope::of(&self.job.origin), key);
         let mut all = match self.job.origin {
             Origin::MergeQueue => added,
-            _ if !added.is_empty() => own.add(&added, &run)?,
+            _ if !added.is_empty() => own.add(&added, &run, &self.job.origin)?,
             _ if may_propose => own.read(run.ended_at)?,
             _ => added,
         };

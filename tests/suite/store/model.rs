@@ -338,6 +338,18 @@ fn the_default_branch_takes_over_the_results_of_a_pull_request_and_not_those_of_
 }
 
 #[test]
+fn a_test_that_failed_last_time_runs_though_its_content_has_passed_before() {
+    let mut world = World::new(0);
+    let fork = Origin::Fork("7".to_owned());
+    assert!(world.job(&fork, &Tree::default(), 0, false, false));
+    world.is_outage = true;
+    assert!(!world.job(&fork, &[2, 0, 0, 0, 0, 0, 0], 0, false, false));
+
+    fs::remove_file(world.folder.path().join("green-states/a%2fb/forks/7/states.json")).unwrap();
+    assert!(!world.job(&fork, &Tree::default(), 0, false, false));
+}
+
+#[test]
 fn once_a_full_run_has_failed_on_main_no_earlier_state_hides_that() {
     let mut world = World::new(0);
     let tree = Tree::default();

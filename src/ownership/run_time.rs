@@ -99,12 +99,23 @@ fn carried_files<'a>(project: &'a Project, files: &'a [RepoPath]) -> BTreeSet<&'
     for glob in &project.globs {
         let patterns = if is_embedded(&glob.item_type) { &glob.include } else { &glob.copy };
         for pattern in patterns {
-            let within = files.iter().filter(|file| lies_in(file, pattern.root()) && pattern.matches(file));
+            let within = files_in(files, pattern.root()).into_iter().filter(|file| pattern.matches(file));
             carried.extend(within.filter(|file| glob.matches(file)));
         }
     }
     carried.retain(|file| !NODE_FILES.hold(file));
     carried
+}
+
+/// Every plan asks this for each wildcard, so the sorted files are searched in full only if none has the folder's spelling.
+fn files_in<'a>(files: &'a [RepoPath], folder: &str) -> Vec<&'a RepoPath> {
+    let start = format!("{folder}/");
+    let from = files.partition_point(|file| file.as_str() < start.as_str());
+    let spelled = Vec::from_iter(files[from..].iter().take_while(|file| file.starts_with(&start)));
+    if spelled.is_empty() || folder.starts_with("..") {
+        return files.iter().filter(|file| lies_in(file, folder)).collect();
+    }
+    spelled
 }
 
 fn climbs(value: &str) -> bool {

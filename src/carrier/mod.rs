@@ -10,5 +10,5 @@ mod extract;
 mod lower;
 
 pub use documents::{SourceChecksum, bind};
-pub use extract::{anatomy, extract, outline, resources};
+pub use extract::{add_statements, anatomy, extract, outline, resources};
 pub use lower::lower;

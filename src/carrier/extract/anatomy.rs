@@ -6,7 +6,7 @@ use super::{Reader, layout::Layout, walk::Walk};
 use crate::{
     carrier::{
         anatomy::{Anatomy, Outline},
-        ecma::{Image, Malformed, Parsed, Table, Token},
+        ecma::{Image, Malformed, Parsed, Pdb, SequencePoint, Table, Token},
     },
     formats::carrier::{Reference, TypeId},
 };
@@ -40,6 +40,26 @@ pub fn anatomy(assembly: &[u8], checkout: &str) -> Parsed<Anatomy> {
         identity,
         module,
     })
+}
+
+/// Adds to each member's digest the length of each of its statements in the source. So the tests of an edited statement
+/// mostly run once even if the compiler makes the same code of it, as it does of `5` and `2 + 3`.
+pub fn add_statements(anatomy: &mut Anatomy, pdb: &[u8]) -> Parsed<()> {
+    let pdb = Pdb::parse(pdb)?;
+    // Nobody edits generated code, which the PDB embeds, and it may spell out the path of the checkout.
+    let is_written = Vec::from_iter(pdb.documents()?.iter().map(|document| document.embedded_size.is_none()));
+    for member in anatomy.types.iter_mut().flat_map(|ty| &mut ty.members) {
+        let mut bytes = member.body.to_le_bytes().to_vec();
+        for method in member.method.iter().chain(&member.folded) {
+            for SequencePoint { document, start, end, .. } in pdb.sequence_points(method + 1)? {
+                if start.0 == end.0 && is_written.get((document as usize).wrapping_sub(1)) == Some(&true) {
+                    bytes.extend(end.1.wrapping_sub(start.1).to_le_bytes());
+                }
+            }
+        }
+        member.body = xxh3_128(&bytes);
+    }
+    Ok(())
 }
 
 pub fn outline(assembly: &[u8]) -> Parsed<Outline> {

@@ -15,7 +15,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use self::anatomy::{anatomy, outline, resources};
+pub use self::anatomy::{add_statements, anatomy, outline, resources};
 use self::{layout::Layout, names::Names, walk::Walk};
 use super::{
     anatomy::TypeDigests,

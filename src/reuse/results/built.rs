@@ -56,9 +56,15 @@ pub fn read_outputs(checkout: Checkout, setting: &Setting, assemblies: &[&Assemb
         let extract = || {
             // Another build may have replaced the file meanwhile.
             let bytes = read(path).filter(|bytes| xxh3_128(bytes) == content)?;
-            let read = carrier::anatomy(&bytes, sources.as_str())
-                .inspect_err(|fault| tracing::debug!(%path, %fault, "it gets no probes"));
-            read.ok().inspect(|anatomy| cache.put(&content, anatomy))
+            let mut anatomy = carrier::anatomy(&bytes, sources.as_str())
+                .inspect_err(|fault| tracing::debug!(%path, %fault, "it gets no probes"))
+                .ok()?;
+            if let Some(pdb) = read(&path.with_extension("pdb")) {
+                // The compiled code alone decides how a test ends, so a PDB that cannot be read does no harm.
+                let _ = carrier::add_statements(&mut anatomy, &pdb);
+            }
+            cache.put(&content, &anatomy);
+            Some(anatomy)
         };
         Some((content, Arc::new(cache.get(&content).or_else(extract)?)))
     };

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use indicatif::HumanBytes;
 use walkdir::WalkDir;
 
@@ -12,15 +12,11 @@ use super::{
 };
 use crate::{
     report, run,
-    sys::{self, Cache, Error, IoContext, Lock, Result},
+    sys::{self, Cache, IoContext, Lock, Result},
 };
 
-fn folder() -> Result<Utf8PathBuf> {
-    sys::user_cache_folder().ok_or(Error::usage("this user has no cache folder; set ETP_CACHE_DIR"))
-}
-
 pub fn show() -> Result<()> {
-    let folder = folder()?;
+    let folder = sys::require_user_cache_folder()?;
     let limit = HumanBytes(Cache::MOST_BYTES);
     let parts = [
         (folder.join(Cache::FOLDER), format!("recorded results, projects, parsed code and builds; at most {limit}")),
@@ -36,7 +32,7 @@ pub fn show() -> Result<()> {
 
 /// What a running etp is using stays.
 pub fn clear() -> Result<Collected> {
-    let folder = folder()?;
+    let folder = sys::require_user_cache_folder()?;
     let before = size(&folder);
     Cache::of_user().clear();
     for checkout in folder.join(run::RUNS_FOLDER).read_dir_utf8().into_iter().flatten().flatten() {

@@ -13,6 +13,22 @@ use crate::{
 
 schema!(pub CarrierSchema = "etp.build-impact-carrier.v1");
 
+/// Flags of ECMA-335, II.23.1.
+pub mod flag {
+    pub const VISIBILITY: u32 = 7;
+    pub const INTERFACE: u32 = 0x20;
+    pub const ABSTRACT_TYPE: u32 = 0x80;
+    pub const SEALED_TYPE: u32 = 0x100;
+    pub const SERIALIZABLE_TYPE: u32 = 0x2000;
+    pub const STATIC: u32 = 0x10;
+    pub const FINAL: u32 = 0x20;
+    pub const LITERAL: u32 = 0x40;
+    pub const VIRTUAL: u32 = 0x40;
+    pub const NEW_SLOT: u32 = 0x100;
+    pub const ABSTRACT: u32 = 0x400;
+    pub const PLATFORM_INVOKE: u32 = 0x2000;
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Carrier {
@@ -268,6 +284,17 @@ impl Carrier {
                     && found.references.iter().all(reference)
                     && found.spans.iter().all(|span| (span.0 as usize) < self.documents.len())
             })
+    }
+}
+
+impl TypeName {
+    /// Its type arguments, its element type, or the types that it holds.
+    pub fn parts(&self) -> &[TypeId] {
+        match self {
+            Self::Constructed { arguments: parts, .. } | Self::Unnamed(parts) => parts,
+            Self::ArrayOf(element) => std::slice::from_ref(element),
+            _ => &[],
+        }
     }
 }
 

@@ -1,5 +1,5 @@
 //! What the runtime and the build do behind the code's back: state of the process, stack traces, and packages that
-//! rewrite assemblies or bring targets.
+//! rewrite assemblies, generate code or bring targets.
 
 use super::is_familiar_namespace;
 use crate::graph::{Name, names};
@@ -120,6 +120,21 @@ pub fn weaves_dependants(package: &str) -> bool {
 /// Whether a package may add C# to the project, which is compiled with the project's own symbols.
 pub fn may_bring_sources(package: &str) -> bool {
     package.to_ascii_lowercase().contains("source") && !package.contains("SourceLink") || may_take_files(package)
+}
+
+/// Whether the name or the namespace of a type shows that a weaver added it to the assembly.
+pub fn is_added_by_weaver(name: &str) -> bool {
+    const MARKS: &[&str] =
+        &["ProcessedByFody", "PostSharp.ImplementationDetails", "Coverlet.Core.", "AltCover.", "$_Aspect"];
+    MARKS.iter().any(|mark| name.contains(mark))
+}
+
+/// Whether a generated file may hold a copy of a method's body, as Mapperly's projections and TUnit's assertions do.
+/// The path of such a file starts with the name of its generator's assembly.
+pub fn may_copy_bodies(generated_path: &str) -> bool {
+    const READ_ONLY_DECLARATIONS: &[&str] =
+        &["System.", "Microsoft.", "CommunityToolkit.", "Mediator.", "TUnit.Core.", "xunit."];
+    !READ_ONLY_DECLARATIONS.iter().any(|publisher| generated_path.starts_with(publisher))
 }
 
 /// Whether a package may have targets that take files from the project's folder, other than those of known conventions.

@@ -297,6 +297,13 @@ impl ProjectGraph {
         self.walk(roots, |id, next| next.extend(self.references(id).map(|(target, _)| target)))
     }
 
+    /// The roots and the projects whose assemblies a build copies beside theirs. Sorted.
+    pub fn loaded_by(&self, roots: impl IntoIterator<Item = ProjectId>) -> Vec<ProjectId> {
+        self.walk(roots, |id, next| {
+            next.extend(self.references(id).filter(|(_, kind)| *kind == ReferenceKind::Assembly).map(|(id, _)| id));
+        })
+    }
+
     /// The roots and all that reference them, in any way and at any depth. Sorted.
     pub fn dependants(&self, roots: impl IntoIterator<Item = ProjectId>) -> Vec<ProjectId> {
         self.dependants_by(roots, |_| true)

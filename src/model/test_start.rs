@@ -83,6 +83,11 @@ impl StartSettings {
         self.vstest_switches.iter().any(|switch| switch == "--ListTests")
     }
 
+    /// Whether `VSTestCollect` turns a data collector on.
+    pub fn names_collector(&self) -> bool {
+        self.vstest_switches.iter().any(|switch| switch.starts_with("--Collect:"))
+    }
+
     /// Whether it asks for anything that only VSTest does.
     pub fn needs_vstest(&self) -> bool {
         self.test_case_filter.is_some()

@@ -10,6 +10,7 @@ use crate::{
         scope::listed,
         selection::{EdgeKind, Selection, SelectionManifest, StepRule, WitnessStep, name_in_id},
     },
+    graph::identifier_runs,
     model::RepoPath,
     sys::{self, Error, Result},
 };
@@ -143,9 +144,7 @@ fn spelled_at(workspace: &Utf8Path, holder: &WitnessStep, step: &WitnessStep) ->
     let text = sys::decode_text(&bytes);
     let lines = text.lines().zip(1..).filter(|(_, number)| (holder.line..=holder.end_line).contains(number));
     let code = lines.filter(|(line, _)| !line.trim_start().starts_with("//"));
-    let words = code.flat_map(|(line, number)| {
-        line.split(|c: char| !c.is_alphanumeric() && c != '_').map(move |word| (word, number))
-    });
+    let words = code.flat_map(|(line, number)| identifier_runs(line).map(move |word| (word, number)));
     let name = simple_name(&step.label);
     // An overload has that name in its own declaration too.
     let declarations = usize::from(simple_name(&holder.label) == name);

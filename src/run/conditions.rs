@@ -46,7 +46,7 @@ pub fn conditions(
     let start = &launch.start;
     let settings = launch.run_settings.as_deref().map(RunSettings::read).transpose().ok()?.unwrap_or_default();
     let collects = !coverage::collectors_in(&settings).is_empty()
-        || fragment.start.settings.vstest_switches.iter().any(|switch| switch.starts_with("--Collect:"))
+        || fragment.start.settings.names_collector()
         || start.arguments.iter().any(|argument| coverage::is_switch(argument));
     if fragment.hook.is_some() || collects {
         return None;

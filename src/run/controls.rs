@@ -8,7 +8,7 @@ use super::{
     coverage::{self, Collector},
     delivery::Delivery,
     dialect::{Host, Launch, reads_run_settings},
-    mtp_arguments::{self, FILTER},
+    mtp_arguments::{self, FILTER, RESULTS_DIRECTORY},
     runner_arguments::{RunnerArguments, Setting},
     runsettings::RunSettings,
 };
@@ -79,8 +79,7 @@ impl Draft<'_> {
     }
 
     fn collects_on_vstest(&self) -> bool {
-        let switches = &self.launch.fragment.start.settings.vstest_switches;
-        !coverage::collectors_in(&self.settings).is_empty() || switches.iter().any(|it| it.starts_with("--Collect:"))
+        !coverage::collectors_in(&self.settings).is_empty() || self.launch.fragment.start.settings.names_collector()
     }
 
     fn add_arguments(&mut self, arguments: &RunnerArguments) {
@@ -97,7 +96,7 @@ impl Draft<'_> {
 
     /// etp passes its own folder and its own name for the TRX report, so the user's serve for copies.
     fn add_switches(&mut self, words: &[String]) {
-        let (folder, mut words) = mtp_arguments::split_off(words, "--results-directory");
+        let (folder, mut words) = mtp_arguments::split_off(words, RESULTS_DIRECTORY);
         let mut trx = None;
         for switch in ["--report-trx", "--report-xunit-trx"] {
             if words.iter().any(|word| word == switch) {

@@ -40,15 +40,12 @@ pub fn choose(executor: &Executor, launch: &Launch) -> Result<Collector> {
     if let Some(&(_, switch)) = extension.filter(|_| is_on_platform) {
         return Ok(Collector::Extension { switch });
     }
-    let has_adapter = match launch.fragment.runner.framework {
-        TestFramework::XunitV3 => has_beside("xunit.runner.visualstudio.testadapter.dll"),
-        TestFramework::TUnit => false,
-        _ => true,
-    };
+    let framework = launch.fragment.runner.framework;
+    let can_run_on_vstest = framework != TestFramework::TUnit && launch.installed.has_vstest_for(framework);
     // VSTest would not apply what the project sets for the testing platform.
     let may_move =
         hook_is_on_platform.is_none() && launch.start.arguments.is_empty() && launch.start.variables.is_empty();
-    if !is_on_platform || may_move && has_adapter && has_beside("testhost.dll") {
+    if !is_on_platform || may_move && can_run_on_vstest {
         let found = packages(executor, launch)?;
         if let Some(&(_, name)) = PACKAGES.iter().find(|(package, _)| found.contains_key(package)) {
             return Ok(Collector::OfVsTest { name });

@@ -10,6 +10,7 @@ use camino::Utf8Path;
 
 use crate::{
     carrier::ecma::{Image, Metadata, Parsed, Row, Table, Token, Type},
+    formats::carrier::flag,
     sys,
 };
 
@@ -119,8 +120,6 @@ impl Declared {
     }
 
     fn of(metadata: &Metadata) -> Parsed<Self> {
-        const VISIBILITY: u32 = 7;
-        const ABSTRACT: u32 = 0x80;
         let names = class_names(metadata)?;
         let attributes = attribute_marks(metadata)?;
         let marks_of = |token: Token| attributes.get(&token).copied().unwrap_or_default();
@@ -129,11 +128,11 @@ impl Declared {
         for row in metadata.rows(Table::TypeDef) {
             let name = &names[&row.token];
             let flags = row.number(0);
-            let is_hidden = !matches!(flags & VISIBILITY, 1 | 2)
+            let is_hidden = !matches!(flags & flag::VISIBILITY, 1 | 2)
                 || name.rsplit_once('+').is_some_and(|(outer, _)| hidden.contains(outer));
             hidden.extend(is_hidden.then_some(name.as_str()));
             let mut class = Class { marks: marks_of(row.token), ..Class::default() };
-            if is_hidden || flags & ABSTRACT != 0 || name.contains('`') {
+            if is_hidden || flags & flag::ABSTRACT_TYPE != 0 || name.contains('`') {
                 class.marks |= Marks::UNUSUAL;
             }
             if let Some(base) = base_class(metadata, row)? {
@@ -183,7 +182,7 @@ fn base_class(metadata: &Metadata, class: Row) -> Parsed<Option<Token>> {
 }
 
 fn modifier_marks(flags: u32) -> Marks {
-    const ACCESS_STATIC_AND_VIRTUAL: u32 = 0x57;
+    const ACCESS_STATIC_AND_VIRTUAL: u32 = flag::VISIBILITY | flag::STATIC | flag::VIRTUAL;
     const PUBLIC: u32 = 6;
     if flags & ACCESS_STATIC_AND_VIRTUAL == PUBLIC { Marks::empty() } else { Marks::UNUSUAL }
 }

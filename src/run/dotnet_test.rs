@@ -77,7 +77,7 @@ pub fn command(
     command.env("TUNIT_DISABLE_HTML_REPORTER", "true");
     let is_xunit = fragment.runner.framework == TestFramework::XunitV3;
     let has_report = is_xunit || launch.has_sound_trx();
-    let mut folders = vec!["--results-directory", folder.as_str()];
+    let mut folders = vec![mtp_arguments::RESULTS_DIRECTORY, folder.as_str()];
     if !has_report {
         folders.extend(trace::arguments(folder));
     }

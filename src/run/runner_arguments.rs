@@ -47,7 +47,7 @@ impl RunnerArguments {
         };
         match self {
             Self::None => false,
-            Self::Switches(words) => super::mtp_arguments::has_filter(words) || words[0].starts_with('@'),
+            Self::Switches(words) => super::mtp_arguments::has_filter(words),
             Self::Settings(settings) => settings.iter().any(is_filter),
         }
     }

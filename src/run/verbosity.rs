@@ -13,7 +13,9 @@ pub fn arguments(launch: &Launch) -> Vec<String> {
     };
     let words: &[&str] = match launch.host() {
         Host::VsTest => &["--logger:console;verbosity=normal"],
-        Host::Xunit if holds("xunit.v3.runner.common.dll", &utf16("choose a reporter")) => &["-reporter", "verbose"],
+        Host::Xunit if holds("xunit.v3.runner.common.dll", &sys::encode_utf16("choose a reporter")) => {
+            &["-reporter", "verbose"]
+        }
         Host::Mtp
             if !launch.start.arguments.iter().any(|argument| argument.starts_with("--output"))
                 && holds("Microsoft.Testing.Platform.dll", b"TerminalTestReporterCommandLineOptionsProvider") =>
@@ -32,9 +34,4 @@ fn wants_debugger(launch: &Launch) -> bool {
         let own = launch.fragment.environment.iter().find(|(name, _)| *name == variable);
         own.map(|(_, value)| value.clone()).or_else(|| env::var(variable).ok()).is_some_and(|value| value == "1")
     })
-}
-
-/// An assembly holds its string literals in this form.
-fn utf16(text: &str) -> Vec<u8> {
-    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
 }

@@ -32,7 +32,7 @@ impl Session {
     pub fn find(workspace: &Utf8Path, name: &str) -> Result<Self> {
         let workspace = sys::real_path(workspace)?;
         let checkout = workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&workspace);
-        let cache = sys::user_cache_folder().ok_or(Error::usage("this user has no cache folder; set ETP_CACHE_DIR"))?;
+        let cache = sys::require_user_cache_folder()?;
         let folder = cache.join(format!("servers/{:.16}", Digest::of_value(&(checkout, name))));
         Ok(Self { name: name.to_owned(), checkout: checkout.to_owned(), folder })
     }

@@ -48,6 +48,11 @@ pub fn user_cache_folder() -> Option<Utf8PathBuf> {
     }
 }
 
+/// The same, for a command that cannot do without it.
+pub fn require_user_cache_folder() -> Result<Utf8PathBuf> {
+    user_cache_folder().ok_or_else(|| Error::usage("this user has no cache folder; set ETP_CACHE_DIR"))
+}
+
 impl Cache {
     pub const FOLDER: &str = "etp-entries";
     pub const MOST_BYTES: u64 = 2 << 30;

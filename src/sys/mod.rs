@@ -20,7 +20,7 @@ mod xml;
 mod zip;
 
 pub use artifacts::{Artifact, ArtifactTable, InnerPath, Mismatch, MismatchKind};
-pub use cache::{Cache, quick_hash, user_cache_folder};
+pub use cache::{Cache, quick_hash, require_user_cache_folder, user_cache_folder};
 pub use ci::{CiSystem, ci_variable, github_event};
 pub use digest::Digest;
 pub use document::{
@@ -39,6 +39,6 @@ pub use logging::{is_logging, start_logging};
 pub use parcel::Parcel;
 pub use process::{Child, ProcessScope, ProcessTree, Usage, output, spawn};
 pub use settings::{decode_settings, read_settings, read_settings_bytes};
-pub use text::{decode_distinctly, decode_text};
+pub use text::{decode_distinctly, decode_text, encode_utf16};
 pub use xml::{Element, XmlError};
 pub use zip::{ZipLimits, ZipReader, ZipStream, write_zip};

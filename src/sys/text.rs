@@ -18,3 +18,8 @@ pub fn decode_distinctly(bytes: &[u8]) -> Cow<'_, str> {
     }
     text.into()
 }
+
+/// The bytes of the text in little-endian UTF-16, which is how an assembly holds its string literals.
+pub fn encode_utf16(text: &str) -> Vec<u8> {
+    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+}

@@ -16,7 +16,7 @@ use crate::{
     },
     model::{
         RepoPath,
-        project::{Project, ProjectId, ReferenceKind},
+        project::{Project, ProjectId},
     },
     select::refine::Program,
     sys::{self, Cache, Digest, Error},
@@ -61,9 +61,7 @@ fn files_of(checkout: Checkout, built: &Assembly) -> Result<Vec<(ProjectId, Utf8
         graph.find(&built.project).ok_or_else(|| Unusable::Missing.because(super::unknown_project(&built.project)))?;
     let mut files = vec![(own, built.path.clone())];
     if graph[own].is_test() {
-        let loaded = graph.walk([own], |id, next| {
-            next.extend(graph.references(id).filter(|(_, kind)| *kind == ReferenceKind::Assembly).map(|(id, _)| id));
-        });
+        let loaded = graph.loaded_by([own]);
         files.extend(loaded.into_iter().filter(|&id| id != own).map(|id| (id, copy_beside(&built.path, &graph[id]))));
     }
     Ok(files)

@@ -13,6 +13,7 @@ use crate::{
         RepoPath,
         project::{Project, ProjectGraph},
     },
+    msbuild::is_project_file,
     sys::Digest,
 };
 
@@ -29,7 +30,7 @@ pub struct Requirements {
 pub fn test_closure(graph: &ProjectGraph) -> Vec<RepoPath> {
     let closure = graph.closure(graph.ids().filter(|&id| graph[id].is_test()));
     let paths = closure.into_iter().map(|id| graph[id].path.clone());
-    paths.filter(|path| ["csproj", "fsproj", "vbproj"].iter().any(|extension| path.has_extension(extension))).collect()
+    paths.filter(is_project_file).collect()
 }
 
 impl Root {

@@ -220,13 +220,12 @@ impl Recording<'_> {
     /// Returns the copies that a replay may renew. The others become premises: those of packages' files, and those that
     /// the build did not leave equal to their source.
     fn sort_copies(&self, unit: &UnitTrace, files: &mut Files) -> Vec<(Utf8PathBuf, Utf8PathBuf)> {
-        let hashes = self.journal.present.hashes;
         let mut copies = Vec::new();
         for (source, copy) in unit.copies.iter().filter(|(source, copy)| source != copy) {
             if self.is_in_package(source) || self.is_installed(source) {
                 self.add(files, source.clone());
                 files.insert((copy.clone(), Aspect::Stamp));
-            } else if hashes.of(source).is_some_and(|hash| hashes.of(copy) == Some(hash)) {
+            } else if self.journal.present.is_copy(source, copy) {
                 copies.push((source.clone(), copy.clone()));
             } else {
                 files.extend([source, copy].map(|file| (file.clone(), Aspect::Content)));

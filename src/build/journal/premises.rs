@@ -142,6 +142,11 @@ impl<'a> Present<'a> {
         self.state(&watched.path, watched.by) == watched.state
     }
 
+    /// Whether both files exist, and have the same content.
+    pub fn is_copy(&self, source: &Utf8Path, copy: &Utf8Path) -> bool {
+        self.hashes.of(source).is_some_and(|hash| self.hashes.of(copy) == Some(hash))
+    }
+
     fn state(&self, path: &Utf8Path, by: Aspect) -> Option<u128> {
         match by {
             Aspect::Content => self.hashes.of(path),

@@ -155,12 +155,7 @@ impl Journal<'_> {
     }
 
     fn must_copy(&self, unit: &Unit) -> bool {
-        unit.copies.iter().any(|(source, copy)| !self.is_copy(source, copy))
-    }
-
-    fn is_copy(&self, source: &Utf8Path, copy: &Utf8Path) -> bool {
-        let hashes = self.present.hashes;
-        hashes.of(source).is_some_and(|hash| hashes.of(copy) == Some(hash))
+        unit.copies.iter().any(|(source, copy)| !self.present.is_copy(source, copy))
     }
 
     fn build_of(&self, units: &[&Unit], way: Way) -> Build {
@@ -177,7 +172,7 @@ impl Journal<'_> {
         }
         let mut has_copied = false;
         for (source, copy) in &unit.copies {
-            if !self.is_copy(source, copy) {
+            if !self.present.is_copy(source, copy) {
                 copy_file(source, copy).map_err(|error| Stop::Doubt(format!("{copy} cannot be written ({error})")))?;
                 has_copied = true;
             }

@@ -231,7 +231,7 @@ fn reads_git(task: &str) -> bool {
 }
 
 fn check_steady(element: &Element) -> Result<(), Doubt> {
-    for part in element.descendants().chain([element]) {
+    for part in element.descendants() {
         check_text(&part.text)?;
         for (_, text) in &part.attributes {
             check_text(text)?;

@@ -173,7 +173,7 @@ impl Entry {
 
     /// Whether an output holds the text, as metadata or as a string literal would.
     pub fn mentions(&self, text: &str) -> bool {
-        let wide = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+        let wide = sys::encode_utf16(text);
         let holds = |bytes: &[u8], part: &[u8]| memchr::memmem::find(bytes, part).is_some();
         self.contents.iter().any(|bytes| holds(bytes, text.as_bytes()) || holds(bytes, &wide))
     }

@@ -2,11 +2,10 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::carrier::ecma::{Image, Parsed, Pdb, Table};
-
-/// What weavers put in the names of the types that they add.
-const MARKS: [&str; 5] =
-    ["ProcessedByFody", "PostSharp.ImplementationDetails", "Coverlet.Core.", "AltCover.", "$_Aspect"];
+use crate::{
+    carrier::ecma::{Image, Parsed, Pdb, Table},
+    libraries::runtime,
+};
 
 pub fn sign_of_rewriting(bytes: &[u8], image: &Image, pdb: &Pdb, by_roslyn: bool) -> Parsed<Option<&'static str>> {
     if ![0, image.metadata.count(Table::MethodDef)].contains(&pdb.method_count()) {
@@ -17,7 +16,7 @@ pub fn sign_of_rewriting(bytes: &[u8], image: &Image, pdb: &Pdb, by_roslyn: bool
     }
     for row in image.metadata.rows(Table::TypeDef) {
         let names = [row.string(1)?, row.string(2)?];
-        if names.iter().any(|name| MARKS.iter().any(|mark| name.contains(mark))) {
+        if names.iter().any(|name| runtime::is_added_by_weaver(name)) {
             return Ok(Some("it has a type that a weaver added"));
         }
     }

@@ -177,13 +177,7 @@ impl Lowering<'_> {
     /// Adds the row of an attribute that the source would have, and that the assembly shows in another way.
     pub fn implied_attribute(&mut self, namespace: &str, name: &str) -> Span {
         let qualifier = Qualifier::Exact(Name::of(namespace));
-        let ty = TypeRef {
-            name: Name::of(&format!("{name}Attribute")),
-            qualifier,
-            arity: 0,
-            arguments: Span::default(),
-            grant: Grant::Mention,
-        };
+        let ty = TypeRef::simple(Name::of(&format!("{name}Attribute")), 0, qualifier);
         let ty = self.builder.type_ref(ty);
         let name = self.builder.text(name);
         self.builder.unit.attributes.push(unit::Attribute {

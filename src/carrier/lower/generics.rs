@@ -5,9 +5,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Lowering, flag, spelling::simple_name};
+use super::{Lowering, spelling::simple_name};
 use crate::{
-    formats::carrier::{CompiledMember, CompiledType, MemberId, Reference, TypeId, TypeName},
+    formats::carrier::{CompiledMember, CompiledType, MemberId, Reference, TypeId, TypeName, flag},
     graph::unit::Grant,
     libraries::compiled::{is_familiar, reads_type_arguments},
     model::MemberKey,
@@ -54,7 +54,7 @@ impl<'l, 'a> Flow<'l, 'a> {
         let carrier = lowering.carrier;
         let mut is_open: Vec<bool> = Vec::new();
         for name in &carrier.type_names {
-            let holds_open = parts(name).iter().any(|part| is_open[part.0 as usize]);
+            let holds_open = name.parts().iter().any(|part| is_open[part.0 as usize]);
             is_open.push(holds_open || matches!(name, TypeName::TypeParameter | TypeName::MethodParameter));
         }
         let methods = carrier
@@ -136,7 +136,9 @@ impl<'l, 'a> Flow<'l, 'a> {
             let outside = self.trusted(ty, self.lowering.builder.unit.type_ref(self.lowering.ty(ty)).grant);
             self.hand(from, self.types.get(generic).copied().map(Generic::Type), outside);
         }
-        parts(name).iter().for_each(|&part| self.hand_to_type(from, part));
+        for &part in name.parts() {
+            self.hand_to_type(from, part);
+        }
     }
 
     fn hand(&mut self, from: &[Generic], own: Option<Generic>, outside: Grant) {
@@ -153,13 +155,5 @@ impl<'l, 'a> Flow<'l, 'a> {
 
     fn is_open(&self, ty: TypeId) -> bool {
         self.is_open[ty.0 as usize]
-    }
-}
-
-fn parts(name: &TypeName) -> &[TypeId] {
-    match name {
-        TypeName::Constructed { arguments: parts, .. } | TypeName::Unnamed(parts) => parts,
-        TypeName::ArrayOf(element) => std::slice::from_ref(element),
-        _ => &[],
     }
 }

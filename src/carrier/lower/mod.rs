@@ -12,28 +12,13 @@ use self::{
     spelling::{Accessor, member_spelling, type_path},
 };
 use crate::{
-    formats::carrier::{Carrier, CompiledMember, CompiledType, MemberId, TypeId, TypeName},
+    formats::carrier::{Carrier, CompiledMember, CompiledType, MemberId, TypeId, TypeName, flag},
     graph::{
         Name, UnitBuilder,
-        unit::{Base, Flags, Grant, Member, MemberKind, Qualifier, Span, TypeDecl, TypeKind, TypeRef, TypeRefId, Unit},
+        unit::{Base, Flags, Member, MemberKind, Qualifier, Span, TypeDecl, TypeKind, TypeRef, TypeRefId, Unit},
     },
     libraries::{Role, compiled},
 };
-
-/// Flags of ECMA-335, II.23.1.
-mod flag {
-    pub const VISIBILITY: u32 = 7;
-    pub const INTERFACE: u32 = 0x20;
-    pub const ABSTRACT_TYPE: u32 = 0x80;
-    pub const SEALED_TYPE: u32 = 0x100;
-    pub const SERIALIZABLE_TYPE: u32 = 0x2000;
-    pub const STATIC: u32 = 0x10;
-    pub const FINAL: u32 = 0x20;
-    pub const LITERAL: u32 = 0x40;
-    pub const VIRTUAL: u32 = 0x40;
-    pub const NEW_SLOT: u32 = 0x100;
-    pub const ABSTRACT: u32 = 0x400;
-}
 
 /// The unit's first members are those of [`Carrier::members`], in order.
 pub fn lower(carrier: &Carrier) -> Unit {
@@ -84,8 +69,7 @@ impl Lowering<'_> {
     }
 
     fn add_type_name(&mut self, name: &TypeName) {
-        let plain =
-            |name, qualifier| TypeRef { name, qualifier, arity: 0, arguments: Span::default(), grant: Grant::Mention };
+        let plain = |name, qualifier| TypeRef::simple(name, 0, qualifier);
         let ty = match name {
             TypeName::Named { namespace, name } => {
                 let (outer, name, arity) = type_path(namespace, name);

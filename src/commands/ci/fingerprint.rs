@@ -30,14 +30,20 @@ pub fn print_graph_fingerprint(
     program: Option<&Utf8Path>,
     receipt: Option<&Utf8Path>,
 ) -> Result<()> {
-    let dotnet = match program {
-        Some(file) if file.is_file() => Dotnet::at(sys::absolute(file)?),
-        Some(name) => Dotnet::at(name.to_owned()),
-        None => Dotnet::locate()?,
-    };
+    let dotnet = named_dotnet(program)?;
     let found = graph_fingerprint(&sys::real_path(workspace)?, &dotnet)?;
     output::write(receipt, &found)?;
     report::print(format!("{}\n", found.fingerprint))
+}
+
+/// The `dotnet` that the user named, or else the usual one.
+pub fn named_dotnet(program: Option<&Utf8Path>) -> Result<Dotnet> {
+    match program {
+        None => Dotnet::locate(),
+        // The program is started in other folders, where a relative path would not find it.
+        Some(file) if file.is_file() => Ok(Dotnet::at(sys::absolute(file)?)),
+        Some(name) => Ok(Dotnet::at(name.to_owned())),
+    }
 }
 
 pub fn graph_fingerprint(workspace: &Utf8Path, dotnet: &Dotnet) -> Result<GraphFingerprint> {

@@ -12,7 +12,7 @@ pub mod refine;
 pub mod replay;
 
 pub use economics::Economics;
-pub use fingerprint::{graph_fingerprint, print_graph_fingerprint};
+pub use fingerprint::{graph_fingerprint, named_dotnet, print_graph_fingerprint};
 
 use crate::{
     git::Repository,

@@ -10,7 +10,7 @@ use crate::{
     msbuild::Dotnet,
     pipeline::{Context, ContextOptions, Events, plan::Survey},
     reuse::built::Surveyed,
-    sys::{self, Digest, Result},
+    sys::{Digest, Result},
 };
 
 #[derive(Clone, Debug)]
@@ -26,12 +26,7 @@ impl CheckoutOptions {
     }
 
     pub(super) fn dotnet(&self) -> Result<Dotnet> {
-        match &self.dotnet {
-            None => Dotnet::locate(),
-            // The program is started in other folders, where a relative path would not find it.
-            Some(program) if program.is_file() => Ok(Dotnet::at(sys::absolute(program)?)),
-            Some(program) => Ok(Dotnet::at(program.clone())),
-        }
+        ci::named_dotnet(self.dotnet.as_deref())
     }
 
     pub(super) fn graph_fingerprint(&self, repository: &Repository) -> Result<Digest> {

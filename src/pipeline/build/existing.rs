@@ -5,7 +5,7 @@ use crate::{
     build::{Assembly, freshness::Compiled},
     model::{
         RepoPath,
-        project::{Project, ProjectGraph, ReferenceKind},
+        project::{Project, ProjectGraph},
     },
     pipeline::Context,
     sys::{Error, Result},
@@ -39,9 +39,7 @@ pub(super) fn take(context: &Context, graph: &ProjectGraph, roots: &[RepoPath], 
         if !assembly.path.is_file() {
             return Err(Error::usage(format!("{} does not exist; {ADVICE}", assembly.path)));
         }
-        let loaded = graph.walk(graph.find(&assembly.project), |id, next| {
-            next.extend(graph.references(id).filter(|(_, kind)| *kind == ReferenceKind::Assembly).map(|(id, _)| id));
-        });
+        let loaded = graph.loaded_by(graph.find(&assembly.project));
         let loaded = Vec::from_iter(loaded.into_iter().map(|id| &graph[id]));
         for project in &loaded {
             require_current(context, project, assembly)?;

@@ -13,14 +13,10 @@ use crate::{
         refinement::Kept,
         selection::{ChangedSymbol, SymbolChange},
     },
+    libraries::runtime,
     model::RepoPath,
     source,
 };
-
-/// The generators of these publishers write code from declarations, and copy nothing out of a body. Mapperly's
-/// projections and TUnit's assertions do.
-const DECLARATION_GENERATORS: [&str; 6] =
-    ["System.", "Microsoft.", "CommunityToolkit.", "Mediator.", "TUnit.Core.", "xunit."];
 
 /// Indexes among the members of the carrier, which is that of `project`.
 pub fn edited_members(
@@ -99,7 +95,10 @@ fn has_backing_field(carrier: &Carrier, member: &CompiledMember) -> bool {
 
 /// A generator can read a body and write a copy of it, such as the synchronous twin of an async method.
 fn possible_copies(carrier: &Carrier) -> impl Iterator<Item = usize> {
-    let may_copy = |document: &Document| matches!(document, Document::Generated(source) if !DECLARATION_GENERATORS.iter().any(|known| source.path.starts_with(known)));
+    let may_copy = |document: &Document| match document {
+        Document::Generated(source) => runtime::may_copy_bodies(&source.path),
+        _ => false,
+    };
     let generated: Vec<_> = carrier.documents.iter().map(may_copy).collect();
     let members = carrier.members().enumerate();
     members

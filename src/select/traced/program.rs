@@ -8,7 +8,9 @@ use smallvec::SmallVec;
 use crate::{
     carrier::anatomy::{self, Anatomy, MemberDigests, Target, TypeDigests},
     formats::{
-        carrier::{Attribute, Carrier, CompiledMember, CompiledType, MemberId, MemberName, TypeId, TypeName, Value},
+        carrier::{
+            Attribute, Carrier, CompiledMember, CompiledType, MemberId, MemberName, TypeId, TypeName, Value, flag,
+        },
         results::TypeKey,
     },
     model::MemberKey,
@@ -209,12 +211,8 @@ impl<'a> Program<'a> {
     /// The homes of a type and of all that it is made of.
     pub(super) fn parts(&self, assembly: u32, ty: TypeId, visit: &mut impl FnMut(Home<'a>)) {
         visit(self.home(assembly, ty));
-        match self.carrier(assembly).type_name(ty) {
-            TypeName::Constructed { arguments: parts, .. } | TypeName::Unnamed(parts) => {
-                parts.iter().for_each(|&part| self.parts(assembly, part, visit));
-            }
-            TypeName::ArrayOf(element) => self.parts(assembly, *element, visit),
-            _ => {}
+        for &part in self.carrier(assembly).type_name(ty).parts() {
+            self.parts(assembly, part, visit);
         }
     }
 
@@ -301,19 +299,19 @@ impl<'a> Program<'a> {
 
 impl Member<'_> {
     pub fn is_static(&self) -> bool {
-        self.compiled.flags & 0x10 != 0
+        self.compiled.flags & flag::STATIC != 0
     }
 
     pub fn is_virtual(&self) -> bool {
-        !self.name.is_field && self.compiled.flags & 0x40 != 0
+        !self.name.is_field && self.compiled.flags & flag::VIRTUAL != 0
     }
 
     pub fn is_constant(&self) -> bool {
-        self.name.is_field && self.compiled.flags & 0x40 != 0
+        self.name.is_field && self.compiled.flags & flag::LITERAL != 0
     }
 
     pub fn is_native(&self) -> bool {
-        !self.name.is_field && self.compiled.flags & 0x2000 != 0
+        !self.name.is_field && self.compiled.flags & flag::PLATFORM_INVOKE != 0
     }
 
     pub fn is_constructor(&self) -> bool {

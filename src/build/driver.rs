@@ -23,7 +23,7 @@ use crate::{
     sys::{self, Error, IoContext, ProcessScope, Result},
 };
 
-/// The first that has the property through which etp hooks into every project.
+/// The first SDK with `CustomAfterDirectoryBuildTargets`, the property through which etp hooks into every project.
 const OLDEST_SDK: [u32; 3] = [7, 0, 400];
 
 /// The frameworks to build, for each root that is not to be built for all of its own.
@@ -350,7 +350,7 @@ pub fn property_switch(name: &str, value: &str) -> String {
     format!("-property:{name}={}", script::argument(value))
 }
 
-/// An older SDK builds, but tells etp of no assembly.
+/// An SDK before [`OLDEST_SDK`] would build, but without the hook by which etp learns where the assemblies are.
 fn refuse_old_sdk(folder: &Utf8Path) -> Result<()> {
     let version = folder.file_name().unwrap_or_default();
     let numbers: Vec<u32> = version.split(['.', '-']).map_while(|number| number.parse().ok()).collect();
@@ -379,7 +379,8 @@ impl Build {
         self.errors.is_empty()
     }
 
-    /// If a reference had the project built a second way too, the plain build has the shorter path.
+    /// Where the project's assembly lies. A reference may have had it built a second way too, and then the plain build
+    /// is the one with the shorter path.
     pub fn assembly(&self, project: &RepoPath, framework: &str) -> Option<&Utf8Path> {
         let built = self.assemblies.iter().filter(|it| it.project == *project && it.framework == framework);
         built.map(|assembly| assembly.path.as_path()).min_by_key(|path| path.as_str().len())

@@ -160,7 +160,7 @@ impl Ledger<'_> {
         needed
     }
 
-    /// Has later builds compile the project, until [`Self::note_built`] is called.
+    /// Notes that a compilation has begun. Later builds compile the project until [`Self::note_built`] is called.
     pub fn note_compiling(&self, project: &Project) {
         for target in &project.targets {
             let key = (&project.path, &target.framework);

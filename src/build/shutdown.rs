@@ -35,6 +35,8 @@ impl Shutdown {
 
 impl Drop for Shutdown {
     fn drop(&mut self) {
-        let _ = self.0.take().map(JoinHandle::join);
+        if let Some(stopping) = self.0.take() {
+            let _ = stopping.join();
+        }
     }
 }

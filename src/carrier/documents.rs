@@ -28,7 +28,9 @@ pub fn bind(
     exists: impl Fn(&RepoPath) -> bool,
 ) -> Result<(), Problem> {
     let mut by_name = FxHashMap::<_, Vec<_>>::default();
-    sources.iter().for_each(|source| by_name.entry(source.path.file_name().to_lowercase()).or_default().push(source));
+    for source in sources {
+        by_name.entry(source.path.file_name().to_lowercase()).or_default().push(source);
+    }
     let namesakes = |name: &str| by_name.get(&RepoPath::new(name).file_name().to_lowercase()).into_iter().flatten();
     let mut root = None;
     let mut intermediate = None;

@@ -8,7 +8,7 @@ use crate::{
     sys::{self, Result},
 };
 
-/// Where GitLab and Jenkins name it. GitHub Actions has it in the file of the event.
+/// The variables in which GitLab and Jenkins name that commit. GitHub Actions has it in the file of the event.
 const VARIABLES: [&str; 2] = ["CI_COMMIT_BEFORE_SHA", "GIT_PREVIOUS_SUCCESSFUL_COMMIT"];
 
 impl Repository {

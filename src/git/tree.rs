@@ -60,7 +60,7 @@ impl TreeFile {
     }
 }
 
-/// Where files have no such bit, none can lose it.
+/// Outside Unix every file counts as executable, so that none seems to have lost that bit.
 fn is_executable(file: &fs::Metadata) -> bool {
     #[cfg(unix)]
     return std::os::unix::fs::PermissionsExt::mode(&file.permissions()) & 0o100 != 0;
@@ -128,7 +128,8 @@ impl Repository {
     pub fn work_tree(&self) -> Result<Tree> {
         let _span = tracing::debug_span!("work_tree").entered();
         let (status, index) = program::together(|| self.git(&STATUS), || self.index());
-        let ((mut files, hidden_edits), status) = (index?, status?);
+        let (mut files, hidden_edits) = index?;
+        let status = status?;
         let entries = status.split_terminator('\0').filter_map(|line| line.split_at_checked(3));
         let mut unrecorded: BTreeSet<_> =
             entries.filter(|(state, _)| !state.ends_with("  ")).map(|(_, path)| self.workspace_path(path)).collect();

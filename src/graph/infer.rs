@@ -183,7 +183,7 @@ impl Program<'_> {
         self.types_of(&members, invoked)
     }
 
-    /// LINQ, or an outside interface, may then have an overload of any of its methods.
+    /// Whether the type is a sequence, so that LINQ or an outside interface may have an overload of any of its methods.
     fn is_sequence(&self, ty: TypeId) -> bool {
         self.outside_supers(ty).any(|(base, ..)| (self.common_types.is_queryable)(base))
     }

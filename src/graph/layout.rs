@@ -50,7 +50,9 @@ impl Graph {
     fn ending_at(found: Discovery, ends: impl Iterator<Item = u32>, owner: impl Fn(Node) -> Option<ProjectId>) -> Self {
         let order = sources_first(&found, ends);
         let mut vertices = vec![NONE; found.nodes.len()];
-        (0..).zip(&order).for_each(|(vertex, &number)| vertices[number as usize] = vertex);
+        for (vertex, &number) in (0..).zip(&order) {
+            vertices[number as usize] = vertex;
+        }
         let vertex = |number: u32| vertices[number as usize];
         let edges = found.edges.iter().map(|edge| edge.map(vertex)).filter(|edge| !edge.contains(&NONE));
         let gates = found.gates.iter().map(|gate| gate.map(vertex)).filter(|gate| !gate.contains(&NONE));

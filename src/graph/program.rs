@@ -96,7 +96,7 @@ pub struct Symbol<'a> {
     pub source: SourceId,
     pub owner: TypeId,
     pub ghost: bool,
-    /// The declaration's, which rules ask for too often to fetch them from there.
+    /// A copy of the declaration's flags, which the rules ask for too often to fetch them from there.
     flags: Flags,
 }
 
@@ -194,9 +194,10 @@ impl<'a> Program<'a> {
         for decl in &unit.types {
             let outer = decl.outer.map(|outer| types[outer as usize]);
             let file = decl.flags.contains(Flags::FILE_LOCAL).then(|| Name::of(source.path));
-            let names = (Name::of(unit.text(decl.name)), Name::of(unit.text(decl.namespace)));
+            let name = Name::of(unit.text(decl.name));
+            let namespace = Name::of(unit.text(decl.namespace));
             let ty = *known
-                .entry((names.0, names.1, decl.type_parameters.len() as u8, outer, file))
+                .entry((name, namespace, decl.type_parameters.len() as u8, outer, file))
                 .or_insert_with(|| self.add_type(source, decl, outer));
             let joined = &mut self.types[ty.0 as usize];
             joined.parts.push((id, decl));
@@ -296,7 +297,9 @@ impl<'a> Program<'a> {
     fn link_bases(&mut self) {
         let direct: Vec<_> = self.par_type_ids().map(|id| self.direct_bases(id)).collect();
         for (ty, (bases, outside)) in self.types.iter_mut().zip(direct) {
-            (ty.bases, ty.outside_bases, ty.subs) = (bases, outside, Vec::new());
+            ty.bases = bases;
+            ty.outside_bases = outside;
+            ty.subs = Vec::new();
         }
         // By type: the last type among whose supers it was put.
         let mut listed_for: Vec<Option<TypeId>> = vec![None; self.types.len()];
@@ -312,7 +315,9 @@ impl<'a> Program<'a> {
                 }
                 next += 1;
             }
-            supers[1..].iter().for_each(|base| self.types[base.0 as usize].subs.push(id));
+            for base in &supers[1..] {
+                self.types[base.0 as usize].subs.push(id);
+            }
             self.types[id.0 as usize].supers = supers;
         }
     }

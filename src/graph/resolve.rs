@@ -204,11 +204,18 @@ impl<'a> Program<'a> {
         }
         let from = self[site.source].project;
         if entries.len() <= 4 * self.closure(from).len() {
-            return entries.iter().filter(|entry| self.sees(from, entry.0)).for_each(|entry| visit(entry.1));
+            for &(project, entry) in entries {
+                if self.sees(from, project) {
+                    visit(entry);
+                }
+            }
+            return;
         }
         for &project in self.closure(from) {
             let rest = &entries[entries.partition_point(|entry| entry.0 < project)..];
-            rest.iter().take_while(|entry| entry.0 == project).for_each(|entry| visit(entry.1));
+            for &(_, entry) in rest.iter().take_while(|entry| entry.0 == project) {
+                visit(entry);
+            }
         }
     }
 

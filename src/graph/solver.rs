@@ -95,7 +95,9 @@ impl<'a> Solver<'a> {
 
     /// Test `n` starts at `roots[n]`, and no test enters a project that `allowed` refuses.
     pub fn solve(&mut self, roots: &[Vertex], allowed: impl Fn(ProjectId) -> bool) {
-        self.reached.drain(1..).for_each(|vertex| self.slots[vertex as usize] = 0);
+        for vertex in self.reached.drain(1..) {
+            self.slots[vertex as usize] = 0;
+        }
         self.bits.truncate(1);
 
         for (test, &root) in roots.iter().enumerate() {

@@ -16,8 +16,11 @@ impl<T: Copy + Default> Lists<T> {
     /// Sorts the entries into `count` lists, and keeps their order within each.
     pub fn group(count: usize, entries: impl Iterator<Item = (u32, T)> + Clone) -> Self {
         let mut starts = vec![0; count + 2];
+        // The entries come from chained and flattened iterators, which `for_each` walks faster than a loop does.
         entries.clone().for_each(|(list, _)| starts[list as usize + 2] += 1);
-        (2..starts.len()).for_each(|list| starts[list] += starts[list - 1]);
+        for list in 2..starts.len() {
+            starts[list] += starts[list - 1];
+        }
         let mut items = vec![T::default(); starts[count + 1] as usize];
         entries.for_each(|(list, item)| {
             let free = &mut starts[list as usize + 1];

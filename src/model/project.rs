@@ -335,7 +335,8 @@ impl ProjectGraph {
         step: impl Fn(ProjectId, &mut Vec<ProjectId>),
     ) -> Vec<ProjectId> {
         let mut seen = vec![false; self.projects.len()];
-        let (mut pending, mut found): (Vec<_>, Vec<_>) = (roots.into_iter().collect(), Vec::new());
+        let mut pending = Vec::from_iter(roots);
+        let mut found = Vec::new();
         while let Some(id) = pending.pop() {
             if !std::mem::replace(&mut seen[id.index()], true) {
                 found.push(id);

@@ -173,7 +173,8 @@ pub fn divide(whole: Weight, shares: &[u64]) -> Vec<Weight> {
     let total: u128 = shares.iter().map(|&share| u128::from(share.max(1))).sum();
     let mut before = 0;
     let cut = |share: &u64| {
-        let (from, to) = (before, before + u128::from(*share.max(&1)));
+        let from = before;
+        let to = before + u128::from(*share.max(&1));
         before = to;
         let part = |amount: u64| (u128::from(amount) * to / total - u128::from(amount) * from / total) as u64;
         Weight {

@@ -48,7 +48,9 @@ pub fn emit(jobs: &[Job], context: Context) -> Vec<Planned> {
                 fragment.process_isolated_safe &= !shares_collection;
                 let number = numbers.entry(fragment.id.clone()).or_default();
                 *number += 1;
-                fragment.id.extend((*number > 1).then(|| format!(" #{number}")));
+                if *number > 1 {
+                    fragment.id += &format!(" #{number}");
+                }
                 fragment.reasons.extend(sharding);
                 fragments.push(Planned { fragment, slot: process % context.slots, bundle });
             }
@@ -185,11 +187,10 @@ fn fragment(job: &Job, parts: &[&Part], is_whole: bool, context: Context) -> Fra
         run_settings: job.target.run_settings.clone(),
         hook: inventory.project.hook.clone(),
         start: job.target.start.clone(),
-        may_be_empty: match is_whole {
-            true => {
-                inventory.project.inventory_complete && inventory.classes.keys().all(|it| inventory.may_be_empty(it))
-            }
-            false => classes.iter().all(ClassScope::has_only_conditional_tests),
+        may_be_empty: if is_whole {
+            inventory.project.inventory_complete && inventory.classes.keys().all(|it| inventory.may_be_empty(it))
+        } else {
+            classes.iter().all(ClassScope::has_only_conditional_tests)
         },
         arguments_after_double_dash: filter::dotnet_test_arguments(
             job.runner,

@@ -20,7 +20,7 @@ pub fn can_filter(runner: Runner) -> bool {
     runner.framework != TestFramework::Other
 }
 
-/// xUnit does on VSTest, which xUnit v3 may run on too.
+/// Whether the filter for a whole class is a substring of the tests' names, as it is for xUnit v2 and v3 on VSTest.
 pub(super) fn may_name_classes_by_substring(target: &Target, runner: Runner) -> bool {
     matches!(runner.framework, TestFramework::XunitV2 | TestFramework::XunitV3)
         && target.start.mode(runner) == TestMode::VsTest
@@ -31,7 +31,7 @@ fn xunit_methods(classes: &[ClassScope]) -> Vec<String> {
     terms(classes, |class| format!("{}.*", class.name), TestId::qualified_name)
 }
 
-/// The same for a fragment, in their shortest form. None at all runs every test.
+/// xUnit v3's patterns for a fragment, in their shortest form. With no pattern at all, every test runs.
 pub fn xunit_patterns(fragment: &Fragment) -> Patterns {
     let shortened = fragment.patterns.clone().filter(|_| !fragment.filtered().is_empty());
     shortened.unwrap_or_else(|| Patterns { are_excluded: false, names: xunit_methods(fragment.filtered()) })
@@ -193,7 +193,8 @@ pub(super) fn length(class: &ClassScope) -> usize {
 pub(super) fn batch<T>(items: impl Iterator<Item = T>, length: impl Fn(&T) -> usize, limit: usize) -> Vec<Vec<T>> {
     // The switch that carries the filter takes room too.
     const SWITCH: usize = 2 * TERM_SYNTAX;
-    let (mut batches, mut used): (Vec<Vec<T>>, _) = (Vec::new(), SWITCH);
+    let mut batches: Vec<Vec<T>> = Vec::new();
+    let mut used = SWITCH;
     for item in items {
         let length = length(&item);
         match batches.last_mut().filter(|_| limit == 0 || used + length <= limit) {

@@ -130,8 +130,14 @@ impl<'a> Scope<'a> {
     fn new(inventory: Inventory<'a>) -> Self {
         // A runner that etp has no filter for runs whole.
         let whole = !inventory.targets().all(|(_, runner)| filter::can_filter(runner));
-        let (classes, selected_for) = Default::default();
-        Self { inventory, whole, classes, selected_for, widened: None, selection_count: 0 }
+        Self {
+            inventory,
+            whole,
+            classes: BTreeMap::new(),
+            selected_for: BTreeSet::new(),
+            widened: None,
+            selection_count: 0,
+        }
     }
 
     pub fn targets(&self) -> impl Iterator<Item = (&'a Target, Runner)> + use<'a> {

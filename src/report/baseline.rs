@@ -16,7 +16,7 @@ pub fn summary(record: &BaselineRecord, partial: Option<&PartialReuse>) -> Strin
         BaselineSource::SourceOnly => "The plan starts from this pull request's last green push, without its carriers",
         BaselineSource::Local => "The plan starts from an imported baseline, and certifies nothing",
     };
-    let commit = record.commit.iter().map(|commit| format!(", at {}", code(format_args!("{commit:.12}"))));
+    let commit = record.commit.as_ref().map(|commit| format!(", at {}", code(format_args!("{commit:.12}"))));
     let effect = if record.content_sha256.is_none() { " The build can narrow only edits inside bodies." } else { "" };
     let reasons = String::from_iter(record.reason_codes.iter().map(|reason| format!("- {}\n", code(reason))));
     let partial = partial.map(|reuse| {
@@ -24,7 +24,7 @@ pub fn summary(record: &BaselineRecord, partial: Option<&PartialReuse>) -> Strin
         let invalidated = table("Partial compiler baseline reuse", ["Left out", "Why"], rows);
         format!("\nIt still describes {}.\n{invalidated}", count(reuse.reused.len(), "project"))
     });
-    let commit = String::from_iter(commit);
+    let commit = commit.unwrap_or_default();
     let partial = partial.unwrap_or_default();
     format!("\n### Compiler baseline\n\n{start}{commit}.{effect}\n\n{reasons}{partial}")
 }

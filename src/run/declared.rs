@@ -130,7 +130,9 @@ impl Declared {
             let flags = row.number(0);
             let is_hidden = !matches!(flags & flag::VISIBILITY, 1 | 2)
                 || name.rsplit_once('+').is_some_and(|(outer, _)| hidden.contains(outer));
-            hidden.extend(is_hidden.then_some(name.as_str()));
+            if is_hidden {
+                hidden.insert(name.as_str());
+            }
             let mut class = Class { marks: marks_of(row.token), ..Class::default() };
             if is_hidden || flags & flag::ABSTRACT_TYPE != 0 || name.contains('`') {
                 class.marks |= Marks::UNUSUAL;
@@ -153,7 +155,8 @@ impl Declared {
 
 fn class_names(metadata: &Metadata) -> Parsed<HashMap<Token, String>> {
     let nesting = metadata.rows(Table::NestedClass).map(|row| (row.number(0), Table::TypeDef.row(row.number(1))));
-    let (outers, mut names): (HashMap<_, _>, _) = (nesting.collect(), HashMap::new());
+    let outers: HashMap<_, _> = nesting.collect();
+    let mut names = HashMap::new();
     for row in metadata.rows(Table::TypeDef) {
         let name = row.string(1)?;
         let namespace = row.string(2)?;

@@ -93,7 +93,7 @@ pub struct Execution {
     pub receipt: ExecutionReceipt,
     /// The last row of each test, by its fragment's id.
     pub results: BTreeMap<String, Vec<TestResult>>,
-    /// For each of those attempts that had probes.
+    /// What was recorded of each fragment's last attempt, if that had probes.
     pub recorded: BTreeMap<String, Recorded>,
 }
 
@@ -191,7 +191,7 @@ impl Executor<'_> {
         Ok(requested)
     }
 
-    /// Those of other partitions too, where the manifest or the caller's build names them.
+    /// The assemblies of these fragments, and of other partitions where the manifest or the caller's build names them.
     fn known_assemblies(
         &self,
         manifest: &PartitionManifest,

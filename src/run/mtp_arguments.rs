@@ -36,7 +36,7 @@ pub fn has(arguments: &[String], switch: &str) -> bool {
     arguments.iter().any(|argument| name(argument) == switch)
 }
 
-/// A response file may hold one.
+/// Whether the arguments may filter tests. A response file counts, since it may hold a filter.
 pub fn has_filter(arguments: &[String]) -> bool {
     arguments.iter().any(|argument| [FILTER, TREE_FILTER, "@"].iter().any(|start| argument.starts_with(start)))
 }
@@ -75,8 +75,8 @@ pub fn split_off(arguments: &[String], switch: &str) -> (Option<String>, Vec<Str
 
 /// Removes a switch, and returns its value.
 pub fn take(arguments: &mut Vec<String>, switch: &str) -> Option<String> {
-    let value;
-    (value, *arguments) = split_off(arguments, switch);
+    let (value, others) = split_off(arguments, switch);
+    *arguments = others;
     value
 }
 

@@ -73,8 +73,8 @@ fn prerequisites(fragment: &Fragment) -> impl Iterator<Item = &RepoPath> {
     fragment.required_build_projects.iter().chain(builds_itself(fragment).then_some(&fragment.project_path))
 }
 
-/// Those that the caller has not just built. Assemblies under a module root do not count, since prerequisites are wanted
-/// in the repository's own layout.
+/// Builds the prerequisites that the caller has not just built. Assemblies under a module root do not count as built,
+/// since prerequisites are wanted in the repository's own layout.
 fn build_prerequisites(executor: &Executor, nodes: u32, fragments: &[&Fragment], folder: &Utf8Path) -> Result<Build> {
     let builder = &Builder { max_node_count: Some(nodes), ..executor.builder };
     let in_place = executor.built.filter(|_| executor.module_root.is_none());

@@ -22,13 +22,17 @@ pub fn last_run_folder(workspace: &Utf8Path) -> Option<Utf8PathBuf> {
 
 /// Keeps two runs from building over one another in a checkout's own folders. None if the user has no cache folder.
 pub fn lock_checkout(workspace: &Utf8Path) -> Result<Option<Lock>> {
-    let file = last_run_folder(workspace).map(|folder| folder.with_file_name(LOCK_FILE));
-    let Some((file, Ok(free))) = file.as_ref().map(|file| (file, Lock::try_acquire(file))) else { return Ok(None) };
-    let wait = || {
-        report::tell("Waiting for another etp in this checkout to finish");
-        Lock::acquire(file, Duration::from_secs(3600))
-    };
-    free.map_or_else(wait, Ok).map(Some)
+    let Some(folder) = last_run_folder(workspace) else { return Ok(None) };
+    let file = folder.with_file_name(LOCK_FILE);
+    match Lock::try_acquire(&file) {
+        Ok(Some(lock)) => Ok(Some(lock)),
+        Ok(None) => {
+            report::tell("Waiting for another etp in this checkout to finish");
+            Lock::acquire(&file, Duration::from_secs(3600)).map(Some)
+        }
+        // A cache folder that cannot be written counts as none.
+        Err(_) => Ok(None),
+    }
 }
 
 /// Holds the logs of a checkout's last run, and its lock.

@@ -88,7 +88,7 @@ impl RunSettings {
         path.iter().try_fold(&self.0, |parent, name| parent.child(name))
     }
 
-    /// It is made if it is missing.
+    /// The element at the path, which is made if it is missing.
     pub fn element(&mut self, path: &[&str]) -> &mut Element {
         path.iter().fold(&mut self.0, |parent, name| child(parent, name))
     }

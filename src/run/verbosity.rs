@@ -5,7 +5,8 @@ use std::env;
 use super::dialect::{Host, Launch};
 use crate::sys;
 
-/// Empty for a version that may not know them, since no count is worth a runner that refuses to start.
+/// Empty for a runner that may be too old to know them. They only serve to show progress, and such a runner would
+/// refuse to start.
 pub fn arguments(launch: &Launch) -> Vec<String> {
     let holds = |assembly: &str, text: &[u8]| {
         let bytes = sys::read(&launch.module.with_file_name(assembly)).unwrap_or_default();

@@ -126,17 +126,17 @@ fn perform(call: Call, execute: Execute, sender: &Sender<Reply>) -> io::Result<u
     env::set_current_dir(&call.directory)?;
     // SAFETY: commands run one at a time, and between them no thread of this process reads the environment.
     unsafe {
-        env::vars_os()
-            .filter(|(name, _)| is_settable(&name.to_string_lossy()))
-            .for_each(|(name, _)| env::remove_var(name));
-        call.environment
-            .iter()
-            .filter(|(name, _)| is_settable(name))
-            .for_each(|(name, value)| env::set_var(name, value));
+        for (name, _) in env::vars_os().filter(|(name, _)| is_settable(&name.to_string_lossy())) {
+            env::remove_var(name);
+        }
+        for (name, value) in call.environment.iter().filter(|(name, _)| is_settable(name)) {
+            env::set_var(name, value);
+        }
         // An etp that a build or a test starts would wait for this server, which waits for it.
         env::remove_var(MODE);
     }
-    let ((output, output_end), (errors, errors_end)) = (io::pipe()?, io::pipe()?);
+    let (output, output_end) = io::pipe()?;
+    let (errors, errors_end) = io::pipe()?;
     thread::scope(|scope| {
         scope.spawn(|| pump(output, Reply::Output, sender));
         scope.spawn(|| pump(errors, Reply::Errors, sender));

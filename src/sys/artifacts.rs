@@ -163,8 +163,12 @@ impl ArtifactTable {
 fn list(root: &Utf8Path, places: &[impl AsRef<str>]) -> Result<Vec<InnerPath>, Mismatch> {
     let mut files = Vec::new();
     for place in places.iter().map(AsRef::as_ref) {
-        let inner = || InnerPath::new(place).map_err(|_| MismatchKind::Unreadable.at(root.join(place)))?.find(root);
-        let start = match if place.is_empty() { Ok(root.to_owned()) } else { inner() } {
+        let found = if place.is_empty() {
+            Ok(root.to_owned())
+        } else {
+            InnerPath::new(place).map_err(|_| MismatchKind::Unreadable.at(root.join(place)))?.find(root)
+        };
+        let start = match found {
             Err(Mismatch { kind: MismatchKind::Missing, .. }) => continue,
             found => found?,
         };

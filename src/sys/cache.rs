@@ -144,7 +144,9 @@ impl Cache {
 
     /// Deletes the entries of every scope.
     pub fn clear(&self) {
-        self.folder.iter().for_each(|folder| prune(folder, 0));
+        if let Some(folder) = &self.folder {
+            prune(folder, 0);
+        }
     }
 
     /// Makes the folder ready for writing, or says why it cannot be.

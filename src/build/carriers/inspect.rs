@@ -63,8 +63,10 @@ impl Root {
         let closure = test_closure(graph);
         let required: BTreeSet<_> =
             requirements.projects.iter().chain(closure.iter().filter(|_| requirements.complete_workspace)).collect();
-        let mut reasons =
-            Vec::from_iter((held.is_empty() && required.is_empty()).then(|| Shortfall::Empty.to_string()));
+        let mut reasons = Vec::new();
+        if held.is_empty() && required.is_empty() {
+            reasons.push(Shortfall::Empty.to_string());
+        }
         let mut projects = Vec::new();
         for path in BTreeSet::from_iter(held.keys().chain(required.iter().copied())) {
             let shortfall = match held.get(path).map(|evidence| evidence.problem.is_some()) {

@@ -77,7 +77,8 @@ impl Recording<'_> {
         self.trace.units.iter().filter(|unit| unit.project == traced.file)
     }
 
-    /// A project that was not traced is referenced only under other properties.
+    /// What the project's restore rests on. `traced` is none for a project that the build did not enter, since it is
+    /// referenced only under other properties.
     pub fn restore(&self, project: &Project, traced: Option<(&ProjectTrace, &Verdict)>) -> Result<Premises, Doubt> {
         let mut files = Files::new();
         if let Some((traced, verdict)) = traced {
@@ -118,7 +119,8 @@ impl Recording<'_> {
         files.extend(installed.map(|folder| (sdk.dotnet_root().join(folder), Aspect::Stamp)));
     }
 
-    /// What NuGet itself checks before it calls a restore needless.
+    /// Adds the files that NuGet itself checks before it calls a restore needless. None unless NuGet has recorded a
+    /// restore that succeeded.
     fn add_restored(&self, unit: &UnitTrace, files: &mut Files) -> Option<()> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -171,9 +173,10 @@ impl Recording<'_> {
         files.extend(unit.assets_file.clone().map(|file| (file, Aspect::Content)));
         let copies = self.sort_copies(unit, &mut files);
         self.add_written(unit, &mut files);
-        let git = match verdict.reads_git {
-            true => Some(present.git(&project.path).ok_or("it reads git, which etp cannot")?),
-            false => None,
+        let git = if verdict.reads_git {
+            Some(present.git(&project.path).ok_or("it reads git, which etp cannot")?)
+        } else {
+            None
         };
         let settings = present.build_settings(&project.path).ok_or("it is not among the subjects")?;
         let contents = files.iter().filter(|(_, by)| *by == Aspect::Content);

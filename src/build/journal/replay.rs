@@ -177,7 +177,9 @@ impl Journal<'_> {
                 has_copied = true;
             }
         }
-        touch(unit.copy_marker.as_deref().filter(|_| has_copied));
+        if has_copied {
+            touch(unit.copy_marker.as_deref());
+        }
         Ok(work)
     }
 
@@ -228,13 +230,13 @@ impl Journal<'_> {
         if let Err(error) = fs::remove_file(assembly)
             && error.kind() != io::ErrorKind::NotFound
         {
-            Err(error).doing("delete", assembly)?;
+            return Err(error).doing("delete", assembly).map_err(Stop::Fault);
         }
         Err(Stop::Doubt(format!("{}: {doubt}", unit.project)))
     }
 
-    /// A unit may be on record for a framework that these roots do not need, and a compiler that crashed names no
-    /// error.
+    /// Whether MSBuild would fail as the compiler just has. It might not if the roots do not need the unit's framework,
+    /// or if the compiler crashed and so named no error.
     fn is_sure_to_fail(&self, unit: &Unit, messages: &str) -> bool {
         let is_only_framework = self.graph.find(&unit.project).is_some_and(|id| self.graph[id].targets.len() == 1);
         let wanted = self.builder.frameworks.get(&unit.project);

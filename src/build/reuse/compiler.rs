@@ -122,7 +122,8 @@ impl Call {
             && self.job.options.mode == ReuseMode::On
         {
             entry.restore(&invocation.outputs)?;
-            return report::print_exactly(entry.header.messages.as_ref()).map(|()| keyed(CompileOutcome::Reused));
+            report::print_exactly(entry.header.messages.as_ref())?;
+            return Ok(keyed(CompileOutcome::Reused));
         }
         let Some(messages) = self.compile()? else { return Ok(keyed(CompileOutcome::Failed)) };
         let fresh = Entry::gather(key, &self.project, &invocation.outputs, messages)?;
@@ -133,7 +134,8 @@ impl Call {
                     "CSC : error ETP0001: the same inputs gave other outputs than those in the store, so the entry {key} \
                      is quarantined; look for a generator that reads the clock, the environment or unlisted files [{MISMATCH}]\n"
                 ))?;
-                store.quarantine(key).map(|()| keyed(CompileOutcome::Mismatch))?
+                store.quarantine(key)?;
+                keyed(CompileOutcome::Mismatch)
             }
             None => match self.objection(&fresh, &store) {
                 Some(cause) => self.not_reusable(cause.to_owned()),

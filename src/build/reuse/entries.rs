@@ -168,7 +168,10 @@ impl Entry {
     }
 
     pub fn restore(&self, outputs: &BTreeMap<String, Utf8PathBuf>) -> Result<()> {
-        outputs.values().zip(&self.contents).try_for_each(|(file, bytes)| sys::write_atomic(file, bytes))
+        for (file, bytes) in outputs.values().zip(&self.contents) {
+            sys::write_atomic(file, bytes)?;
+        }
+        Ok(())
     }
 
     /// Whether an output holds the text, as metadata or as a string literal would.

@@ -186,7 +186,9 @@ impl<'a> File<'a> {
         let directories = Cursor::at(optional, if is_64_bit { 112 } else { 96 })?.0.as_chunks().0;
         let sections = header.take(usize::from(section_count) * 40)?.as_chunks().0;
         let file = Self { bytes, coff_offset: pe_offset + 4, sections, directories };
-        sections.iter().try_for_each(|section| file.section(section).map(drop))?;
+        for section in sections {
+            file.section(section)?;
+        }
         Ok(file)
     }
 

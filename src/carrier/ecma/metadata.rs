@@ -51,7 +51,8 @@ impl<'a> Metadata<'a> {
         let version_length = header.u32()?;
         header.take(version_length as usize)?;
         header.u16()?;
-        let (none, mut tables): (&[u8], _) = (&[], None);
+        let none: &[u8] = &[];
+        let mut tables = None;
         let work_left = Cell::new(file_size.saturating_mul(WORK_PER_BYTE));
         let mut this = Self {
             strings: none,
@@ -190,7 +191,8 @@ fn read_tables<'a>(stream: &'a [u8], pdb: &[u8]) -> Parsed<Vec<Rows<'a>>> {
         for (index, &column) in columns.iter().enumerate() {
             rows.offsets[index + 1] = rows.offsets[index] + if is_wide(column, heap_sizes, &counts) { 4 } else { 2 };
         }
-        (rows.count, rows.size) = (counts[number], rows.offsets[columns.len()].into());
+        rows.count = counts[number];
+        rows.size = rows.offsets[columns.len()].into();
         rows.bytes = cursor.take(rows.size * rows.count as usize)?;
     }
     Ok(tables)

@@ -108,7 +108,7 @@ impl Reader<'_> {
         Ok(origins)
     }
 
-    /// Those of [`Anatomy::identity`] and [`Anatomy::module`].
+    /// The digests for [`Anatomy::identity`] and [`Anatomy::module`].
     fn assembly_digests(&mut self) -> Parsed<[u128; 2]> {
         let layout = self.layout;
         let assembly = layout.metadata.row(Table::Assembly.row(1))?;
@@ -123,7 +123,9 @@ impl Reader<'_> {
 
         let mut walk = Walk::new(self);
         walk.columns(assembly, false)?;
-        (1..=4).for_each(|column| walk.number(assembly.number(column)));
+        for column in 1..=4 {
+            walk.number(assembly.number(column));
+        }
         for token in describing {
             match walk.version(token)? {
                 Some(version) => walk.bytes(version),
@@ -132,7 +134,9 @@ impl Reader<'_> {
         }
         let identity = walk.take_hash().wide;
         walk.number(platform.map_or(0, |(machine, is_32_bit)| u32::from(machine) << 1 | u32::from(is_32_bit)));
-        others.into_iter().try_for_each(|token| walk.declaration(token, false))?;
+        for token in others {
+            walk.declaration(token, false)?;
+        }
         Ok([identity, walk.take_hash().wide])
     }
 

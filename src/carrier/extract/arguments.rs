@@ -62,7 +62,9 @@ pub fn decode(names: &mut Names, layout: &Layout, constructor: Token, blob: &[u8
         };
         if attempt.read(&parameters).is_ok() && attempt.cursor.is_empty() {
             let mut values = Vec::new();
-            attempt.values.into_iter().chain(attempt.boxed_enums).for_each(|raw| intern(names, raw, &mut values));
+            for raw in attempt.values.into_iter().chain(attempt.boxed_enums) {
+                intern(names, raw, &mut values);
+            }
             return Ok(values);
         }
     }
@@ -128,7 +130,9 @@ struct Attempt<'a> {
 
 impl<'a> Attempt<'a> {
     fn read(&mut self, parameters: &[Kind]) -> Parsed<()> {
-        parameters.iter().try_for_each(|kind| self.value(kind, 0))?;
+        for kind in parameters {
+            self.value(kind, 0)?;
+        }
         for _ in 0..self.cursor.u16()? {
             if !matches!(self.cursor.u8()?, 0x53 | 0x54) {
                 return Err(UNREADABLE);

@@ -30,13 +30,17 @@ impl Walk<'_, '_> {
         for region in &body.regions {
             let bounds =
                 [region.kind, region.try_offset, region.try_length, region.handler_offset, region.handler_length];
-            bounds.into_iter().for_each(|bound| self.number(bound));
+            for bound in bounds {
+                self.number(bound);
+            }
             match region.caught() {
                 Some(caught) => self.mention(caught)?,
                 None => self.number(region.selector),
             }
         }
-        body.locals.map_or(Ok(()), |locals| self.mention(locals))?;
+        if let Some(locals) = body.locals {
+            self.mention(locals)?;
+        }
         let mut recent = Recent::default();
         let mut previous = 0;
         for instruction in body.instructions() {
@@ -60,7 +64,8 @@ impl Walk<'_, '_> {
                 if op::LOADS_CONSTANT.contains(&opcode) {
                     recent.pushed_since += 1;
                 } else if op::LOADS_VARIABLE.contains(&opcode) {
-                    (recent.pushed_since, recent.text) = (recent.pushed_since + 1, false);
+                    recent.pushed_since += 1;
+                    recent.text = false;
                 } else {
                     self.settle(recent, None);
                 }
@@ -99,7 +104,9 @@ impl Walk<'_, '_> {
             op::LDFTN | op::LDVIRTFTN => member.parameters.iter().copied().chain([member.result]).collect(),
             _ => Vec::new(),
         };
-        in_delegate.into_iter().for_each(|ty| self.refer(Reference::InDelegate(ty)));
+        for ty in in_delegate {
+            self.refer(Reference::InDelegate(ty));
+        }
         if creates {
             self.refer(Reference::Creates(owner));
         }
@@ -115,7 +122,9 @@ impl Walk<'_, '_> {
     }
 
     pub fn mention(&mut self, token: Token) -> Parsed<()> {
-        self.token(token).map(|resolved| self.refer(Reference::Mentions(resolved.ty)))
+        let resolved = self.token(token)?;
+        self.refer(Reference::Mentions(resolved.ty));
+        Ok(())
     }
 
     fn literal(&mut self, offset: u32) -> Parsed<()> {

@@ -19,7 +19,10 @@ impl<'a> Walk<'_, 'a> {
         self.number(token.table as u8);
         self.columns(row, inner)?;
         let is_part = matches!(token.table, Table::Param | Table::GenericParam | Table::InterfaceImpl);
-        layout.attached(token).iter().try_for_each(|&attached| self.declaration(attached, inner || is_part))
+        for &attached in layout.attached(token) {
+            self.declaration(attached, inner || is_part)?;
+        }
+        Ok(())
     }
 
     pub fn columns(&mut self, row: Row, inner: bool) -> Parsed<()> {
@@ -41,7 +44,9 @@ impl<'a> Walk<'_, 'a> {
             Table::ManifestResource => (&[1], &[2], &[]),
             _ => (&[], &[], &[]),
         };
-        numbers.iter().for_each(|&column| self.number(row.number(column)));
+        for &column in numbers {
+            self.number(row.number(column));
+        }
         for &column in strings {
             // The parameters of lambdas and state machines are numbered like the rest that the compiler makes.
             let text = row.string(column)?;
@@ -63,7 +68,9 @@ impl<'a> Walk<'_, 'a> {
             Table::Field | Table::Property => drop(self.token(row.token)?),
             Table::MethodDef => {
                 self.token(row.token)?;
-                row.run(5)?.try_for_each(|parameter| self.declaration(Table::Param.row(parameter), inner))?;
+                for parameter in row.run(5)? {
+                    self.declaration(Table::Param.row(parameter), inner)?;
+                }
             }
             Table::MethodSemantics => self.declaration(row.target(2)?, inner)?,
             Table::MethodImpl => {

@@ -69,7 +69,9 @@ impl<'a> Layout<'a> {
             }
             layout.types[nested as usize].outer = outer;
         }
-        (1..=metadata.count(Table::TypeDef)).try_for_each(|row| layout.add_type(row, image.entry_point))?;
+        for row in 1..=metadata.count(Table::TypeDef) {
+            layout.add_type(row, image.entry_point)?;
+        }
         Ok(layout)
     }
 

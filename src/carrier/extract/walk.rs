@@ -94,7 +94,9 @@ impl<'r, 'a> Walk<'r, 'a> {
         let layout = self.reader.layout;
         // An F# object expression is an instance of the programmer's base types.
         let (base, interfaces) = self.reader.names.bases(token)?;
-        base.into_iter().chain(interfaces).for_each(|base| self.refer(Reference::Creates(base)));
+        for base in base.into_iter().chain(interfaces) {
+            self.refer(Reference::Creates(base));
+        }
         if layout.metadata.row(token)?.string(1)?.starts_with("<PrivateImplementationDetails") {
             return Ok(());
         }
@@ -108,7 +110,9 @@ impl<'r, 'a> Walk<'r, 'a> {
     pub fn token(&mut self, token: Token) -> Parsed<Rc<Resolved>> {
         let resolved = self.reader.names.resolve(token)?;
         self.hasher.name(resolved.hash, resolved.origin);
-        resolved.made.iter().for_each(|&made| self.meet(made));
+        for &made in &resolved.made {
+            self.meet(made);
+        }
         Ok(resolved)
     }
 

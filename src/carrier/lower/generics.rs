@@ -75,9 +75,9 @@ impl<'l, 'a> Flow<'l, 'a> {
         let mut first = 0;
         for (index, ty) in carrier.types.iter().enumerate() {
             flow.add_type(Generic::Type(index), ty, reads_arguments);
-            (first..)
-                .zip(&ty.members)
-                .for_each(|(member, found)| flow.add_member([Generic::Type(index), Generic::Method(member)], found));
+            for (member, found) in (first..).zip(&ty.members) {
+                flow.add_member([Generic::Type(index), Generic::Method(member)], found);
+            }
             first += ty.members.len();
         }
         flow
@@ -94,7 +94,9 @@ impl<'l, 'a> Flow<'l, 'a> {
         if reads_arguments || can_be_filled || ty.flags & flag::INTERFACE != 0 {
             self.pending.push((own, Grant::Reflect));
         }
-        ty.interfaces.iter().chain(&ty.base).for_each(|&base| self.hand_to_type(&[own], base));
+        for &base in ty.interfaces.iter().chain(&ty.base) {
+            self.hand_to_type(&[own], base);
+        }
     }
 
     fn add_member(&mut self, own: [Generic; 2], member: &CompiledMember) {
@@ -122,7 +124,9 @@ impl<'l, 'a> Flow<'l, 'a> {
             let own = self.methods.get(&self.lowering.carrier.member_key(id)).copied();
             let outside = self.trusted(name.owner, self.lowering.callees[id.0 as usize].generic_grant);
             self.hand(from, own.map(Generic::Method), outside);
-            name.type_arguments.iter().for_each(|&ty| self.hand_to_type(from, ty));
+            for &ty in &name.type_arguments {
+                self.hand_to_type(from, ty);
+            }
         }
     }
 

@@ -29,7 +29,9 @@ pub fn lower(carrier: &Carrier) -> Unit {
         types: Vec::new(),
         callees: Vec::new(),
     };
-    carrier.type_names.iter().for_each(|name| lowering.add_type_name(name));
+    for name in &carrier.type_names {
+        lowering.add_type_name(name);
+    }
     lowering.callees = (0..carrier.member_names.len() as u32).map(|id| lowering.callee(MemberId(id))).collect();
     let mut stand_ins = Vec::new();
     for (owner, ty) in carrier.types.iter().enumerate() {

@@ -38,20 +38,29 @@ pub fn prune<'a>(
     mut uncommitted: impl Iterator<Item = &'a RepoPath>,
 ) -> PartialReuse {
     let changes = Vec::from_iter(changes.iter().filter(|change| shapes_graph(&change.path)));
-    let of_all = (uncommitted.find(|path| shapes_graph(path)).map(|path| (Invalidation::Uncommitted, path)))
-        .or_else(|| changes.iter().find_map(|change| Some((reaches_all(change, graph)?, &change.path))));
+    let of_all = match uncommitted.find(|path| shapes_graph(path)) {
+        Some(path) => Some((Invalidation::Uncommitted, path)),
+        None => changes.iter().find_map(|change| Some((reaches_all(change, graph)?, &change.path))),
+    };
     let cause_of = |project: &RepoPath| {
         let Some(id) = graph.find(project) else { return Some((Invalidation::InputRemoved, project.clone())) };
+        if let Some((cause, file)) = of_all {
+            return Some((cause, file.clone()));
+        }
         let change_of = |path: &RepoPath| changes.iter().find(|change| change.path == *path);
-        let own = change_of(project).map(|change| match change.kind {
-            ChangeKind::Added => (Invalidation::ProjectAdded, change.path.clone()),
-            _ => (Invalidation::ProjectFileChanged, change.path.clone()),
-        });
-        let referenced = graph.closure([id]).into_iter().find_map(|other| change_of(&graph[other].path));
-        let loaded = index.projects[project].targets.iter().flat_map(|target| target.loads.keys()).find_map(change_of);
-        (of_all.map(|(cause, path)| (cause, path.clone())).or(own))
-            .or(referenced.map(|change| (Invalidation::Dependency, change.path.clone())))
-            .or(loaded.map(|change| (Invalidation::CompilerReference, change.path.clone())))
+        if let Some(change) = change_of(project) {
+            let cause = match change.kind {
+                ChangeKind::Added => Invalidation::ProjectAdded,
+                _ => Invalidation::ProjectFileChanged,
+            };
+            return Some((cause, change.path.clone()));
+        }
+        if let Some(change) = graph.closure([id]).into_iter().find_map(|other| change_of(&graph[other].path)) {
+            return Some((Invalidation::Dependency, change.path.clone()));
+        }
+        let change =
+            index.projects[project].targets.iter().flat_map(|target| target.loads.keys()).find_map(change_of)?;
+        Some((Invalidation::CompilerReference, change.path.clone()))
     };
     let describe =
         |project: &RepoPath| cause_of(project).map(|(cause, file)| (project.clone(), format!("{cause}:{file}")));

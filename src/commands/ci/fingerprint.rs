@@ -95,7 +95,9 @@ fn graph_files(workspace: &Utf8Path) -> Result<Vec<RepoPath>> {
             let problem = "is a link that brings in files from outside the workspace; replace it with the files";
             return Err(Error::file(path.under(workspace), problem));
         }
-        files.extend((is_graph_input(&path) && entry.path().is_file()).then_some(path));
+        if is_graph_input(&path) && entry.path().is_file() {
+            files.push(path);
+        }
     }
     files.sort();
     Ok(files)

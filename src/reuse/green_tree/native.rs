@@ -195,7 +195,7 @@ fn check_prepared(state: &WorkflowState, preparation: &Preparation) -> Result<()
     Objection::Terminal.unless(is_same_plan, "the preparation was not made from this run's plan")
 }
 
-/// Such a run passes, together with its checkpoint, the plan of the whole pull request.
+/// Whether the run planned from a checkpoint. Together with that checkpoint, it passes the whole pull request's plan.
 fn starts_from_checkpoint(state: &WorkflowState) -> bool {
     state.plan.artifacts.get(layout::WHOLE_RANGE_SELECTION).is_some()
 }

@@ -101,7 +101,8 @@ pub fn finalize(preparation: &Utf8Path, root: &Utf8Path, ending: &Ending, now: T
     let authority = ending.authority(&preparation.obligation);
     let refusal = match authority::check_standing(&authority, &preparation.obligation) {
         Err(refusal) if matches!(refusal.reason, Objection::Fork | Objection::DefinitionsChanged) => Some(refusal),
-        standing => standing.map(|()| None)?,
+        Err(refusal) => return Err(refusal.into()),
+        Ok(()) => None,
     };
     let (status, source, publication_key) = match preparation.decision {
         _ if refusal.is_some() => (FinalStatus::NotSealed, ending.pass_unsealed(&preparation)?, None),

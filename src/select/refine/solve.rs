@@ -105,10 +105,8 @@ impl Solver<'_> {
         }
         let mut edited = Vec::new();
         for (id, carrier) in program {
-            edited.push((
-                *id,
-                bodies::edited_members(self.causes, self.compiled.files, &self.compiled.graph[*id].path, carrier)?,
-            ));
+            let path = &self.compiled.graph[*id].path;
+            edited.push((*id, bodies::edited_members(self.causes, self.compiled.files, path, carrier)?));
         }
         let code = self.code(program, &[]);
         let analysis = Analysis::new(self.compiled.graph, &code, self.depth());

@@ -35,7 +35,9 @@ impl Combined {
 
     fn of(digests: impl IntoIterator<Item = u128>) -> Self {
         let mut combined = Self::default();
-        digests.into_iter().for_each(|digest| combined.add(digest));
+        for digest in digests {
+            combined.add(digest);
+        }
         combined
     }
 
@@ -98,7 +100,9 @@ impl<'p, 'a> CodeDigests<'p, 'a> {
             let mut combined = Combined::of(program.members_of(ty).map(|member| member.digests.signature));
             combined.add(own.digests.header);
             combined.add_name(&own.name);
-            program.nested_in(ty).for_each(|nested| combined.add_name(&nested.name));
+            for nested in program.nested_in(ty) {
+                combined.add_name(&nested.name);
+            }
             combined.finish()
         })
     }
@@ -121,7 +125,9 @@ impl<'p, 'a> CodeDigests<'p, 'a> {
             Part::Declarations => self.types(own.types.clone()),
             Part::ResourceNames => {
                 let mut combined = Combined::default();
-                own.anatomy.resources.iter().for_each(|(name, _)| combined.add_name(name));
+                for (name, _) in &own.anatomy.resources {
+                    combined.add_name(name);
+                }
                 combined.finish()
             }
         }
@@ -138,7 +144,9 @@ impl<'p, 'a> CodeDigests<'p, 'a> {
             let mut hooks = program.members_of(ty).filter(is_hook);
             let attributes = &program.types[ty as usize].compiled.attributes;
             if entries.test_classes.contains(ty as usize) {
-                hooks.filter(|hook| hook.is_static()).for_each(|hook| combined.add(hook.digests.signature));
+                for hook in hooks.filter(|hook| hook.is_static()) {
+                    combined.add(hook.digests.signature);
+                }
             } else if hooks.next().is_some() || entries::has_outside_meaning(program, TEST_ASSEMBLY, attributes) {
                 combined.add(self.declarations(ty));
             }

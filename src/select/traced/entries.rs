@@ -50,7 +50,9 @@ impl Entries {
         for member in &program.members {
             let is_in_test_class = entries.is_in_test_class(member);
             if is_in_test_class || member.assembly == TEST_ASSEMBLY && !starters.contains(member.id as usize) {
-                program.methods_of(member).for_each(|method| entries.flags[method as usize] = Probe::OWNS_IF_FREE);
+                for method in program.methods_of(member) {
+                    entries.flags[method as usize] = Probe::OWNS_IF_FREE;
+                }
             }
             let Some(method) = program.own_method(member) else { continue };
             let is_lifecycle = recording::is_lifecycle_method(&member.name.name);
@@ -84,7 +86,9 @@ impl Entries {
         if tests.is_empty() {
             return;
         }
-        program.chain(ty).for_each(|ty| self.test_classes.insert(ty as usize));
+        for class in program.chain(ty) {
+            self.test_classes.insert(class as usize);
+        }
         for member in program.members_of(ty).filter(|member| member.is_virtual()) {
             if tests.iter().any(|test| test.name.name == member.name.name) {
                 self.tests.insert(member.id as usize);

@@ -221,7 +221,8 @@ impl<'a> Finder<'_, 'a> {
         }
     }
 
-    /// As in `if (table == null) Load();`, and `if (!known.TryGetValue(key, out value)) value = Learn(key);`.
+    /// Finds the callees that fill state which the caller has just looked at, as in `if (table == null) Load();` and
+    /// `if (!known.TryGetValue(key, out value)) value = Learn(key);`.
     fn add_guarded_calls(&mut self, caller: &Method<'a>, tested: &FxHashSet<State<'a>>) {
         let program = self.program;
         let looks_up = program.calls(caller).any(|callee| recording::looks_up(callee.name));
@@ -287,7 +288,7 @@ impl<'a> Finder<'_, 'a> {
         constructors.any(|constructor| constructor.name.parameters.iter().any(|given| held.contains(given)))
     }
 
-    /// As in `Options.Global.Culture = french`.
+    /// Counts a write to an object in a static member as one to that member, as in `Options.Global.Culture = french`.
     fn add_writes_through_statics(&mut self, member: &Member<'a>, method: &Method<'a>) {
         let program = self.program;
         let stored = Vec::from_iter(self.states(method, &method.effects.stores).filter(|state| !state.is_static));
@@ -388,7 +389,7 @@ impl<'a> Finder<'_, 'a> {
         }
     }
 
-    /// With the offset of the first.
+    /// The states that the accesses are to, each with the offset of the first access to it.
     fn accesses(&self, method: &Method, accesses: &[Access]) -> FxHashMap<State<'a>, u32> {
         let mut firsts = FxHashMap::default();
         for access in accesses {

@@ -19,7 +19,7 @@ pub enum Node<'a> {
     /// By its index in the trace.
     Scope(u32),
     Observed(u32),
-    /// It has run.
+    /// A method that has run.
     Method(u32),
     /// Code that has run names the field or, with [`Node::Method`], is the member.
     Member(u32),
@@ -75,7 +75,7 @@ impl<'p, 'a> Links<'p, 'a> {
         for index in 0..trace.scopes.len() as u32 {
             links.learn_from(index);
         }
-        // So the number of a scope's node is its index.
+        // The scopes come first, so that the number of a scope's node is its index in the trace.
         for index in 0..trace.scopes.len() as u32 {
             links.intern(Node::Scope(index));
         }
@@ -169,7 +169,9 @@ impl<'p, 'a> Links<'p, 'a> {
             Node::Declarations(ty) => {
                 out.push(Node::Shape(ty));
                 out.extend(program.chain(ty).nth(1).map(Node::Declarations));
-                program.members_of(ty).for_each(|member| self.signature(member, &mut out));
+                for member in program.members_of(ty) {
+                    self.signature(member, &mut out);
+                }
             }
             Node::Module(assembly) => {
                 let attributes = program.attribute_types(assembly, &program.carrier(assembly).attributes);

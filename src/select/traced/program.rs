@@ -87,7 +87,9 @@ impl<'a> Program<'a> {
             types_by_name: FxHashMap::default(),
             members_by_key: FxHashMap::default(),
         };
-        anatomies.into_iter().for_each(|anatomy| program.add(anatomy));
+        for anatomy in anatomies {
+            program.add(anatomy);
+        }
         for index in 0..program.assemblies.len() {
             program.assemblies[index].homes = program.homes(index as u32);
         }

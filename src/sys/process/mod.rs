@@ -192,8 +192,8 @@ impl ProcessTree {
     fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
         use std::os::unix::process::ExitStatusExt;
 
-        // SAFETY: `rusage` is plain numbers, and `wait4` writes only to the two places that it is given.
         let mut status = 0;
+        // SAFETY: `rusage` is plain numbers, and `wait4` writes only to the two places that it is given.
         let mut used = unsafe { std::mem::zeroed::<libc::rusage>() };
         match unsafe { libc::wait4(self.child.id() as libc::pid_t, &mut status, libc::WNOHANG, &mut used) } {
             0 => Ok(None),

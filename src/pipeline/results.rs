@@ -183,8 +183,10 @@ impl<'a> Results<'a> {
 
 impl Recorder for Results<'_> {
     fn plan(&self, module: &Utf8Path) -> Option<(&Kit, ProbePlan)> {
-        let subject = self.subject(module).filter(|subject| !subject.output.probed.is_empty())?;
-        recorder::takes_probes(&subject.output.assembly.framework).then_some(())?;
+        let subject = self.subject(module)?;
+        if subject.output.probed.is_empty() || !recorder::takes_probes(&subject.output.assembly.framework) {
+            return None;
+        }
         let paths = subject.output.probed.iter().map(|probed| probed.path.to_string());
         Some((self.kit()?, subject.analysed().probe_plan(paths)))
     }

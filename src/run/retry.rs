@@ -102,5 +102,5 @@ fn of_failures(fragment: &Fragment, rows: &[TestResult]) -> Fragment {
     }
     let scope = |(name, methods)| ClassScope { name, methods: Vec::from_iter(methods), ..ClassScope::default() };
     let classes = failed.into_iter().map(scope).collect();
-    Fragment { kind: SelectionKind::Method, classes, may_be_empty: false, ..fragment.clone() }
+    Fragment { kind: SelectionKind::Method, classes, patterns: None, may_be_empty: false, ..fragment.clone() }
 }

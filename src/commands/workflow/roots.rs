@@ -24,7 +24,7 @@ codes! {
 
 /// The folder of the default work roots.
 pub fn storage() -> Result<Utf8PathBuf> {
-    let cache = sys::user_cache_folder().ok_or(Error::usage("this user has no cache folder; set ETP_CACHE_DIR"))?;
+    let cache = sys::require_user_cache_folder()?;
     sys::future_path(&cache.join("workspaces"))
 }
 

@@ -60,7 +60,7 @@ fn json_names(bytes: &[u8], folder: &str) -> bool {
 
 /// As a string literal, such as a `[CallerFilePath]` argument, or as an attribute's argument.
 fn assembly_names(bytes: &[u8], folder: &str) -> bool {
-    let literal = Vec::from_iter(folder.encode_utf16().flat_map(u16::to_le_bytes));
+    let literal = sys::encode_utf16(folder);
     let is_argument = |start: usize| {
         let rest = bytes[start + folder.len()..].split(u8::is_ascii_control).next().unwrap_or_default();
         !SYMBOL_FILES.iter().any(|extension| memmem::find(rest, extension.as_bytes()).is_some())

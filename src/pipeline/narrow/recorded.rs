@@ -212,8 +212,9 @@ impl Frameworks<'_, '_> {
         selections: &[&Selection],
         must_run: &dyn Fn(&TestId) -> bool,
     ) -> Option<Vec<ReusedTest>> {
-        let [whole] = selections else { return None };
-        whole.class_name.is_none().then_some(())?;
+        if !matches!(selections, [whole] if whole.class_name.is_none()) {
+            return None;
+        }
         let mut reused = BTreeMap::new();
         for (_, checked) in &self.checked {
             for name in checked.roster()? {
@@ -239,7 +240,9 @@ impl Frameworks<'_, '_> {
             let is_not_compiled = || {
                 may_be_absent && !subject.output.probed.is_empty() && !subject.analysed().has_method(&name.0, &name.1)
             };
-            (is_unreported || is_not_compiled()).then_some(())?;
+            if !is_unreported && !is_not_compiled() {
+                return None;
+            }
         }
         Some(reused)
     }

@@ -62,9 +62,12 @@ impl Backend for Folder {
         let Some(folder) = self.0.find(prefix)? else { return Ok(Vec::new()) };
         let mut entries = Vec::new();
         for found in WalkDir::new(&folder) {
-            let found = found.map_err(std::io::Error::from).doing("list", &folder)?;
+            // Another job may delete a folder or a file at any time.
+            let found = match found.map_err(std::io::Error::from) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                found => found.doing("list", &folder)?,
+            };
             let Ok(path) = Utf8PathBuf::try_from(found.path().to_owned()) else { continue };
-            // Another job may delete a file at any time.
             let Ok(facts) = path.symlink_metadata() else { continue };
             if facts.is_file() && path.file_name().is_some_and(|name| !name.starts_with('.')) {
                 let written_at = Timestamp::try_from(facts.modified().doing("read", &path)?).unwrap_or_default();

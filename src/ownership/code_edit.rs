@@ -60,6 +60,11 @@ impl CodeEdit {
         if symbols && !before.iter().chain(&after).all(|(group, element)| is_fixed(group, element)) {
             return None;
         }
+        // A `Remove` takes out only what stands before it, so the place among other items and imports counts.
+        let in_order = |root: &Element| -> Vec<Element> {
+            root.descendants().filter(|it| it.is("Compile") || it.is("Import")).cloned().collect()
+        };
+        let sources = in_order(base) != in_order(head);
         let [before, after] = [base, head].map(take_plain_items);
         let shared = |own: &[Element], other: &[Element]| -> Vec<Element> {
             own.iter().filter(|item| item.is("Compile") && other.contains(item)).cloned().collect()
@@ -69,7 +74,7 @@ impl CodeEdit {
             return None;
         }
         let differ = |name: &str| !before.iter().filter(|it| it.is(name)).eq(after.iter().filter(|it| it.is(name)));
-        Some(Self { symbols, sources: differ("Compile"), references: differ("ProjectReference") })
+        Some(Self { symbols, sources, references: differ("ProjectReference") })
     }
 
     pub fn has_symbols(self) -> bool {
@@ -174,8 +179,10 @@ impl CodeEdits<'_> {
         };
         let stops_the_flow = |element: &Element| {
             let is_compiled = element.attribute("ReferenceOutputAssembly") != Some("false");
+            let is_conditional = element.is("Choose") || element.attribute("Condition").is_some();
             element.is("DisableTransitiveProjectReferences")
                 || element.is("ProjectReference") && is_compiled && !is_plain_reference(element)
+                || is_conditional && element.descendants().any(is_plain_reference)
         };
         for other in reached.into_iter().chain([id]) {
             if !graph[other].enables("UsingMicrosoftNETSdk") || self.files.any_element(other, stops_the_flow)? {

@@ -3,7 +3,10 @@
 //!
 //! An edit is mild only if all that differs is known to be so, and nothing else in a project's build reads it.
 
-use std::collections::BTreeSet;
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use super::{
     OwnershipQuery, Side,
@@ -19,7 +22,7 @@ use super::{
 use crate::{
     formats::inputs::InputReason as Reason,
     model::{
-        RepoPath,
+        ChangeKind, RepoPath,
         project::{Project, ProjectId},
     },
     sys::{Element, Result, decode_settings, decode_text},
@@ -32,6 +35,8 @@ pub struct MildEdits<'a> {
     pub request: &'a OwnershipQuery<'a>,
     pub files: &'a BuildFiles<'a>,
     pub analyzers: &'a Analyzers<'a>,
+    /// The projects that have been evaluated at the base. None for one that it lacks.
+    pub at_base: RefCell<BTreeMap<RepoPath, Option<Project>>>,
 }
 
 /// All that differs in one MSBuild file.
@@ -86,14 +91,23 @@ impl MildEdits<'_> {
         edit: CodeEdit,
         mild: Vec<(usize, Reason)>,
     ) -> Result<Vec<(usize, Reason)>> {
-        let Self { request, files, analyzers } = *self;
-        let paths =
-            Vec::from_iter(mild.iter().map(|&(index, _)| request.graph[entry.claims[index].project].path.clone()));
-        let at_base = request.revisions.evaluate_base(&paths)?;
+        let Self { request, files, analyzers, .. } = *self;
+        let mut at_base = self.at_base.borrow_mut();
+        let mut paths =
+            BTreeSet::from_iter(mild.iter().map(|&(index, _)| request.graph[entry.claims[index].project].path.clone()));
+        if paths.iter().any(|path| !at_base.contains_key(path)) {
+            // Each evaluation exports the whole base, so the changed project files share one.
+            let changed = request.changes.iter().filter(|it| request.graph.find(&it.path).is_some());
+            paths.extend(changed.filter(|it| it.kind == ChangeKind::Modified).map(|it| it.path.clone()));
+            let paths = Vec::from_iter(paths.into_iter().filter(|path| !at_base.contains_key(path)));
+            let evaluated = request.revisions.evaluate_base(&paths)?;
+            at_base.extend(paths.into_iter().map(|path| (path, None)));
+            at_base.extend(evaluated.into_iter().map(|base| (base.path.clone(), Some(base))));
+        }
         let mut settled = Vec::new();
         for (index, reason) in mild {
             let id = entry.claims[index].project;
-            let Some(base) = at_base.iter().find(|base| base.path == request.graph[id].path) else { continue };
+            let Some(Some(base)) = at_base.get(&request.graph[id].path) else { continue };
             let Some(compiled) = CodeEdits { request, files, analyzers }.compare(edit, id, base)? else { continue };
             if !compiled.is_empty() {
                 entry.claims.push(Claim::new(id, Reason::CompiledCode, "it compiles other code"));

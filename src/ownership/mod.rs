@@ -138,7 +138,7 @@ pub fn resolve(request: &OwnershipQuery) -> Result<Ownership> {
     solution_tools::add(request, &files, &scripts, &mut tools)?;
     let mut entries = claimed_entries(request, &files, &scripts, &tools)?;
     let analyzers = Analyzers::new(request);
-    let mild_edits = MildEdits { request, files: &files, analyzers: &analyzers };
+    let mild_edits = MildEdits { request, files: &files, analyzers: &analyzers, at_base: Default::default() };
     let mut package_edits = Vec::new();
     for (index, entry) in entries.iter_mut().enumerate().filter(|(_, entry)| !entry.is_ignored()) {
         if Solution::is_solution(entry.path()) {

@@ -15,6 +15,7 @@ use crate::{
 /// With any of these, a file may take effect in code that does not name its types.
 const SIGNS_OF_UNNAMED_USE: &[&str] = &[
     "(this ",
+    "\nthis ",
     "[assembly:",
     "[module:",
     "delegate ",
@@ -86,7 +87,7 @@ impl<'a> ReportingFiles<'a> {
         for side in [Side::Head].into_iter().chain(is_changed.then_some(Side::Base)) {
             let bytes = self.request.revisions.read(side, path)?.unwrap_or_default();
             for line in decode_text(&bytes).lines().filter(|line| !line.trim_start().starts_with("//")) {
-                code += &without_mere_names(line);
+                code += &without_mere_names(line.trim_start());
                 code.push('\n');
             }
         }

@@ -53,6 +53,8 @@ impl<'a> Code<'a, '_> {
         // A local with a written type hides which object it was given.
         if target.kind() == "identifier"
             && let Some(given) = self.local(target.name()).and_then(|local| local.initializer)
+            // An initializer may spell the name of its own variable.
+            && given.span().end <= target.span().start
         {
             target = given;
         }

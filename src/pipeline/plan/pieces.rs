@@ -11,6 +11,9 @@ use crate::{
     sys::{Result, decode_text},
 };
 
+/// The compiler allows no longer name.
+const LONGEST_NAME: usize = 1024;
+
 /// How the evaluator writes the output of a task, which may be any text.
 const TASK_OUTPUT: &str = "__task_output__";
 
@@ -69,7 +72,7 @@ impl Words {
         for file in graph.closure([id]).into_iter().flat_map(|other| &graph[other].sources) {
             let bytes = diff.read_head(file)?.unwrap_or_default();
             for name in identifier_runs(&decode_text(&bytes)) {
-                if seen.insert(Name::of(name)) && self.make(name) {
+                if name.len() <= LONGEST_NAME && seen.insert(Name::of(name)) && self.make(name) {
                     self.whole.insert(Name::of(name));
                 }
             }

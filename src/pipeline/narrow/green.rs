@@ -20,18 +20,22 @@ use crate::{
     sys::Result,
 };
 
-pub struct GreenCommit<'a> {
-    pub context: &'a Context,
-    pub planning: &'a PlanOptions,
-    /// The caller vouches that every test passes there. It need not be an ancestor of the head.
-    pub commit: &'a CommitId,
+pub struct GreenCommit {
+    /// The plan from that commit to the head.
+    pub since: SelectionManifest,
 }
 
-impl EvidenceSource for GreenCommit<'_> {
+impl GreenCommit {
+    /// The caller vouches that every test passes at the commit. It need not be an ancestor of the head.
+    pub fn compare(context: &Context, planning: &PlanOptions, commit: &CommitId) -> Result<Self> {
+        let range = Range { base_ref: Some(commit.to_string()), is_exact: true, ..planning.range.clone() };
+        Ok(Self { since: select_from(Survey::take(context, &range)?, planning)?.manifest })
+    }
+}
+
+impl EvidenceSource for GreenCommit {
     fn narrow(&self, checkout: Checkout, selection: &SelectionManifest) -> Result<Refinement> {
-        let range = Range { base_ref: Some(self.commit.to_string()), is_exact: true, ..self.planning.range.clone() };
-        let since_green = select_from(Survey::take(self.context, &range)?, self.planning)?.manifest;
-        let manifest = select::intersect(checkout.graph, selection, &since_green);
+        let manifest = select::intersect(checkout.graph, selection, &self.since);
         let still_built = roots(&manifest);
         if manifest.selections == selection.selections && roots(selection).iter().all(|root| still_built.contains(root))
         {

@@ -12,6 +12,7 @@ use crate::{
     build::carriers::Checkout,
     formats::{
         carrier_index::Problem,
+        inputs::InputReason,
         refinement::{Decision, RefinementReason},
         results::{Ending, TestName},
         reuse::{Cause, Reuse, ReusedTest},
@@ -145,12 +146,23 @@ impl<'r, 'a> RecordedResults<'r, 'a> {
                 }
             }
             decided.reuse.causes.extend(kept.iter().map(|test| (test.clone(), frameworks.cause(test))));
+            // The assemblies may show no way to code that a test is known to have run, and must then not drop it.
+            let with_evidence = |mut selection: Selection, tests: &[TestId]| {
+                if tests.iter().any(|test| frameworks.ran_changed_code(test)) {
+                    selection.reasons.push(InputReason::TraceTouchesChange.into());
+                    selection.reasons.dedup();
+                    selection.body_edits_only = false;
+                }
+                selection
+            };
             if kept.len() == count {
-                decided.selections.push(selection.clone());
+                decided.selections.push(with_evidence(selection.clone(), &kept));
                 continue;
             }
-            let method =
-                |test| Selection { witness: selection.witness, ..Selection::method(test, selection.reasons.clone()) };
+            let method = |test: TestId| {
+                let alone = Selection::method(test.clone(), selection.reasons.clone());
+                with_evidence(Selection { witness: selection.witness, ..alone }, &[test])
+            };
             decided.selections.extend(kept.into_iter().map(method));
             decided.inventory = Some(inventory.clone());
         }
@@ -245,6 +257,11 @@ impl Frameworks<'_, '_> {
             }
         }
         Some(reused)
+    }
+
+    fn ran_changed_code(&self, test: &TestId) -> bool {
+        let name = name_of(test);
+        self.checked.iter().any(|(_, checked)| checked.closest(&name).is_some_and(|it| checked.ran_changed_code(it)))
     }
 
     /// Whether reading the assemblies could save more time than it takes. No reading spares a test that ran changed code.

@@ -97,7 +97,8 @@ pub fn tests_touching(records: &Records, manifest: &SelectionManifest) -> BTreeS
         let mut accounted_for = FxHashSet::default();
         let mut doubtful = Vec::new();
         for ((class, method), results) in &record.tests {
-            let Some(last) = results.first().filter(|last| touched.has(last.trace)) else { continue };
+            // The newest result may be that of another branch.
+            let Some(last) = results.iter().find(|result| touched.has(result.trace)) else { continue };
             let test = TestId::new(project, class, method);
             if touched.has(last.own_part) {
                 accounted_for.extend(items(last));

@@ -88,7 +88,14 @@ impl<'a> Setting<'a> {
         }
         let workspace = self.diff.workspace().to_owned();
         let build_root = self.sharing.and_then(|sharing| sharing.build_root.clone());
-        Folders { output: output.to_owned(), workspace, own: own.into_iter().flatten().collect(), fleeting, build_root }
+        Folders {
+            output: output.to_owned(),
+            workspace,
+            root: self.diff.root().to_owned(),
+            own: own.into_iter().flatten().collect(),
+            fleeting,
+            build_root,
+        }
     }
 
     /// Of something that holds the values of these variables. None if it cannot be kept from those who read a store.
@@ -98,7 +105,7 @@ impl<'a> Setting<'a> {
             None => &self.secret,
         };
         let bytes = postcard::to_stdvec(&(key, value)).expect("it is plain data");
-        Some(u128::from_le_bytes(*Digest::of(bytes).0.first_chunk().expect("a digest has 32 bytes")))
+        Some(narrow(Digest::of(bytes)))
     }
 
     fn variables(&self, is_wanted: impl Fn(&str) -> bool) -> Option<u128> {
@@ -187,7 +194,13 @@ impl<'p, 'a> Present<'p, 'a> {
         let setting = self.subject.setting;
         let path = |place| self.folders.path(place);
         Some(match item {
-            Item::File(place) => quick_hash(&(self.presence(place)?, self.content(&path(place))?)),
+            Item::File(place) => {
+                let digest = quick_hash(&(self.presence(place)?, self.content(&path(place))?));
+                match setting.sharing.filter(|_| self.may_hold_secret(place)) {
+                    Some(sharing) => narrow(Digest::of([sharing.key()?, &digest.to_le_bytes()[..]].concat())),
+                    None => digest,
+                }
+            }
             Item::Presence(place) => quick_hash(&self.presence(place)?),
             Item::Listing(place) => quick_hash(&(self.presence(place)?, self.listing(&path(place))?)),
             Item::Variable(name) if PASSING_VARIABLES.contains(&name.as_str()) => 0,
@@ -220,6 +233,21 @@ impl<'p, 'a> Present<'p, 'a> {
         let runtime_config = output.assembly.path.with_extension("runtimeconfig.json");
         let start = setting.keyed(&conditions.text, conditions.variables.iter().map(String::as_str))?;
         Some(quick_hash(&(setting.machine(&runtime_config)?, start, assemblies, self.content(&runtime_config)?)))
+    }
+
+    /// A short file that comes from neither git, a build nor the system could be guessed from its hash.
+    fn may_hold_secret(&self, place: &Place) -> bool {
+        const LONGEST_SECRET: u64 = 4096;
+        let path = self.folders.path(place);
+        let is_foreign = match place {
+            Place::Output(_) => false,
+            Place::Workspace(inner) => {
+                self.subject.setting.diff.head.get(inner).is_none()
+                    && !inner.split('/').any(|step| step == "bin" || step == "obj")
+            }
+            Place::Absolute(_) => !path.starts_with("/etc") && !path.starts_with("/usr"),
+        };
+        is_foreign && path.metadata().is_ok_and(|found| found.is_file() && found.len() < LONGEST_SECRET)
     }
 
     fn is_settled(&self, path: &Utf8Path) -> bool {
@@ -297,6 +325,10 @@ impl<'p, 'a> Present<'p, 'a> {
             |path: &Utf8PathBuf| Some((path.strip_prefix(&output.folder).ok()?.to_owned(), self.content(path)?));
         files.par_iter().map(named).collect::<Option<Vec<_>>>().map(|files| quick_hash(&files))
     }
+}
+
+fn narrow(digest: Digest) -> u128 {
+    u128::from_le_bytes(*digest.0.first_chunk().expect("a digest has 32 bytes"))
 }
 
 /// Sorted, and with a slash after each folder.

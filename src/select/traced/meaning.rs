@@ -11,12 +11,15 @@ use crate::{
         trace::Observed,
     },
     libraries::recording,
+    model::RepoPath,
 };
 
 /// The real paths of the folders that decide how a path is recorded.
 pub struct Folders {
     pub output: Utf8PathBuf,
     pub workspace: Utf8PathBuf,
+    /// That of the repository, which may hold more than the workspace.
+    pub root: Utf8PathBuf,
     /// Nothing in these counts: they hold etp's own files, or the runtime, which the context of a record covers.
     pub own: Vec<Utf8PathBuf>,
     /// Nothing in these counts unless it is in the workspace: they hold what lasts for one process.
@@ -61,12 +64,17 @@ impl Folders {
         if self.own.iter().any(|folder| path.starts_with(folder) && !self.workspace.starts_with(folder)) {
             return None;
         }
+        // By its full path, a file of another run or checkout could later stand in for this one's.
+        if self.build_root.as_ref().is_some_and(|root| path.starts_with(root)) {
+            return Some(Place::Output(RepoPath::between(&self.output, path).to_string()));
+        }
         if let Some(inner) = below(&self.workspace) {
             return Some(Place::Workspace(inner));
         }
-        let is_built = self.build_root.as_ref().is_some_and(|root| path.starts_with(root));
-        (is_built || !self.fleeting.iter().any(|folder| path.starts_with(folder)))
-            .then(|| Place::Absolute(path.to_string()))
+        if path.starts_with(&self.root) {
+            return Some(Place::Workspace(RepoPath::between(&self.workspace, path).to_string()));
+        }
+        (!self.fleeting.iter().any(|folder| path.starts_with(folder))).then(|| Place::Absolute(path.to_string()))
     }
 
     pub fn path(&self, place: &Place) -> Utf8PathBuf {

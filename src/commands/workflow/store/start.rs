@@ -78,6 +78,10 @@ pub fn start(context: &mut Context, store: &SharedStore, stage: &PlanStageOption
     from_ancestor.range.base_ref = Some(ancestor.as_ref().map_or("HEAD", |state| &state.commit).to_owned());
     from_ancestor.lacks_green_base = ancestor.is_none();
     let plan = plan_after(context, survey, &from_ancestor)?;
+    // Other states are evaluated later, and may name variables that the head does not.
+    if let Some(analysis) = analysis {
+        analysis.publish(context, &plan);
+    }
 
     let is_limited = stage.filter.is_some() || !stage.frameworks.is_empty();
     if states.is_some() && !is_limited && (stage.reuse || stage.record) {
@@ -88,20 +92,17 @@ pub fn start(context: &mut Context, store: &SharedStore, stage: &PlanStageOption
         record.results = Some(ResultsStart { key, records: stage.record, offered: Vec::new() });
     }
 
-    let since_ancestor = plan.manifest.clone();
+    let mut plans = vec![plan.manifest.clone()];
     let mut started = Started { plan, record, snapshot: None, durations: None, results: None };
     if let Some(states) = &states {
-        start.take_from(states, &known, ancestor.as_ref(), &mut started);
+        start.take_from(states, &known, ancestor.as_ref(), &mut started, &mut plans);
         if may_reuse {
-            start.take_results(states, &known, &since_ancestor, &mut started)?;
+            start.take_results(states, &known, &plans, &mut started)?;
         }
     }
     // A shadow run only judges the plan. It runs every test, and so relies on no state.
     if stage.shadow {
         started.record.relied_on.clear();
-    }
-    if let Some(analysis) = analysis {
-        analysis.publish(context, &started.plan);
     }
     context.events.note(report::workflow::store_use(&started.record).join("\n"));
     Ok(started)
@@ -114,7 +115,14 @@ struct Start<'a> {
 }
 
 impl Start<'_> {
-    fn take_from(&self, states: &JobStates, known: &Known, ancestor: Option<&GreenState>, started: &mut Started) {
+    fn take_from(
+        &self,
+        states: &JobStates,
+        known: &Known,
+        ancestor: Option<&GreenState>,
+        started: &mut Started,
+        plans: &mut Vec<SelectionManifest>,
+    ) {
         let Started { plan, record, snapshot, durations, .. } = started;
         let widened_at_first = widened_projects(&plan.manifest);
         if !self.planning.force_full && !roots(&plan.manifest).is_empty() {
@@ -125,7 +133,7 @@ impl Start<'_> {
                 if let Some(results) = &mut record.results {
                     results.offered.extend(state.results);
                 }
-                if self.tolerate(self.narrow(plan, states, &state)) == Some(Decision::Narrowed) {
+                if self.tolerate(self.narrow(plan, states, &state, plans)) == Some(Decision::Narrowed) {
                     record.relied_on.push(state);
                 }
             }
@@ -144,23 +152,24 @@ impl Start<'_> {
         }
     }
 
-    /// `since_ancestor` is the plan before other states narrowed it.
+    /// `plans` are those from the ancestor, and from each state that the head was compared with.
     fn take_results(
         &self,
         states: &JobStates,
         known: &Known,
-        since_ancestor: &SelectionManifest,
+        plans: &[SelectionManifest],
         started: &mut Started,
     ) -> Result<()> {
         let Started { plan, record, results, .. } = started;
-        let has_work = !since_ancestor.changed_files.is_empty() || !since_ancestor.selections.is_empty();
+        let has_work = plans.iter().any(|it| !it.changed_files.is_empty() || !it.selections.is_empty());
         let Some(start) = record.results.as_ref().filter(|_| has_work) else { return Ok(()) };
         let found = self.tolerate(states.results(known, start.key, &start.offered));
         let Some(mut found) = found.filter(|found| !found.is_empty()) else { return Ok(()) };
 
         // No state spares a test that the plan sees no way to. Only its result can.
         let records = Records::in_memory(found.records);
-        candidates::add_traced(plan, &candidates::missed_by(since_ancestor, &records))?;
+        let missed = BTreeSet::from_iter(plans.iter().flat_map(|since| candidates::missed_by(since, &records)));
+        candidates::add_traced(plan, &missed)?;
         found.records = records.take();
 
         let selected =
@@ -177,7 +186,13 @@ impl Start<'_> {
         Ok(())
     }
 
-    fn narrow(&self, plan: &mut Plan, states: &JobStates, state: &GreenState) -> Result<Decision> {
+    fn narrow(
+        &self,
+        plan: &mut Plan,
+        states: &JobStates,
+        state: &GreenState,
+        plans: &mut Vec<SelectionManifest>,
+    ) -> Result<Decision> {
         let repository = self.context.repository()?;
         let Some(pack) = &state.pack else { return Ok(Decision::Retained) };
         // The pack holds only what differs from its base, which a shallow clone or a rewritten branch lacks.
@@ -185,14 +200,12 @@ impl Start<'_> {
             return Ok(Decision::Retained);
         }
         repository.unpack(&states.pack(pack)?)?;
-        let narrowing = Narrowing {
-            checkout: plan.checkout(),
-            selection: &plan.manifest,
-            sources: &[&GreenCommit { context: self.context, planning: self.planning, commit: &state.commit }],
-            allow_gaps: true,
-        };
+        let green = GreenCommit::compare(self.context, self.planning, &state.commit)?;
+        let narrowing =
+            Narrowing { checkout: plan.checkout(), selection: &plan.manifest, sources: &[&green], allow_gaps: true };
         let refinement = pipeline::narrow(self.context, &narrowing)?;
         plan.manifest = refinement.manifest;
+        plans.push(green.since);
         Ok(refinement.receipt.decision)
     }
 

@@ -28,7 +28,7 @@ impl DotnetTest {
         Ok(Self { context: side.sandbox.context_like(original)?, side })
     }
 
-    /// What to give `dotnet test`, one after the other, so that it has the tests that `etp test --all` has: the
+    /// What to give `dotnet test`, one after the other, so that it has every test that a plan can select: the
     /// solution, and each test project outside it.
     pub fn entries(&self) -> Result<Vec<RepoPath>> {
         let Survey { graph, solution, .. } = Survey::of_head(&self.context)?;

@@ -31,7 +31,7 @@ impl Crash {
             // The last one counts, since an earlier one may be that of a process which a test started.
             *self = Self { cause: vec![line[start..].to_owned()], ..Self::default() };
         } else if line.starts_with(ABORTED) && self.cause.is_empty() {
-            self.cause.push(line.to_owned());
+            *self = Self { cause: vec![line.to_owned()], ..Self::default() };
         } else if !self.is_in_stack && !line.is_empty() && (1..MOST_CAUSE_LINES).contains(&self.cause.len()) {
             self.cause.push(line.to_owned());
         }

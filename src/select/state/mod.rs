@@ -26,7 +26,6 @@ use crate::{
         unit::{Flags, Use},
     },
     libraries::runtime::Observers,
-    model::project::ProjectId,
 };
 
 /// How one test of a project leaves the state behind. If none does, the project's tests cannot see the change.
@@ -79,7 +78,7 @@ pub fn changes(analysis: &Analysis, edits: &[Edit]) -> Vec<Change> {
 
     let mut changes = Vec::new();
     // Many edits lead to the same writer, so those of a project share its changes.
-    let mut far: BTreeMap<(ProjectId, Writer, Option<usize>), (Vec<&Edit>, Written)> = BTreeMap::new();
+    let mut far: BTreeMap<_, (Vec<&Edit>, Written)> = BTreeMap::new();
     for (index, (edit, writes)) in edits.into_iter().zip(writes).enumerate() {
         for (owner, nodes) in readers.by_owner(&writes.near) {
             changes.push(Change {

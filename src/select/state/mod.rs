@@ -61,7 +61,7 @@ pub fn changes(analysis: &Analysis, edits: &[Edit]) -> Vec<Change> {
     let program = analysis.program();
     let edits: Vec<&Edit> = edits.iter().filter(|edit| edit.has_other_body()).collect();
     let shared = SharedTypes::new(analysis);
-    let callers = storing_callers(program, &edits);
+    let callers = storing_callers(analysis, &edits);
     let mut search = Search::new(program, &shared);
     let mut writes: Vec<Writes> =
         edits.iter().zip(&callers).map(|(edit, callers)| search.writes_of(edit, callers)).collect();
@@ -123,8 +123,10 @@ fn running(program: &Program, edits: &[&Edit]) -> Option<Vec<Node>> {
     all_remain.then(|| edits.iter().flat_map(|edit| edit.members(program)).map(MemberId::body).collect())
 }
 
-/// For each edit that gives a value, the members that use it and write something.
-fn storing_callers(program: &Program, edits: &[&Edit]) -> Vec<Vec<MemberId>> {
+/// For each edit that gives a value, the members that use it and write something. Tests are left out: one that
+/// writes a static sets up its own run, and calls much else besides.
+fn storing_callers(analysis: &Analysis, edits: &[&Edit]) -> Vec<Vec<MemberId>> {
+    let program = analysis.program();
     let mut edited: FxHashMap<MemberId, usize> = FxHashMap::default();
     for (index, edit) in edits.iter().enumerate().filter(|(_, edit)| !edit.sides.iter().any(Vec::is_empty)) {
         let gives_value = |&id: &MemberId| program[id].decl.ty.is_some() && !is_called_for_effect(program[id]);
@@ -134,7 +136,8 @@ fn storing_callers(program: &Program, edits: &[&Edit]) -> Vec<Vec<MemberId>> {
     let names = edited.keys().map(|&id| program[id].decl.name).collect();
     for (caller, found) in uses_of(program, &names) {
         let member = program[caller];
-        if member.unit.code(member.decl.code).iter().any(|found| matches!(found, Use::Writes(_))) {
+        let writes = member.unit.code(member.decl.code).iter().any(|found| matches!(found, Use::Writes(_)));
+        if writes && !analysis.inventory.is_test(caller) {
             for index in bound(program, member.site(), found).iter().filter_map(|id| edited.get(id)) {
                 callers[*index].push(caller);
             }

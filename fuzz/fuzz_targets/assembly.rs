@@ -41,6 +41,12 @@ mod libraries {
             owner == "Interlocked"
         }
     }
+
+    pub mod runtime {
+        pub fn is_added_by_weaver(name: &str) -> bool {
+            name.contains("ProcessedByFody")
+        }
+    }
 }
 
 mod sys {
@@ -58,7 +64,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             assert!(carrier.is_consistent());
         }
     }
-    let _ = carrier::extract::anatomy(bytes);
+    if let Ok(mut anatomy) = carrier::extract::anatomy(bytes, "/checkout/") {
+        let _ = carrier::extract::add_statements(&mut anatomy, pdb);
+    }
     let Ok(Some(image)) = Image::parse(bytes) else { return };
     let insertions = Insertions { at_start: &[0; 3], before_return: &[0; 130], stack: 1 };
     for body in (1..=image.metadata.count(Table::MethodDef)).filter_map(|row| image.body(row).ok().flatten()) {

@@ -40,6 +40,18 @@ mod libraries {
         pub fn stores_through_address(owner: &str) -> bool {
             owner == "Interlocked"
         }
+
+        pub fn computes_once(method: &str) -> bool {
+            method == "GetOrAdd"
+        }
+
+        pub fn memoizes_at_once(_namespace: &str, name: &str) -> bool {
+            name.contains("Dictionary")
+        }
+
+        pub fn gives_comparer(owner: &str) -> bool {
+            owner == "StringComparer"
+        }
     }
 
     pub mod runtime {

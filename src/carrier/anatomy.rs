@@ -56,7 +56,20 @@ pub struct Method {
     pub calls: Vec<MemberId>,
     /// The methods that it makes delegates of.
     pub delegates: Vec<Target>,
+    pub memos: Vec<Memo>,
+    /// The fields that it may give a dictionary for memos which it has not just made.
+    pub given_dictionaries: Vec<MemberId>,
     pub returns: Returns,
+}
+
+/// One call of a method such as `GetOrAdd`, which computes a value only if it does not have it yet.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Memo {
+    pub callee: MemberId,
+    /// The field of the first argument, mostly `this`, whose dictionary it is surely called on.
+    pub field: Option<MemberId>,
+    /// With `field`, the method of the delegate that was made for this call alone.
+    pub factory: Option<Target>,
 }
 
 /// The first place in a method's IL where it does something with a state.

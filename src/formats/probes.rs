@@ -46,7 +46,8 @@ impl Probe {
     pub const TEST: u32 = 16;
     /// There is a scope for each class of `this`.
     pub const BY_CLASS: u32 = 32;
-    /// It may hand work to other threads, so its scope must follow the execution context.
+    /// It may hand work to other threads, so its scope must follow the execution context. If it opens none, then
+    /// those around it must.
     pub const FLOWS: u32 = 64;
     /// It returns a task, and its work ends with that.
     pub const RETURNS_TASK: u32 = 128;
@@ -54,11 +55,13 @@ impl Probe {
     pub const OUTLIVES_RETURN: u32 = 256;
     /// With [`Self::KEEPS`]: it keeps its result in `this`, so it opens no scope if the test has made that for itself.
     pub const IN_THIS: u32 = 512;
-    /// A constructor of such an object.
+    /// A constructor of an object that has a method with [`Self::IN_THIS`] or [`Self::BY_MAKER`].
     pub const MAKES: u32 = 1024;
+    /// With [`Self::KEEPS`]: it keeps its result in `this`, and has a scope for each test class that made such objects.
+    pub const BY_MAKER: u32 = 2048;
 
     pub fn passes_this(self) -> bool {
-        self.flags & (Self::BY_CLASS | Self::IN_THIS | Self::MAKES) != 0
+        self.flags & (Self::BY_CLASS | Self::IN_THIS | Self::MAKES | Self::BY_MAKER) != 0
     }
 }
 
@@ -112,6 +115,8 @@ numbered! {
         MakesSocket,
         UsesSocket,
         LoadsAssembly,
+        /// Calls a method with [`Probe::BY_MAKER`]. The subject and the detail name the scope that the call opens.
+        Borrows,
     }
 }
 

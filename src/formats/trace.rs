@@ -13,7 +13,7 @@ pub struct Trace {
 pub struct TracedScope {
     /// None for what the test framework did by itself.
     pub method: Option<u32>,
-    /// The class of `this`, where the probe asked for it.
+    /// The class of `this`, where the probe asked for it. For a keeper, see [`Self::is_by_maker`].
     pub class: String,
     /// Whether the framework called the method, and no other scope was credited with its work.
     pub has_owned: bool,
@@ -30,6 +30,14 @@ pub struct TracedScope {
     /// scopes were under way too.
     pub sure_methods: usize,
     pub sure_observed: usize,
+}
+
+impl TracedScope {
+    /// Whether it is the work of a keeper on the objects that the tests of `class` have made. Only those who use such an
+    /// object depend on it, and they have observed that.
+    pub fn is_by_maker(&self) -> bool {
+        !self.has_owned && !self.class.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -129,6 +129,16 @@ pub fn computes_once(method: &str) -> bool {
     ["GetOr", "AddOrUpdate", "Memoize", "EnsureInitialized"].iter().any(|start| method.starts_with(start))
 }
 
+/// Whether this is a dictionary whose `GetOrAdd` calls its delegate before it returns, or never.
+pub fn memoizes_at_once(namespace: &str, name: &str) -> bool {
+    namespace == "System.Collections.Concurrent" && name == "ConcurrentDictionary`2"
+}
+
+/// Whether the static members of this type give the comparer that a new dictionary takes.
+pub fn gives_comparer(owner: &str) -> bool {
+    owner == "StringComparer"
+}
+
 /// Whether the method looks for something that a cache or a pool may hold.
 pub fn looks_up(method: &str) -> bool {
     ["TryGet", "Contains", "GetValue", "TryDequeue", "TryPop", "TryTake"].iter().any(|start| method.starts_with(start))

@@ -10,8 +10,10 @@ pub mod op {
     pub const LOADS_VARIABLE: [u16; 10] = [0x02, 0x03, 0x04, 0x05, 0x06, 0x07, 0x08, 0x09, 0x0e, 0x11];
     /// `pop`, and the two forms of `br`.
     pub const ENDS_ALTERNATIVE: [u16; 3] = [0x26, 0x2b, 0x38];
+    pub const LDARG_0: u16 = 0x02;
     pub const LDNULL: u16 = 0x14;
     pub const CALL: u16 = 0x28;
+    pub const SWITCH: u16 = 0x45;
     pub const CALLVIRT: u16 = 0x6f;
     pub const NEWOBJ: u16 = 0x73;
     pub const LDFLD: u16 = 0x7b;
@@ -26,6 +28,25 @@ pub mod op {
 
     pub fn is_conditional_branch(opcode: u16) -> bool {
         matches!(opcode, 0x2c..=0x37 | 0x39..=0x45)
+    }
+
+    /// How many values it takes from the stack, and how many it leaves. Known only for the instructions that a plain
+    /// list of arguments is made of, calls apart.
+    pub fn stack_effect(opcode: u16) -> Option<(usize, usize)> {
+        Some(match opcode {
+            // `nop` and `constrained.`.
+            0x00 | 0xfe16 => (0, 0),
+            // Variables and their addresses; constants; `ldstr`.
+            0x02..=0x09 | 0x0e | 0x0f | 0x11 | 0x12 | 0x14..=0x23 | 0x72 | LDSFLD | LDSFLDA | LDTOKEN => (0, 1),
+            // `stloc`, `pop`, and the short `brfalse` and `brtrue`.
+            0x0a..=0x0d | 0x13 | 0x26 | 0x2c | 0x2d | STSFLD => (1, 0),
+            // `conv`, `castclass` and `box`.
+            0x67..=0x6e | 0x74 | 0x8c | LDFLD | LDFLDA => (1, 1),
+            // `dup`.
+            0x25 => (1, 2),
+            STFLD => (2, 0),
+            _ => return None,
+        })
     }
 
     pub fn is_element_store(opcode: u16) -> bool {
@@ -112,6 +133,23 @@ impl<'a> Body<'a> {
             let offset = (size - cursor.0.len()) as u32;
             (!cursor.is_empty()).then(|| read_instruction(&mut cursor, offset).inspect_err(|_| cursor.0 = &[]))
         })
+    }
+}
+
+impl Instruction<'_> {
+    /// The offsets that it may jump to, which a malformed body need not have. None if it is no branch.
+    pub fn branch_targets(&self) -> Option<Vec<u32>> {
+        let Operand::Bytes(operand) = self.operand else { return None };
+        // A `switch` has the number of its distances before them.
+        let end = self.offset + if self.opcode == op::SWITCH { 5 } else { 1 } + operand.len() as u32;
+        let target = |distance| end.wrapping_add_signed(distance);
+        match self.opcode {
+            0x2b..=0x37 | 0xde => Some(operand.iter().map(|&byte| target((byte as i8).into())).collect()),
+            0x38..=op::SWITCH | 0xdd => {
+                Some(operand.as_chunks().0.iter().map(|&bytes| target(i32::from_le_bytes(bytes))).collect())
+            }
+            _ => None,
+        }
     }
 }
 

@@ -1,9 +1,8 @@
 //! Adds code to a method body. The profiler compiles this file too.
 
-use super::{Body, Cursor, Instruction, Malformed, Operand, Parsed, Region};
+use super::{Body, Malformed, Parsed, Region, il::op::SWITCH};
 
 const RET: u16 = 0x2a;
-const SWITCH: u16 = 0x45;
 const TAIL: u16 = 0xfe14;
 const FILTER_REGION: u32 = 1;
 const FAT_HEADER: u16 = 0x3003;
@@ -41,17 +40,17 @@ pub fn rewrite(body: &Body, insertions: &Insertions) -> Parsed<Rewritten> {
         if instruction.opcode == RET && !follows_tail_call {
             code.extend(insertions.before_return);
         }
-        let Some((opcode, distances)) = long_branch(instruction)? else {
+        let Some(targets) = instruction.branch_targets() else {
             code.extend(&body.code[instruction.offset as usize..end as usize]);
             continue;
         };
-        code.push(opcode);
+        code.push(long_form(instruction.opcode as u8));
         if instruction.opcode == SWITCH {
-            code.extend((distances.len() as u32).to_le_bytes());
+            code.extend((targets.len() as u32).to_le_bytes());
         }
-        let from = code.len() + 4 * distances.len();
-        for distance in distances {
-            jumps.push(Jump { place: code.len(), from, target: end.checked_add_signed(distance).ok_or(BAD_TARGET)? });
+        let from = code.len() + 4 * targets.len();
+        for target in targets {
+            jumps.push(Jump { place: code.len(), from, target });
             code.extend([0; 4]);
         }
     }
@@ -76,17 +75,13 @@ struct Jump {
     target: u32,
 }
 
-/// A branch's long opcode and its distances. Inserted code may put a target out of a short branch's reach.
-fn long_branch(instruction: &Instruction) -> Parsed<Option<(u8, Vec<i32>)>> {
-    let Operand::Bytes(operand) = instruction.operand else { return Ok(None) };
-    let short = || Ok(vec![i32::from(Cursor(operand).u8()? as i8)]);
-    let long = || Vec::from_iter(operand.as_chunks().0.iter().map(|&bytes| i32::from_le_bytes(bytes)));
-    Ok(match instruction.opcode {
-        opcode @ 0x2b..=0x37 => Some((opcode as u8 + 13, short()?)),
-        0xde => Some((0xdd, short()?)),
-        opcode @ (0x38..=SWITCH | 0xdd) => Some((opcode as u8, long())),
-        _ => None,
-    })
+/// Inserted code may put a target out of a short branch's reach.
+fn long_form(branch: u8) -> u8 {
+    match branch {
+        0x2b..=0x37 => branch + 13,
+        0xde => 0xdd,
+        _ => branch,
+    }
 }
 
 fn moved(offsets: &[(u32, u32)], old: u32) -> Parsed<u32> {
@@ -138,15 +133,8 @@ mod tests {
 
     /// The index of the instruction that each branch leads to, with inserted code counted as what follows it.
     fn targets(body: &Body, starts: &[u32]) -> Vec<usize> {
-        let instructions = Vec::from_iter(body.instructions().map(Result::unwrap));
-        let ends = instructions.iter().skip(1).map(|next| next.offset).chain([body.code.len() as u32]);
-        let mut targets = Vec::new();
-        for (instruction, end) in instructions.iter().zip(ends) {
-            for distance in long_branch(instruction).unwrap().map(|(_, distances)| distances).unwrap_or_default() {
-                targets.push(starts.binary_search(&end.wrapping_add_signed(distance)).unwrap());
-            }
-        }
-        targets
+        let targets = body.instructions().filter_map(|instruction| instruction.unwrap().branch_targets()).flatten();
+        targets.map(|target| starts.binary_search(&target).unwrap()).collect()
     }
 
     #[test]

@@ -90,6 +90,7 @@ impl Reader<'_> {
                 _ => {}
             }
         }
+        self.add_memos(&body, &mut method)?;
         if swaps_atomically {
             for state in addressed {
                 method.tests.push(Access { state, offset: 0 });

@@ -8,6 +8,7 @@ mod declaration;
 mod effects;
 mod hashing;
 mod layout;
+mod memos;
 mod names;
 mod walk;
 

@@ -81,6 +81,14 @@ impl<'a> Names<'a> {
         }
     }
 
+    /// The same, for the generic type that a constructed one is made from.
+    pub fn generic_name(&self, id: TypeId) -> &str {
+        match &self.types.values[id.0 as usize] {
+            TypeName::Constructed { generic, .. } => self.simple_name(*generic),
+            _ => "",
+        }
+    }
+
     pub fn namespace(&self, id: TypeId) -> &str {
         match &self.types.values[id.0 as usize] {
             TypeName::Named { namespace, .. } => namespace,

@@ -27,7 +27,7 @@ const PROFILER_CLASS: &str = "{6e1b1d0a-7c59-4f0e-9d53-2a8f6c4be7a1}";
 const HOOK: &str = "etp_hook.dll";
 const HOOKS_VARIABLE: &str = "DOTNET_STARTUP_HOOKS";
 
-const HOOK_SOURCES: [(&str, &str); 10] = [
+pub const HOOK_SOURCES: [(&str, &str); 10] = [
     ("Activity.cs", include_str!("hook/Activity.cs")),
     ("Calls.cs", include_str!("hook/Calls.cs")),
     ("Frame.cs", include_str!("hook/Frame.cs")),
@@ -197,6 +197,7 @@ mod tests {
             ("OutlivesReturn", Probe::OUTLIVES_RETURN),
             ("InThis", Probe::IN_THIS),
             ("Makes", Probe::MAKES),
+            ("ByMaker", Probe::BY_MAKER),
         ];
         assert_eq!(members(include_str!("hook/Probe.cs")), roles.map(|(name, flag)| format!("{name} = {flag}")));
     }

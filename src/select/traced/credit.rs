@@ -199,7 +199,7 @@ impl<'a> Crediting<'_, 'a> {
             self.is_test.push(test.is_some());
             if let Some(&test) = test {
                 starts[test].own.push(index);
-            } else if let Some(scopes) = by_class.get_mut(scope.class.as_str()) {
+            } else if let Some(scopes) = by_class.get_mut(scope.class.as_str()).filter(|_| !scope.is_by_maker()) {
                 scopes.push(index);
             } else if scope.method.is_none()
                 || scope.has_owned && !member.is_some_and(|member| entries.serves_users_of_type(program, member))
@@ -299,7 +299,7 @@ impl<'a> Crediting<'_, 'a> {
         let number = |node| self.links.number(&node);
         let mut offers = Vec::new();
         for (scope, traced) in (0..).zip(&self.trace.scopes) {
-            let Some(method) = traced.method else { continue };
+            let Some(method) = traced.method.filter(|_| !traced.is_by_maker()) else { continue };
             let bypassed = number(Node::Method(method));
             for audience in self.analysed.keepers.audiences.get(&method).into_iter().flatten() {
                 let offer = match *audience {

@@ -9,7 +9,7 @@ use super::{
     program::{Member, Method, Program, TEST_ASSEMBLY},
 };
 use crate::{
-    carrier::anatomy::{Access, Target},
+    carrier::anatomy::{Access, Memo, Target},
     formats::{
         carrier::{MemberId, TypeId, TypeName},
         probes::Probe,
@@ -35,6 +35,8 @@ pub enum Audience<'a> {
     UsersOfType(u32),
     UsersOfAssembly(u32),
     Callers,
+    /// The same, but the result stays in a dictionary of `this` that no other object has.
+    CallersOnThis,
     /// Those that have a delegate of it from elsewhere, which that method made, and did not run it themselves.
     BorrowersFrom(u32),
     /// Those that use the type and did not run it themselves: a package may have called it once for all.
@@ -73,6 +75,7 @@ impl<'a> Keepers<'a> {
                 writers: FxHashMap::default(),
                 process_setters: BTreeSet::new(),
             },
+            given_dictionaries: given_dictionaries(program),
             plain_setters: FxHashMap::default(),
             guarded: Vec::new(),
             unguarded: Vec::new(),
@@ -94,11 +97,18 @@ struct Finder<'p, 'a> {
     program: &'p Program<'a>,
     entries: &'p Entries,
     keepers: Keepers<'a>,
+    /// The fields whose dictionary may be that of another object too.
+    given_dictionaries: FxHashSet<State<'a>>,
     /// The members that write static state without looking at it first, so that their caller decides.
     plain_setters: FxHashMap<u32, Vec<State<'a>>>,
     /// The methods that give an object's state a value after it has been looked at, and those that just do so.
     guarded: Vec<(u32, State<'a>)>,
     unguarded: Vec<(u32, State<'a>)>,
+}
+
+fn given_dictionaries<'a>(program: &Program<'a>) -> FxHashSet<State<'a>> {
+    let given = program.methods.iter().flat_map(|it| it.effects.given_dictionaries.iter().map(|&id| (it.assembly, id)));
+    given.filter_map(|(assembly, id)| State::named(program, assembly, id)).collect()
 }
 
 impl<'a> Finder<'_, 'a> {
@@ -203,21 +213,23 @@ impl<'a> Finder<'_, 'a> {
     fn add_known_calls(&mut self, member: &Member<'a>, id: u32) {
         let program = self.program;
         let method = &program.methods[id as usize];
-        let carrier = program.carrier(method.assembly);
         if recording::seeds_database(program.calls(method).map(|callee| callee.name)) {
             self.keep(id, Audience::Callers);
         }
-        for &call in &method.effects.calls {
-            let callee = carrier.member_key(call);
-            let is_outside = program.own_member(method.assembly, call).is_none();
-            let mut parameters = carrier.member_name(call).parameters.iter();
-            let takes_factory = parameters.any(|&ty| carrier.spelling(ty).1.starts_with("Func`"));
-            if recording::computes_once(callee.name) && (is_outside || takes_factory) {
+        for memo in &method.effects.memos {
+            let state = memo.field.and_then(|field| State::named(program, method.assembly, field));
+            if state.is_some_and(|state| !self.given_dictionaries.contains(&state)) {
+                self.keep(id, Audience::CallersOnThis);
+            } else if program.own_member(method.assembly, memo.callee).is_none() || takes_factory(program, method, memo)
+            {
                 self.keep(id, Audience::Callers);
             }
-            if recording::is_class_library(callee.namespace) && recording::sets_process_state(callee.name) {
-                self.keepers.process_setters.insert(member.id);
-            }
+        }
+        if program
+            .calls(method)
+            .any(|it| recording::is_class_library(it.namespace) && recording::sets_process_state(it.name))
+        {
+            self.keepers.process_setters.insert(member.id);
         }
     }
 
@@ -326,7 +338,16 @@ impl<'a> Finder<'_, 'a> {
         for id in program.methods_of(member) {
             let method = &program.methods[id as usize];
             let maps_routes = || program.calls(method).any(|it| recording::maps_route(it.namespace, it.name));
-            for &target in &method.effects.delegates {
+            let mut delegates = method.effects.delegates.clone();
+            // The factory of a memo runs only below this method, which is a keeper itself.
+            for memo in method.effects.memos.iter().filter(|memo| takes_factory(program, method, memo)) {
+                if let Some(place) = delegates.iter().position(|&target| Some(target) == memo.factory)
+                    && let Some(factory) = program.target(method.assembly, delegates.swap_remove(place))
+                {
+                    self.keepers.probes[factory as usize].flags |= Probe::FLOWS;
+                }
+            }
+            for target in delegates {
                 let is_handler = matches!(target, Target::Member(_)) && maps_routes();
                 if let Some(target) = program.target(method.assembly, target).filter(|_| !is_handler) {
                     self.keep(target, Audience::BorrowersFrom(id));
@@ -373,14 +394,12 @@ impl<'a> Finder<'_, 'a> {
             } else {
                 probe.flags |= Probe::KEEPS;
             }
-            let carrier = program.carrier(method.assembly);
-            let callees = method.effects.calls.iter().map(|&call| carrier.member_name(call));
-            let mut named = callees.flat_map(|callee| [callee.owner, callee.result]).map(|ty| carrier.spelling(ty));
-            if named.any(|(namespace, name)| recording::may_start_work(namespace, name)) {
+            if may_start_work(program, method) {
                 probe.flags |= Probe::FLOWS;
             }
-            if let Some(class) = class.filter(|_| audiences.iter().all(is_in_this)) {
-                probe.flags |= Probe::IN_THIS;
+            let is_by_maker = audiences.iter().eq([&Audience::CallersOnThis]);
+            if let Some(class) = class.filter(|_| is_by_maker || audiences.iter().all(is_in_this)) {
+                probe.flags |= if is_by_maker { Probe::BY_MAKER } else { Probe::IN_THIS };
                 let constructors = program.members_of(class).filter(|member| member.is_constructor());
                 for constructor in constructors.filter_map(|member| program.own_method(member)) {
                     probes[constructor as usize].flags |= Probe::MAKES;
@@ -438,4 +457,16 @@ impl<'a> Finder<'_, 'a> {
             (Some(_), None) => false,
         }
     }
+}
+
+fn takes_factory(program: &Program, caller: &Method, memo: &Memo) -> bool {
+    let carrier = program.carrier(caller.assembly);
+    carrier.member_name(memo.callee).parameters.iter().any(|&ty| carrier.spelling(ty).1.starts_with("Func`"))
+}
+
+fn may_start_work(program: &Program, method: &Method) -> bool {
+    let carrier = program.carrier(method.assembly);
+    let callees = method.effects.calls.iter().map(|&call| carrier.member_name(call));
+    let mut named = callees.flat_map(|callee| [callee.owner, callee.result]).map(|ty| carrier.spelling(ty));
+    named.any(|(namespace, name)| recording::may_start_work(namespace, name))
 }

@@ -96,7 +96,7 @@ impl<'p, 'a> Links<'p, 'a> {
                 _ => {}
             }
         }
-        let Some(method) = scope.method else { return };
+        let Some(method) = scope.method.filter(|_| !scope.is_by_maker()) else { return };
         let mut keep_for = |node| self.kept_for.entry(node).or_default().push(index);
         for audience in keepers.audiences.get(&method).into_iter().flatten() {
             match *audience {
@@ -104,7 +104,7 @@ impl<'p, 'a> Links<'p, 'a> {
                 Audience::AllReadersOf(state) => keep_for(Node::Reads(state)),
                 Audience::UsersOfType(ty) => keep_for(Node::Shape(ty)),
                 Audience::UsersOfAssembly(assembly) => keep_for(Node::Module(assembly)),
-                Audience::Callers => keep_for(Node::Method(method)),
+                Audience::Callers | Audience::CallersOnThis => keep_for(Node::Method(method)),
                 // These depend on where a test has its objects from, which `credit` decides.
                 Audience::ReadersOf(_) | Audience::BorrowersFrom(_) | Audience::BypassersOf(_) => {}
             }
@@ -203,6 +203,11 @@ impl<'p, 'a> Links<'p, 'a> {
                 }
             }
             Meaning::ReflectsOn(ty) => out.push(Node::Declarations(*ty)),
+            Meaning::Borrows { method, class } => {
+                let lenders =
+                    (0..).zip(&self.trace.scopes).filter(|(_, it)| it.method == *method && it.class == *class);
+                out.extend(lenders.map(|(lender, _)| Node::Scope(lender)));
+            }
             Meaning::Loads(place) => out.push(Node::Other(Item::File(place.clone()))),
             Meaning::Writes(_) | Meaning::Nothing => {}
         }

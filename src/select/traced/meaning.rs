@@ -49,6 +49,11 @@ pub(super) enum Meaning {
     ReflectsOn(u32),
     Writes(Place),
     Loads(Place),
+    /// It gets results from the scope with this method and class.
+    Borrows {
+        method: Option<u32>,
+        class: String,
+    },
 }
 
 impl Folders {
@@ -106,6 +111,7 @@ pub(super) fn meaning(program: &Program, folders: &Folders, observed: &Observed)
             let language = observed.detail.split('-').next().unwrap_or_default().to_lowercase();
             Uses(Item::Translation { base_name: subject.clone(), language })
         }
+        Observation::Borrows => Borrows { method: subject.parse().ok(), class: observed.detail.clone() },
         Observation::FindsType => {
             // What follows is a list of type arguments, or the assembly.
             let name = subject.split(['[', ',']).next().unwrap_or_default().trim();

@@ -55,9 +55,14 @@ fn recorded(layout: &str) -> Repo {
 fn each_edit_fails_all_the_tests_that_depend_on_it_and_spares_the_others() {
     let repo = recorded(include_str!("../../../fixtures/recorded/traps.txt"));
     let shop = "src/Lib/Shop.cs";
-    let edits: [(&str, &str, &str, &[&str]); 9] = [
+    let edits: [(&str, &str, &str, &[&str]); 14] = [
         (shop, "=> 395", "=> 400", &["Posts", "PostsToo"]),
         (shop, "=> 17", "=> 18", &["Finds", "FindsAgain"]),
+        (shop, "Merci", "Mercy", &["SpeaksFrench"]),
+        (shop, "Grazie", "Gracie", &["SpeaksItalian", "SpeaksItalianAgain"]),
+        (shop, "=> 21", "=> 22", &["PaysDuty", "PaysDutyAgain"]),
+        (shop, "=> 340", "=> 341", &["Weighs", "WeighsAgain"]),
+        (shop, "Danke", "Dunk", &["Paints", "PaintsAgain"]),
         (shop, "=> 2;", "=> 1;", &["Opens", "OpensAgain"]),
         (shop, "\"Receipt\"", "\"Bill\"", &["Prints", "PrintsAgain"]),
         (shop, "Vase : Parcel { }", "Vase : Parcel { public override bool IsFragile() => true; }", &["Packs"]),
@@ -77,6 +82,8 @@ fn each_edit_fails_all_the_tests_that_depend_on_it_and_spares_the_others() {
         assert_eq!(edited.failed, broken, "{new}: {edited:#?}");
         // The printer's worker outlives its test, and so is credited to whichever tests ran beside that.
         assert!(broken[0] == "Prints" || edited.reused.contains(&"Taxes".to_owned()), "{new}: {edited:#?}");
+        // The French of one class stays in a phrasebook that no other class has.
+        assert!(old != "Merci" || edited.reused.contains(&"SpeaksPlainly".to_owned()), "{edited:#?}");
         repo.write(file, before);
     }
     let undone = run_after_commit(&repo);

@@ -18,7 +18,7 @@ internal static unsafe class Calls
 
     static readonly AsyncLocal<Frame?> Flowing = new(change => current = flowing = change.CurrentValue);
 
-    // The test that made each object which can keep results, unless it made it for others to use too.
+    // The test or set-up that made each object which can keep results, unless it made it for others to use too.
     static readonly ConditionalWeakTable<object, Scope> Makers = new();
 
     // Reading these is several times as fast as reading the execution context.
@@ -32,11 +32,18 @@ internal static unsafe class Calls
     [MethodImpl(Optimized)]
     public static void Hit(int method)
     {
-        var frame = Current;
-        foreach (var scope in frame.Scopes)
+        // A hot loop passes here for each call in it, so all else is left to a method of its own.
+        if (current is not { } frame || !frame.HasNoted(method))
         {
-            scope.Add(method);
+            Note(method);
         }
+    }
+
+    [MethodImpl(Optimized | MethodImplOptions.NoInlining)]
+    static void Note(int method)
+    {
+        var frame = Current;
+        frame.Note(method);
         // A worker keeps the context of the test that started it, and may now be serving another.
         if (frame.Activity is { HasEnded: true } ended)
         {
@@ -50,7 +57,7 @@ internal static unsafe class Calls
     {
         var probe = Profiler.Probes[method];
         var frame = Current;
-        if (probe.Has(Role.Makes) && frame.IsOfTestAlone && !Makers.TryGetValue(instance!, out _))
+        if (probe.Has(Role.Makes) && frame.IsOfOneClass && !Makers.TryGetValue(instance!, out _))
         {
             Makers.Add(instance!, frame.Scopes[0]);
         }
@@ -58,14 +65,23 @@ internal static unsafe class Calls
         {
             Flowing.Value = Owning(frame, probe.Has(Role.ByClass) ? instance : null, method, probe);
         }
-        else if (MayKeep(frame, instance, probe) || frame.IsWithin(method))
+        else if ((KeptFor(frame, instance, probe) ?? frame.ScopeOf(method)?.Class) is { } className)
         {
-            var inner = current = frame.Keeping(method);
+            var inner = frame.Keeping(method, className);
+            if (className != "")
+            {
+                frame.Borrow(inner.ScopeOf(method, className)!);
+            }
+            current = inner;
             if (inner.Opened is { } scope && (probe.Has(Role.Flows) || scope.Entries < FlowingEntries))
             {
                 scope.Entries++;
                 Flowing.Value = inner;
             }
+        }
+        else if (probe.Has(Role.Flows) && current != flowing)
+        {
+            Flowing.Value = current;
         }
         Hit(method);
     }
@@ -99,19 +115,23 @@ internal static unsafe class Calls
         }
     }
 
-    /// <summary>Whether this call may leave something for another test.</summary>
-    static bool MayKeep(Frame frame, object? instance, Probe probe)
+    /// <summary>The class of the scope that this call opens, which is mostly empty. Null if it leaves nothing for another test.</summary>
+    static string? KeptFor(Frame frame, object? instance, Probe probe)
     {
         var owner = frame.Scopes[0];
         if (probe.Has(Role.Delegate))
         {
-            return !owner.Has(probe.Creator) || Scope.Kept.Has(probe.Creator);
+            return !owner.Has(probe.Creator) || Scope.Kept.Has(probe.Creator) ? "" : null;
         }
-        if (probe.Has(Role.InThis) && instance is not null && Makers.TryGetValue(instance, out var maker))
+        if (probe.Has(Role.InThis | Role.ByMaker) && instance is not null && Makers.TryGetValue(instance, out var maker))
         {
-            return maker != owner;
+            if (probe.Has(Role.ByMaker))
+            {
+                return maker.Class;
+            }
+            return maker.IsTest && maker == owner ? null : "";
         }
-        return probe.Has(Role.Keeps);
+        return probe.Has(Role.Keeps) ? "" : null;
     }
 
     static Frame Owning(Frame outer, object? instance, int method, Probe probe)
@@ -144,7 +164,7 @@ internal static unsafe class Calls
         {
             return false;
         }
-        if (around != Scope.Kept && Profiler.Probes[around.Method].Has(Role.Test))
+        if (around.IsTest)
         {
             return true;
         }

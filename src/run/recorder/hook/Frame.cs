@@ -1,11 +1,14 @@
 using System;
+using System.Runtime.CompilerServices;
 
 namespace Etp;
 
 /// <summary>A running method that has opened a scope, and those around it.</summary>
-internal sealed class Frame
+internal sealed unsafe class Frame
 {
     const int MostRemembered = 32;
+    const int CallsUntilHot = 2000;
+    const int RecentSlots = 512;
 
     public static readonly Frame Framework = new(null, -1, new[] { Scope.Framework }, null);
     public static readonly Frame Stray = new(null, -1, new[] { Scope.Stray }, null);
@@ -24,6 +27,14 @@ internal sealed class Frame
     // Remembering them spares a hot method an allocation for each call.
     Frame[] children = Array.Empty<Frame>();
 
+    string? keptFor;
+
+    // Once the frame is hot, some methods that all its scopes have. Each lies in the slot that its low bits name.
+    int* recent;
+    int calls;
+
+    Scope? lastLender;
+
     public Frame(Frame? parent, int method, Scope[] scopes, Activity? activity, Scope? opened = null)
     {
         Parent = parent;
@@ -36,34 +47,71 @@ internal sealed class Frame
     /// <summary>Whether the test framework called this code, and no test or set-up method lies between.</summary>
     public bool IsFree => Scopes[0] == Scope.Framework;
 
-    public unsafe bool IsOfTestAlone => Scopes.Length == 1 && Scopes[0].Method >= 0 && Profiler.Probes[Scopes[0].Method].Has(Role.Test);
+    /// <summary>Whether what runs here is for one test, or for the set-up of one class, and for nobody else.</summary>
+    public bool IsOfOneClass => Scopes.Length == 1 && (Scopes[0].IsTest || Scopes[0].Class != "");
 
-    public bool IsWithin(int method)
+    /// <summary>The stray scope is emptied now and then, so what it has been told once it must be told again.</summary>
+    bool IsLasting => Scopes[0] != Scope.Stray;
+
+    /// <summary>Whether it is known at a glance that a call of the method adds nothing to any scope.</summary>
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    public bool HasNoted(int method) =>
+        recent != null && recent[method & (RecentSlots - 1)] == ~method && Activity is not { HasEnded: true };
+
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    public void Note(int method)
     {
         foreach (var scope in Scopes)
         {
-            if (scope.Method == method)
-            {
-                return true;
-            }
+            scope.Add(method);
         }
-        return false;
+        if (recent == null && IsLasting && ++calls > CallsUntilHot)
+        {
+            recent = (int*)Scope.Zeroed(RecentSlots * sizeof(int));
+        }
+        if (recent != null)
+        {
+            recent[method & (RecentSlots - 1)] = ~method;
+        }
     }
 
-    /// <summary>The frame for a method that keeps results and is called from this one.</summary>
-    public Frame Keeping(int method)
+    /// <summary>Has its scopes depend on another.</summary>
+    public void Borrow(Scope lender)
+    {
+        if (lender != lastLender || !IsLasting || Activity is { HasEnded: true })
+        {
+            Observer.Borrow(lender);
+            lastLender = lender;
+        }
+    }
+
+    /// <summary>Null if the method has opened none around this frame.</summary>
+    public Scope? ScopeOf(int method, string? className = null)
+    {
+        foreach (var scope in Scopes)
+        {
+            if (scope.Method == method && (className is null || scope.Class == className))
+            {
+                return scope;
+            }
+        }
+        return null;
+    }
+
+    /// <summary>The frame for a method that is called from this one, and keeps results in objects of that class's making, or in any.</summary>
+    public Frame Keeping(int method, string className)
     {
         var known = children;
         foreach (var child in known)
         {
-            if (child.Method == method)
+            if (child.Method == method && child.keptFor == className)
             {
                 return child;
             }
         }
-        var opened = IsWithin(method) ? null : Scope.Of(method, "");
+        var opened = ScopeOf(method, className) is null ? Scope.Of(method, className) : null;
         var scopes = opened is null ? Scopes : With(With(Scopes, Scope.Kept), opened);
-        var frame = new Frame(this, method, scopes, Activity, opened);
+        var frame = new Frame(this, method, scopes, Activity, opened) { keptFor = className };
         if (known.Length < MostRemembered)
         {
             children = With(known, frame);

@@ -22,4 +22,5 @@ internal enum Observation
     MakesSocket,
     UsesSocket,
     LoadsAssembly,
+    Borrows,
 }

@@ -66,6 +66,9 @@ internal static class Observer
         }
     }
 
+    public static void Borrow(Scope lender) =>
+        Credit(new() { Kind = Observation.Borrows, Subject = lender.Method.ToString(CultureInfo.InvariantCulture), Detail = lender.Class });
+
     static void Credit(Observed observed)
     {
         int number;

@@ -18,6 +18,7 @@ internal enum Role
     OutlivesReturn = 256,
     InThis = 512,
     Makes = 1024,
+    ByMaker = 2048,
 }
 
 [StructLayout(LayoutKind.Sequential)]

@@ -47,6 +47,8 @@ internal sealed unsafe class Scope
 
     public static int PageCount => Profiler.MethodCount / MethodsInPage + 1;
 
+    public bool IsTest => Method >= 0 && Profiler.Probes[Method].Has(Role.Test);
+
     public static Scope Of(int method, string className)
     {
         var key = method + className;
@@ -144,7 +146,7 @@ internal sealed unsafe class Scope
         while (Interlocked.CompareExchange(ref place, before | bits, before) != before);
     }
 
-    static IntPtr Zeroed(int size)
+    public static IntPtr Zeroed(int size)
     {
         var memory = Marshal.AllocHGlobal(size);
         for (var index = 0; index < size; index++)

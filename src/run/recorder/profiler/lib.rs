@@ -21,7 +21,7 @@ mod ecma {
     mod tables;
 
     pub use bytes::{Cursor, Malformed, Parsed};
-    pub use il::{Body, Instruction, Operand, Region};
+    pub use il::{Body, Region};
     pub use rewrite::{Insertions, Rewritten, rewrite};
     pub use signature::{Signature, Type};
     pub use tables::{Table, Token};

@@ -1,7 +1,8 @@
 //! From an edit to the verdict, against `dotnet test` with its servers warm: `cargo bench --bench edits`.
 //!
 //! The repository is generated: one core library, and pairs of a library and its tests that all depend on it.
-//! `ETP_BENCH_PROJECTS` sets about how many projects it has. Each tool works in a checkout of its own.
+//! `ETP_BENCH_PROJECTS` sets about how many projects it has, and `ETP_BENCH_ROUNDS` how often each edit is timed. Each
+//! tool works in a checkout of its own, where the edits add up.
 
 #[path = "../tests/suite/support/mod.rs"]
 mod support;
@@ -19,10 +20,10 @@ const CORE: &str = "src/Core/Rules.cs";
 type Edit = (&'static str, f64, fn(&Repo, usize));
 
 const EDITS: [Edit; 6] = [
-    ("no edit", 20.0, |_, _| {}),
     ("a body in the core library", 10.0, |repo, round| {
         repo.edit(CORE, "Rule0(int number) => ", &format!("Rule0(int number) => {round} - {round} + "));
     }),
+    ("no further edit", 20.0, |_, _| {}),
     ("a new test", 1.0 / 1.1, |repo, round| {
         let text = format!("public class New{round} {{ [Fact] public void Runs() => Assert.NotEmpty(\"a\"); }}");
         repo.write(&format!("tests/Part0.Tests/New{round}.cs"), text);
@@ -41,8 +42,9 @@ const EDITS: [Edit; 6] = [
 ];
 
 fn main() -> ExitCode {
-    let projects = env::var("ETP_BENCH_PROJECTS").map_or(PROJECTS, |text| text.parse().expect("a number of projects"));
-    let pairs = (projects / 2).max(2);
+    let setting = |name, usual| env::var(name).map_or(usual, |text| text.parse().expect("a number"));
+    let pairs = (setting("ETP_BENCH_PROJECTS", PROJECTS) / 2).max(2);
+    let rounds = setting("ETP_BENCH_ROUNDS", ROUNDS).max(1);
     println!("{} projects, {} tests", 1 + 2 * pairs, pairs * CLASSES);
     // This starts the servers, so that neither tool pays for that.
     dotnet_test(&generated(2));
@@ -51,20 +53,13 @@ fn main() -> ExitCode {
     let mut all_met = report("the first run", 1.0 / 1.25, dotnet_test(&theirs), etp_test(&ours, &["--all"]));
     for (name, goal, edit) in EDITS {
         let time = |repo: &Repo, test: &dyn Fn(&Repo) -> f64| {
-            // The first round undoes the last kind of edit too, and is not timed.
-            repo.git(&["checkout", "--quiet", "."]);
-            repo.git(&["clean", "--quiet", "--force"]);
-            if name == EDITS[0].0 {
-                // With no change at all etp would select nothing.
-                EDITS[1].2(repo, 1);
-            }
             let round = |round| {
                 edit(repo, round);
                 test(repo)
             };
-            let mut times = Vec::from_iter((0..=ROUNDS).map(round)).split_off(1);
+            let mut times = Vec::from_iter((1..=rounds).map(round));
             times.sort_by(f64::total_cmp);
-            times[ROUNDS / 2]
+            times[rounds / 2]
         };
         let dotnet = time(&theirs, &dotnet_test);
         all_met &= report(name, goal, dotnet, time(&ours, &|repo| etp_test(repo, &["--base-ref", "main"])));

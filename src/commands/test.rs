@@ -194,13 +194,8 @@ fn require_match(
 }
 
 fn tell_verdict(events: &Events, Finished { status, execution, reuse, .. }: &Finished) {
-    let mut methods = BTreeSet::new();
-    if let Some(Execution { receipt, results, .. }) = execution {
-        for fragment in receipt.fragments() {
-            let rows = results.get(&fragment.id).into_iter().flatten();
-            methods.extend(rows.map(|row| (&fragment.project_path, &row.class, &row.method)));
-        }
-    }
+    let rows = execution.iter().flat_map(Execution::rows_with_projects);
+    let methods = BTreeSet::from_iter(rows.map(|(project, row)| (project, &row.class, &row.method)));
     events.tell(&Event::Concluded(&Verdict {
         status: *status,
         receipt: execution.as_ref().map(|execution| &execution.receipt),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use camino::Utf8Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -303,6 +304,13 @@ impl TestEnvironment {
 
     pub fn iter(&self) -> impl Iterator<Item = (&String, &String)> {
         self.0.iter()
+    }
+
+    /// The variables as a test process gets them, with [`Self::WORKSPACE`] last.
+    pub fn filled(&self, workspace: &Utf8Path) -> impl Iterator<Item = (&str, String)> {
+        let own =
+            self.iter().map(move |(name, value)| (name.as_str(), value.replace("{workspace}", workspace.as_str())));
+        own.chain([(Self::WORKSPACE, workspace.to_string())])
     }
 
     pub fn is_empty(&self) -> bool {

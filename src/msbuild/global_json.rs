@@ -5,6 +5,8 @@ use serde_json::Value;
 
 use crate::sys::{self, Result};
 
+const NAME: &str = "global.json";
+
 #[derive(Default)]
 pub struct GlobalJson {
     pub file: Option<Utf8PathBuf>,
@@ -15,9 +17,14 @@ pub struct GlobalJson {
 }
 
 impl GlobalJson {
+    /// The folder of the one that applies to a project or in a folder.
+    pub fn folder_of_nearest(path: &Utf8Path) -> Option<&Utf8Path> {
+        path.ancestors().find(|folder| folder.join(NAME).is_file())
+    }
+
     /// The one that applies in a folder. Malformed JSON is an error, since `dotnet test` does not work with it.
     pub fn nearest(folder: &Utf8Path) -> Result<Self> {
-        let Some(file) = folder.ancestors().map(|up| up.join("global.json")).find(|file| file.is_file()) else {
+        let Some(file) = Self::folder_of_nearest(folder).map(|folder| folder.join(NAME)) else {
             return Ok(Self::default());
         };
         let json: Value = sys::read_settings(&file)?;

@@ -9,7 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 
 use super::{
-    Dotnet, Given, Properties, RESPONSE_FILE, Sdk, Solution,
+    Dotnet, Given, GlobalJson, Properties, RESPONSE_FILE, Sdk, Solution,
     entries::Entries,
     entry_file,
     evaluation::{Evaluated, Report, sorted},
@@ -213,10 +213,8 @@ impl Evaluator {
     }
 
     fn batches(&self, location: &WorkspaceLocation, projects: Vec<RepoPath>) -> Result<BTreeMap<Sdk, Batch>> {
-        let pinning_folder = |folder: &Utf8Path| {
-            let pinned = folder.ancestors().find(|folder| folder.join("global.json").is_file());
-            pinned.unwrap_or(location.workspace).to_owned()
-        };
+        let pinning_folder =
+            |folder: &Utf8Path| GlobalJson::folder_of_nearest(folder).unwrap_or(location.workspace).to_owned();
         let mut by_folder: BTreeMap<Utf8PathBuf, Vec<RepoPath>> = BTreeMap::new();
         for path in projects {
             by_folder

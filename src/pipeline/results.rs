@@ -1,6 +1,6 @@
 //! Recorded results around one run: they narrow it, say what to record in it, and learn from it.
 
-use std::{collections::BTreeSet, sync::OnceLock, time::SystemTime};
+use std::{collections::BTreeSet, sync::OnceLock, thread, time::SystemTime};
 
 use camino::Utf8Path;
 use rayon::prelude::*;
@@ -48,6 +48,16 @@ pub fn recall(workspace: &Utf8Path) -> Reuse {
 /// The same, for a run that had another folder as the user's cache.
 pub fn recall_from(cache: &Cache, workspace: &Utf8Path) -> Reuse {
     cache.get(&("last reuse", workspace)).unwrap_or_default()
+}
+
+/// Does the work, such as a build, while the recorder is made ready for the tests that follow, if they are to be recorded.
+pub fn while_preparing<T>(context: &Context, will_record: bool, work: impl FnOnce() -> T) -> T {
+    thread::scope(|scope| {
+        if will_record {
+            scope.spawn(|| context.dotnet().map(|dotnet| recorder::prepare(dotnet, &context.workspace)));
+        }
+        work()
+    })
 }
 
 /// Says which tests cannot be traced. Empty if all can.

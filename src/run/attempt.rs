@@ -26,7 +26,7 @@ use super::{
 use crate::{
     formats::{
         execution::{Attempt, Outcome, Resources},
-        partition_settings::{TestEnvironment, WatchdogPolicy},
+        partition_settings::WatchdogPolicy,
         partitions::Fragment,
     },
     model::{RepoPath, project::TestHook, test_filter::TestFilter, test_result::TestResult, test_start::TestMode},
@@ -347,9 +347,7 @@ impl Bench<'_> {
         }
         command.env("DOTNET_HOST_PATH", host).env("DOTNET_ROOT", root).env("TUNIT_DISABLE_HTML_REPORTER", "true");
         command.envs(launch.start.variables.iter().map(|(name, value)| (name, value)));
-        let variables = launch.fragment.environment.iter();
-        command.envs(variables.map(|(name, value)| (name, value.replace("{workspace}", workspace.as_str()))));
-        command.env(TestEnvironment::WORKSPACE, workspace);
+        command.envs(launch.fragment.environment.filled(workspace));
     }
 }
 

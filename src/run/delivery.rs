@@ -7,7 +7,7 @@ use std::fs;
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
-use super::trace;
+use super::{dialect::TRX, trace};
 use crate::sys::{IoContext, Result};
 
 /// The stems of the files that etp writes for a runner, or has it write.
@@ -45,7 +45,7 @@ impl Delivery {
             let is_guid = first.len() == 36 && first.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
             return is_guid.then_some(file.as_str());
         }
-        if file == "report.trx" {
+        if file == TRX {
             return self.trx.as_deref();
         }
         let is_own = OWN_FILES.contains(&file.file_stem()?) || file.extension() == Some(trace::EXTENSION);

@@ -24,7 +24,7 @@ use crate::{
     sys::{self, IoContext, Result},
 };
 
-const TRX: &str = "report.trx";
+pub const TRX: &str = "report.trx";
 const REPORT_TRX: &str = "--report-trx";
 /// From these versions of Microsoft Testing Platform, it reads response files, and its TRX names methods.
 const READS_RESPONSE_FILES: (u32, u32) = (1, 5);

@@ -5,12 +5,11 @@ use std::process::Command;
 use camino::Utf8PathBuf;
 
 use super::{
-    dialect::{Launch, reads_run_settings},
+    dialect::{Launch, TRX, reads_run_settings},
     mtp_arguments, start, trace,
 };
 use crate::{
     build::Builder,
-    formats::partition_settings::TestEnvironment,
     model::{
         project::{TestFramework, TestHook},
         test_filter::TestFilter,
@@ -18,8 +17,6 @@ use crate::{
     },
     partition::filter,
 };
-
-const TRX: &str = "report.trx";
 
 /// The command that runs a fragment, and the report that it leaves in the launch's folder. Without one, the
 /// results are in its `trace`. The project must have been built in the repository's own layout.
@@ -52,10 +49,7 @@ pub fn command(
     }
     command.args(builder.property_switches(&fragment.project_path));
     command.envs([("MSBUILDDISABLENODEREUSE", "1"), ("DOTNET_CLI_USE_MSBUILD_SERVER", "0")]);
-    for (name, value) in fragment.environment.iter() {
-        command.env(name, value.replace("{workspace}", builder.workspace.as_str()));
-    }
-    command.env(TestEnvironment::WORKSPACE, builder.workspace);
+    command.envs(fragment.environment.filled(builder.workspace));
 
     let report = Some(folder.join(TRX));
     // A plan selects such a project whole, so a fragment has a filter only where the user named tests.

@@ -29,7 +29,7 @@ use crate::{
         partition_settings::TestEnvironment,
         partitions::{Fragment, Partition, PartitionManifest},
     },
-    model::{test_filter::TestFilter, test_result::TestResult},
+    model::{RepoPath, test_filter::TestFilter, test_result::TestResult},
     msbuild::Dotnet,
     report::run_events::{Events, RunEvent},
     sys::{self, Error, IoContext, ProcessScope, Result},
@@ -118,6 +118,15 @@ impl Execution {
 
     pub fn rows(&self) -> impl Iterator<Item = &TestResult> {
         self.results.values().flatten()
+    }
+
+    /// `fragment` is an id.
+    pub fn rows_of(&self, fragment: &str) -> &[TestResult] {
+        self.results.get(fragment).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn rows_with_projects(&self) -> impl Iterator<Item = (&RepoPath, &TestResult)> {
+        self.receipt.fragments().flat_map(|it| self.rows_of(&it.id).iter().map(|row| (&it.project_path, row)))
     }
 }
 

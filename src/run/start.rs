@@ -11,6 +11,7 @@ use crate::{
         project::{Runner, TestFramework, TestPlatform},
         test_start::TestMode,
     },
+    msbuild::GlobalJson,
 };
 
 /// From this version of Microsoft Testing Platform, its MSBuild task starts the project's own executable.
@@ -146,6 +147,5 @@ fn mode(fragment: &Fragment, installed: &Installed) -> TestMode {
 
 /// Where a user types `dotnet test`: the workspace, unless the global.json that chooses the runner lies deeper.
 pub fn command_folder<'a>(project: &'a Utf8Path, workspace: &'a Utf8Path) -> &'a Utf8Path {
-    let mut folders = project.ancestors().skip(1).take_while(|folder| folder.starts_with(workspace));
-    folders.find(|folder| folder.join("global.json").is_file()).unwrap_or(workspace)
+    GlobalJson::folder_of_nearest(project).filter(|folder| folder.starts_with(workspace)).unwrap_or(workspace)
 }

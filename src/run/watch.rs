@@ -81,7 +81,7 @@ impl Watch<'_> {
         let failed = |error| Error::program("the test process", error);
         command.stderr(Stdio::piped());
         let mut tree = self.scope.spawn(command).map_err(failed)?;
-        let (_, Some(stderr)) = tree.take_output() else { unreachable!("it is piped") };
+        let stderr = tree.take_stderr().expect("it is piped");
         let stdout = Capture::start(stdout, stdout_file);
         let stderr = Capture::start(stderr, stderr_file);
 

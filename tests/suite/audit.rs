@@ -292,7 +292,7 @@ fn mutations_are_run_in_a_copy_and_a_failure_outside_the_plan_is_a_miss() {
         {
             static int runs = Directory.GetFiles(".", "*.run").Length;
             [Fact] public void AlwaysFails() => Assert.Fail("as before");
-            [Fact] public void FailsInTheSecondRun() { var run = runs; File.WriteAllText(run + ".run", ""); Assert.NotEqual(1, run); }
+            [Fact] public void FailsWithTheFirstMutation() { var run = runs; File.WriteAllText(run + ".run", ""); Assert.False(run is 1 or 2); }
         }"#,
     );
     let before = state(&repo);
@@ -300,9 +300,30 @@ fn mutations_are_run_in_a_copy_and_a_failure_outside_the_plan_is_a_miss() {
     let (text, found) = run::<Evaluation>(&repo, "evaluate --mutate 5", 1);
     let trials = Vec::from_iter(found.trials.iter().map(|it| (it.outcome, it.selected_tests, it.failed_tests)));
     assert_eq!(trials, [(TrialOutcome::Missed, 1, 2), (TrialOutcome::Caught, 1, 1)], "{text}");
-    assert_eq!(names(&found.trials[0].misses), ["Moody.FailsInTheSecondRun"]);
+    assert_eq!(names(&found.trials[0].misses), ["Moody.FailsWithTheFirstMutation"]);
     assert_eq!(found.already_failing, ["Moody.AlwaysFails"]);
     assert_eq!(state(&repo), before);
+}
+
+#[test]
+fn a_test_that_fails_only_beside_a_caught_one_is_named_and_is_no_miss() {
+    let repo = Repo::sample();
+    repo.git(&["rm", "-r", "--quiet", "src/Other", "tests/Other.Tests", "tests/Lib.Tests/PricesTests.cs"]);
+    repo.write("src/Lib/Prices.cs", "public static class Prices { public static int Free() => default; }").write(
+        "tests/Lib.Tests/Sharing.cs",
+        r#"public class Borrower
+        {
+            [Fact] public void Borrows() { try { Prices.Free(); } catch { AppContext.SetSwitch("lost", true); throw; } }
+        }
+        public class Owner
+        {
+            [Fact] public void HasItBack() => Assert.False(SpinWait.SpinUntil(() => AppContext.TryGetSwitch("lost", out _), 4000));
+        }"#,
+    );
+    repo.write("tests/Lib.Tests/Together.cs", "[assembly: CollectionBehavior(MaxParallelThreads = 2)]");
+    let (text, found) = run::<Evaluation>(&repo, "evaluate --mutate 1", 0);
+    assert_eq!((found.trials[0].outcome, found.trials[0].failed_tests), (TrialOutcome::Caught, 2), "{text}");
+    assert!(text.contains("Owner.HasItBack failed too, and passes without the caught tests"), "{text}");
 }
 
 #[test]

@@ -16,8 +16,9 @@ use crate::{
         audit::{Audit, Verdict},
         inputs::InputReason,
         scope::Scope,
-        selection::SelectionManifest,
+        selection::{Selection, SelectionManifest, TestProject},
     },
+    model::TestId,
     pipeline::{plan, plan::suite},
     report,
     run::Execution,
@@ -57,6 +58,14 @@ pub fn audit(selection: &SelectionManifest, reports: &[Utf8PathBuf], maps: &[Utf
 /// Runs every test, in place of the plan's.
 pub(super) fn run_all(run: TestRun) -> Result<Finished> {
     TestRun { broad: Some(&suite::whole(&run.plan.manifest, InputReason::ForcedFull)), ..run }.run()
+}
+
+/// Runs these tests of the inventory, in place of the plan's.
+pub(super) fn run_only(run: TestRun, tests: &[TestId], inventory: &[TestProject]) -> Result<Finished> {
+    let selection = |test: &TestId| Selection::method(test.clone(), vec![InputReason::ForcedFull.into()]);
+    let selections = tests.iter().map(selection).collect();
+    let only = SelectionManifest { selections, test_projects: inventory.to_vec(), ..run.plan.manifest.clone() };
+    TestRun { broad: Some(&only), ..run }.run()
 }
 
 /// `etp test --shadow`: runs the whole suite, and audits the plan against that run. The status is that of the suite.

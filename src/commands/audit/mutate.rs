@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 use rayon::prelude::*;
 
 use super::{
-    broad::run_all,
+    broad::{run_all, run_only},
     evaluate::{measure, summarize},
     observation::{Observations, Reported},
     sandbox::{NUGET_SETTINGS_PROPERTY, Sandbox},
@@ -62,6 +62,9 @@ struct Lab<'a> {
     build_context: Context,
     running: &'a run::Options,
 }
+
+/// Chooses which tests a run has, and runs them.
+type Tests<'a> = dyn Fn(TestRun) -> Result<Finished> + 'a;
 
 /// What the suite is like with no mutation.
 struct Baseline {
@@ -172,7 +175,7 @@ impl<'a> Lab<'a> {
     fn baseline(&self, plan: &Plan) -> Result<Baseline> {
         let inventory = plan.all_tests()?;
         // Only this run is recorded, so that each mutation is judged against the results of the unchanged code.
-        let finished = self.run(plan, self.running, |run| run_all(TestRun { record: true, ..run }))?;
+        let finished = self.run(plan, self.running, &|run| run_all(TestRun { record: true, ..run }))?;
         let Some(execution) = &finished.execution else {
             return Err(Error::usage(format!(
                 "a copy of the files that git does not ignore fails to build; mend that, or pass what it needs with -p:\n  {}",
@@ -195,7 +198,7 @@ impl<'a> Lab<'a> {
     }
 
     /// Builds and tests the copy, and then undoes every edit to it.
-    fn run(&self, plan: &Plan, options: &run::Options, tests: fn(TestRun) -> Result<Finished>) -> Result<Finished> {
+    fn run(&self, plan: &Plan, options: &run::Options, tests: &Tests) -> Result<Finished> {
         let logs = self.sandbox.scratch("logs");
         let _ = fs::remove_dir_all(&logs);
         let finished = tests(TestRun {
@@ -221,11 +224,11 @@ impl<'a> Lab<'a> {
 
     fn try_out(&self, target: &MutationTarget, baseline: &Baseline) -> Result<Trial> {
         let MutationTarget { path, file, text, mutation } = target;
-        let run = |tests| {
+        let run = |tests: &Tests| {
             fs::write(file, mutation.apply(text)).doing("write", file)?;
             self.run(&self.plan()?, &baseline.running, tests)
         };
-        let Finished { selection, build_errors, execution, .. } = run(run_all)?;
+        let Finished { selection, build_errors, execution, .. } = run(&run_all)?;
         let id = format!("{path}:{}", mutation.line);
         let title = mutation.label.clone() + &mutation.change();
         let trial = Trial { id, title, ..measure(&selection, &baseline.inventory) };
@@ -242,16 +245,25 @@ impl<'a> Lab<'a> {
         let mut observed = observe(execution);
         if observed.misses(MissKind::Failed).any(|miss| miss.kind == MissKind::Unidentified) {
             // A process died without naming a test. A run of the plan alone shows whether it catches that too.
-            let planned = run(|planned| planned.run())?;
+            let planned = run(&|planned| planned.run())?;
             observed.settle(&planned.execution.map(observe).unwrap_or_default());
         }
         let failed_tests = observed.tally().affected;
+        // A test that throws half way can leave shared state broken for any other. If the others pass without it, the
+        // failure that etp reports is the whole cause.
+        let others = observed.all_but_caught(&baseline.inventory);
+        let mut notes = Vec::new();
+        if !others.is_empty() {
+            let again = run(&|run| run_only(run, &others, &baseline.inventory))?;
+            let excused = observed.excuse(&again.execution.map(observe).unwrap_or_default());
+            notes.extend(excused.iter().map(|test| format!("{test} failed too, and passes without the caught tests")));
+        }
         let misses = Vec::from_iter(observed.misses(MissKind::Failed));
         let outcome = match failed_tests {
             0 => TrialOutcome::Survived,
             _ if misses.is_empty() => TrialOutcome::Caught,
             _ => TrialOutcome::Missed,
         };
-        Ok(Trial { outcome, failed_tests, misses, ..trial })
+        Ok(Trial { outcome, failed_tests, misses, notes, ..trial })
     }
 }

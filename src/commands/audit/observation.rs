@@ -7,7 +7,7 @@ use crate::{
         audit::{Audit, Miss, MissKind, Tally, Verdict},
         execution::Status,
         scope::{Held, Scope},
-        selection::SelectionManifest,
+        selection::{SelectionManifest, TestProject},
     },
     model::{
         RepoPath, TestId,
@@ -60,7 +60,7 @@ impl Observations {
 
     pub fn add_execution(&mut self, scope: &Scope, execution: &Execution) {
         for fragment in execution.receipt.fragments() {
-            let rows = execution.results.get(&fragment.id).map_or(&[][..], Vec::as_slice);
+            let rows = execution.rows_of(&fragment.id);
             for row in rows {
                 self.add_row(scope, Some(&fragment.project_path), row);
             }
@@ -88,6 +88,31 @@ impl Observations {
                 observed.held = Held::Yes;
             }
         }
+    }
+
+    /// The tests of each project where a held test failed and another did too, without the held ones that failed.
+    pub fn all_but_caught(&self, inventory: &[TestProject]) -> Vec<TestId> {
+        let failed = |held| self.0.iter().filter(move |(_, it)| it.effect.is_some() && it.held == held).map(|it| it.0);
+        let caught = BTreeSet::from_iter(failed(Held::Yes));
+        let is_in = |project: &TestProject, test: &Reported| test.project.as_ref() == Some(&project.path);
+        let has_both = |project: &&TestProject| {
+            failed(Held::No).any(|it| is_in(project, it)) && caught.iter().any(|it| is_in(project, it))
+        };
+        let is_caught =
+            |test: &TestId| caught.contains(&Reported { project: Some(test.project.clone()), name: test.to_string() });
+        inventory.iter().filter(has_both).flat_map(TestProject::tests).filter(|test| !is_caught(test)).collect()
+    }
+
+    /// Takes back the failure of each test that was left out and that has passed in the other run. Returns their names.
+    pub fn excuse(&mut self, other: &Self) -> Vec<String> {
+        let mut excused = Vec::new();
+        for (test, observed) in self.0.iter_mut().filter(|(_, it)| it.held == Held::No && it.effect.is_some()) {
+            if other.0.get(test).is_some_and(|again| again.effect.is_none()) {
+                observed.effect = None;
+                excused.push(test.name.clone());
+            }
+        }
+        excused
     }
 
     pub fn affected(&self) -> impl Iterator<Item = &Reported> {

@@ -11,7 +11,7 @@ use crate::{
         selection::SelectionManifest,
     },
     model::project::Target,
-    msbuild::Dotnet,
+    msbuild::{Dotnet, GlobalJson},
     pipeline::{Context, ContextOptions, Events, plan::Survey},
     reuse::overlay::check_prepared,
     sys::{self, Error, Result},
@@ -33,7 +33,7 @@ fn take(dotnet: &Dotnet, Survey { diff, graph, .. }: &Survey) -> Result<TestInve
         if let Some(failure) = &project.failure {
             return Err(Error::file(file, format!("does not evaluate ({failure}); mend it, and try again")));
         }
-        let context = file.ancestors().find(|folder| folder.join("global.json").is_file()).unwrap_or(diff.workspace());
+        let context = GlobalJson::folder_of_nearest(&file).unwrap_or(diff.workspace());
         let sdk_version = match sdks.entry(context.to_owned()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(dotnet.sdk(context)?.version),

@@ -19,13 +19,13 @@ use crate::{
     sys::Result,
 };
 
-/// Those that failed last time, and those whose last trace touches a change that the plan sees no way to.
+/// Those that failed last time, and those with a trace that touches a change that the plan sees no way to.
 pub(super) fn add(context: &Context, plan: &mut Plan, failures: &BTreeSet<Failure>) -> Result<()> {
     let traced = missed_by(&plan.manifest, &results::records(context));
     add_all(plan, &traced, failures)
 }
 
-/// The tests whose last trace touches one of the plan's changes, and that the plan lacks.
+/// The tests with a trace that touches one of the plan's changes, and that the plan lacks.
 pub fn missed_by(plan: &SelectionManifest, records: &Records) -> BTreeSet<TestId> {
     let scope = Scope::of(plan);
     let mut traced = traced::tests_touching(records, plan);

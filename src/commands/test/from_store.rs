@@ -22,7 +22,7 @@ use crate::{
     },
     reuse::{
         green_states::StoredResults,
-        results::{Records, Sharing},
+        results::Sharing,
         shared_store::{Scope, SharedStore},
     },
     run,
@@ -55,15 +55,14 @@ impl TestRun<'_> {
         // What has happened on this machine outweighs a pass elsewhere.
         let doubts = reuse.causes.iter().filter(|(_, cause)| matches!(cause, Cause::Failed | Cause::Flaky));
         let in_doubt = BTreeSet::from_iter(doubts.map(|(test, _)| test));
-        let failed = stored.unrecorded_failures;
         let narrowing = SharedNarrowing {
             checkout: plan.checkout(),
             selection,
-            results: &outputs.results_in(Records::in_memory(stored.records)),
+            outputs: &outputs,
             list_tests: &|| plan.all_tests(),
-            must_run: &|test| has_failed(test) || in_doubt.contains(test) || failed.contains_key(&test.project),
+            must_run: &|test| has_failed(test) || in_doubt.contains(test),
         };
-        let (narrowed, found) = narrowing.narrow(context)?;
+        let (narrowed, found) = narrowing.narrow(context, stored)?;
         *selection = narrowed.manifest;
 
         let spared = BTreeSet::from_iter(found.reused.iter().map(|reused| &reused.test));

@@ -1,6 +1,6 @@
 //! The stages of `etp test` after the plan.
 
-use std::{collections::BTreeSet, thread, time::SystemTime};
+use std::{collections::BTreeSet, time::SystemTime};
 
 use camino::Utf8Path;
 
@@ -18,10 +18,7 @@ use crate::{
         results::{self, Outputs, Results},
     },
     reuse::shared_store::SharedStore,
-    run::{
-        self, Execution, RunFolder,
-        recorder::{self, Recorder},
-    },
+    run::{self, Execution, RunFolder, recorder::Recorder},
     sys::{self, Error, Result},
 };
 
@@ -81,10 +78,7 @@ impl TestRun<'_> {
         let mut built = Built::nothing(building, &folder.path.join("build"), &to_build.recompile_projects);
         let has_results = (self.reuse || self.record) && context.cache.is_on() && !options.wants_plain_run();
         let will_record = has_results && self.record && !to_build.selections.is_empty();
-        thread::scope(|scope| {
-            if will_record {
-                scope.spawn(|| context.dotnet().map(|dotnet| recorder::prepare(dotnet, &context.workspace)));
-            }
+        results::while_preparing(context, will_record, || {
             build_selection(context, plan, to_build, self.frameworks, self.build_steps, &mut built)
         })?;
         if !built.succeeded() {

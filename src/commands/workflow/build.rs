@@ -1,7 +1,5 @@
 //! The second stage: builds what the plan needs, narrows the plan by the assemblies, and binds its commands to them.
 
-use std::thread;
-
 use camino::Utf8PathBuf;
 
 use super::{
@@ -37,7 +35,6 @@ use crate::{
         plan::settle_after_build,
     },
     report::{self, github},
-    run::recorder,
     sys::{self, ArtifactTable, Error, Result},
 };
 
@@ -130,13 +127,9 @@ pub fn build(location: &RunLocation, options: &BuildStageOptions, lease: &Lease)
         built: Built::nothing(building, &run.path(layout::BUILD), &recompile),
         record,
     };
-    let will_record = results::start_of(&run.root)?.is_some_and(|start| start.records);
-    let status = thread::scope(|scope| {
-        if options.stays && will_record && !planned.selection.selections.is_empty() {
-            scope.spawn(|| context.dotnet().map(|dotnet| recorder::prepare(dotnet, &context.workspace)));
-        }
-        attempt.work(&planned.selection)
-    })?;
+    let records = results::start_of(&run.root)?.is_some_and(|start| start.records);
+    let will_record = options.stays && records && !planned.selection.selections.is_empty();
+    let status = pipeline::results::while_preparing(&context, will_record, || attempt.work(&planned.selection))?;
     if let Some(session) = session {
         session.finish()?;
     }

@@ -41,8 +41,20 @@ pub struct RecordedResults<'r, 'a> {
     must_run: &'r (dyn Fn(&TestId) -> bool + Sync),
     /// The tests that the source shows. They are listed only if a class or a project cannot be judged without.
     listed: OnceLock<Vec<TestProject>>,
-    found: OnceLock<Reuse>,
-    has_last_word: OnceLock<bool>,
+    found: OnceLock<Found>,
+}
+
+struct Found {
+    reuse: Reuse,
+    has_last_word: bool,
+}
+
+/// What the records say of one test.
+enum Answer {
+    MustRun,
+    Reused(ReusedTest),
+    /// No framework has the test.
+    Absent,
 }
 
 /// A test project's record in each framework that is to run.
@@ -66,19 +78,12 @@ impl<'r, 'a> RecordedResults<'r, 'a> {
         list_tests: ListTests<'r>,
         must_run: &'r (dyn Fn(&TestId) -> bool + Sync),
     ) -> Self {
-        Self {
-            results,
-            list_tests,
-            must_run,
-            listed: OnceLock::new(),
-            found: OnceLock::new(),
-            has_last_word: OnceLock::new(),
-        }
+        Self { results, list_tests, must_run, listed: OnceLock::new(), found: OnceLock::new() }
     }
 
     /// What narrowing has found.
     pub fn into_reuse(self) -> Reuse {
-        self.found.into_inner().unwrap_or_default()
+        self.found.into_inner().map(|found| found.reuse).unwrap_or_default()
     }
 
     /// None if some framework has no result to offer.
@@ -125,8 +130,9 @@ impl<'r, 'a> RecordedResults<'r, 'a> {
             };
             let answer = |test: TestId| {
                 let may_be_absent = classes.get(&test.class).is_some_and(|it| it.conditional.contains(&test.method));
-                let reused = frameworks.reuse(&test, may_be_absent).filter(|_| !(self.must_run)(&test));
-                (test, reused)
+                let answer =
+                    if (self.must_run)(&test) { Answer::MustRun } else { frameworks.answer(&test, may_be_absent) };
+                (test, answer)
             };
             answers.push((selection, Vec::from_iter(tests.into_iter().map(answer))));
         }
@@ -134,15 +140,17 @@ impl<'r, 'a> RecordedResults<'r, 'a> {
         // Tests that run in an order may rely on what earlier ones left, so all of them run or none does.
         let is_ordered = |test: &TestId| classes.get(&test.class).is_some_and(|class| class.is_ordered);
         let mut all = answers.iter().flat_map(|(_, tests)| tests);
-        let keeps_ordered =
-            !decided.selections.is_empty() || all.any(|(test, reused)| reused.is_none() && is_ordered(test));
+        let keeps_ordered = !decided.selections.is_empty()
+            || all.any(|(test, answer)| matches!(answer, Answer::MustRun) && is_ordered(test));
         for (selection, tests) in answers {
             let count = tests.len();
             let mut kept = Vec::new();
-            for (test, reused) in tests {
-                match reused.filter(|_| !(keeps_ordered && is_ordered(&test))) {
-                    Some(reused) => decided.reuse.reused.extend(reused),
-                    None => kept.push(test),
+            for (test, answer) in tests {
+                match answer {
+                    _ if keeps_ordered && is_ordered(&test) => kept.push(test),
+                    Answer::MustRun => kept.push(test),
+                    Answer::Reused(reused) => decided.reuse.reused.push(reused),
+                    Answer::Absent => {}
                 }
             }
             decided.reuse.causes.extend(kept.iter().map(|test| (test.clone(), frameworks.cause(test))));
@@ -202,13 +210,12 @@ impl EvidenceSource for RecordedResults<'_, '_> {
             refinement = Refinement::unchanged(&manifest, Decision::Narrowed, RefinementReason::ResultsHold);
             refinement.receipt.reused_tests = reuse.reused.len();
         }
-        let _ = self.found.set(reuse);
-        let _ = self.has_last_word.set(has_last_word);
+        let _ = self.found.set(Found { reuse, has_last_word });
         Ok(refinement)
     }
 
     fn has_last_word(&self) -> bool {
-        self.has_last_word.get() == Some(&true)
+        self.found.get().is_some_and(|found| found.has_last_word)
     }
 
     fn gap(&self, _: &RepoPath) -> Option<Problem> {
@@ -239,8 +246,7 @@ impl Frameworks<'_, '_> {
         (!reused.is_empty()).then(|| reused.into_values().collect())
     }
 
-    /// None if the test must run. Within that, none for a test that no framework has.
-    fn reuse(&self, test: &TestId, may_be_absent: bool) -> Option<Option<ReusedTest>> {
+    fn answer(&self, test: &TestId, may_be_absent: bool) -> Answer {
         let name = name_of(test);
         let mut reused = None;
         for (subject, checked) in &self.checked {
@@ -253,10 +259,10 @@ impl Frameworks<'_, '_> {
                 may_be_absent && !subject.output.probed.is_empty() && !subject.analysed().has_method(&name.0, &name.1)
             };
             if !is_unreported && !is_not_compiled() {
-                return None;
+                return Answer::MustRun;
             }
         }
-        Some(reused)
+        reused.map_or(Answer::Absent, Answer::Reused)
     }
 
     fn ran_changed_code(&self, test: &TestId) -> bool {

@@ -121,7 +121,7 @@ impl Subject<'_> {
             record.roster = Some(Roster { tests, trace: record.add_trace(trace) });
         }
         record.compact();
-        records.save(&assembly.project, &assembly.framework, &record);
+        records.save(&assembly.project, &assembly.framework, record);
         flaky
     }
 

@@ -34,10 +34,10 @@ use crate::{
 };
 
 /// The records of a repository's test assemblies.
-pub struct Records {
-    cache: Cache,
-    /// In place of the cache, for records that come from a store or go to one.
-    memory: Option<Mutex<ByAssembly>>,
+pub enum Records {
+    Cached(Cache),
+    /// They come from a store, or go to one.
+    InMemory(Mutex<ByAssembly>),
 }
 
 /// By project and target framework.
@@ -46,37 +46,41 @@ type ByAssembly = BTreeMap<(RepoPath, String), Record>;
 impl Records {
     /// Builds with other properties have records of their own, so that they do not push each other's results out.
     pub fn open(cache: &Cache, properties: &Properties) -> Self {
-        Self { cache: cache.scoped(&("results", cache.program_identity(), properties)), memory: None }
+        Self::Cached(cache.scoped(&("results", cache.program_identity(), properties)))
     }
 
     /// Each must be consistent.
     pub fn in_memory(records: ByAssembly) -> Self {
-        Self { cache: Cache::default(), memory: Some(Mutex::new(records)) }
+        Self::InMemory(Mutex::new(records))
     }
 
     /// Those in memory.
     pub fn take(&self) -> ByAssembly {
-        self.memory().map(|mut records| mem::take(&mut *records)).unwrap_or_default()
-    }
-
-    fn memory(&self) -> Option<MutexGuard<'_, ByAssembly>> {
-        Some(self.memory.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+        match self {
+            Self::Cached(_) => ByAssembly::new(),
+            Self::InMemory(records) => mem::take(&mut *lock(records)),
+        }
     }
 
     /// Empty if there is none, or if it is damaged.
     pub fn load(&self, project: &RepoPath, framework: &str) -> Record {
-        if let Some(records) = self.memory() {
-            return records.get(&(project.clone(), framework.to_owned())).cloned().unwrap_or_default();
-        }
-        self.cache.get(&(project, framework)).filter(Record::is_consistent).unwrap_or_default()
+        let record = match self {
+            Self::Cached(cache) => cache.get(&(project, framework)).filter(Record::is_consistent),
+            Self::InMemory(records) => lock(records).get(&(project.clone(), framework.to_owned())).cloned(),
+        };
+        record.unwrap_or_default()
     }
 
-    fn save(&self, project: &RepoPath, framework: &str, record: &Record) {
-        match self.memory() {
-            Some(mut records) => drop(records.insert((project.clone(), framework.to_owned()), record.clone())),
-            None => self.cache.put(&(project, framework), record),
+    fn save(&self, project: &RepoPath, framework: &str, record: Record) {
+        match self {
+            Self::Cached(cache) => cache.put(&(project, framework), &record),
+            Self::InMemory(records) => drop(lock(records).insert((project.clone(), framework.to_owned()), record)),
         }
     }
+}
+
+fn lock(records: &Mutex<ByAssembly>) -> MutexGuard<'_, ByAssembly> {
+    records.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A test assembly as it is built now.

@@ -12,7 +12,7 @@ use std::{
     ffi::{OsStr, OsString},
     fs::File,
     io,
-    process::{ChildStderr, ChildStdout, Command, ExitStatus, Stdio},
+    process::{ChildStderr, Command, ExitStatus, Stdio},
     sync::atomic::{AtomicUsize, Ordering},
     thread,
     time::{Duration, Instant},
@@ -127,8 +127,8 @@ impl ProcessTree {
         self.child.id()
     }
 
-    pub fn take_output(&mut self) -> (Option<ChildStdout>, Option<ChildStderr>) {
-        (self.child.stdout().take(), self.child.stderr().take())
+    pub fn take_stderr(&mut self) -> Option<ChildStderr> {
+        self.child.stderr().take()
     }
 
     /// Waits for the child to exit. Returns none, having ended the tree, once `should_stop` says so.
@@ -281,7 +281,7 @@ mod tests {
         let mut command = Command::new("sh");
         command.args(["-c", script]).stdout(Stdio::piped());
         let mut tree = scope.spawn(command).unwrap();
-        let id = BufReader::new(tree.take_output().0.unwrap()).lines().next().unwrap().unwrap();
+        let id = BufReader::new(tree.child.stdout().take().unwrap()).lines().next().unwrap().unwrap();
         (tree, id)
     }
 

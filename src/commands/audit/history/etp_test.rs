@@ -75,7 +75,9 @@ impl EtpTest {
         for file in left {
             match file.file_name() {
                 Some(RECEIPT_FILE) => {
-                    add_rows(&mut run, &Execution::read(sys::read_document(&file)?, &file.with_file_name(""))?);
+                    let execution = Execution::read(sys::read_document(&file)?, &file.with_file_name(""))?;
+                    run.rows
+                        .extend(execution.rows_with_projects().map(|(project, row)| (project.clone(), row.clone())));
                 }
                 Some(SELECTION_FILE) => run.widenings = widenings(sys::read_document(&file)?),
                 _ => {}
@@ -89,13 +91,6 @@ impl EtpTest {
         run.flaky =
             reuse.causes.into_iter().filter(|(_, cause)| matches!(cause, Cause::Flaky)).map(|it| it.0).collect();
         Ok(run)
-    }
-}
-
-fn add_rows(run: &mut EtpRun, execution: &Execution) {
-    for fragment in execution.receipt.fragments() {
-        let rows = execution.results.get(&fragment.id).into_iter().flatten();
-        run.rows.extend(rows.map(|row| (fragment.project_path.clone(), row.clone())));
     }
 }
 

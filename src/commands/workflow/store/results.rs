@@ -20,7 +20,7 @@ use crate::{
         workflow::{BuildRecord, layout},
     },
     git::{Diff, Range},
-    model::{RepoPath, TestId, test_result::TestOutcome},
+    model::{RepoPath, test_result::TestOutcome},
     pipeline::{
         self, Context, Job,
         narrow::Refinement,
@@ -62,16 +62,15 @@ impl Stage<'_> {
         let diff = self.work_tree()?;
         let sharing = self.sharing();
         let outputs = self.outputs(&diff, &sharing, selection, assemblies, None)?;
-        let failed = stored.unrecorded_failures;
         let narrowing = SharedNarrowing {
             checkout: self.checkout,
             selection,
-            results: &outputs.results_in(Records::in_memory(stored.records)),
+            outputs: &outputs,
             // The plan stage has listed them.
             list_tests: &|| Ok(Vec::new()),
-            must_run: &|test: &TestId| failed.contains_key(&test.project),
+            must_run: &|_| false,
         };
-        let (narrowed, reuse) = narrowing.narrow(self.context)?;
+        let (narrowed, reuse) = narrowing.narrow(self.context, stored)?;
         if !reuse.reused.is_empty() {
             refinement.manifest = narrowed.manifest;
             refinement.receipt.decision = narrowed.receipt.decision;
@@ -155,7 +154,7 @@ fn unrecorded_failures<'a>(
     let fragments = failed.filter_map(|result| partitions.fragments().find(|fragment| fragment.id == result.id));
     fragments.filter_map(|fragment| {
         let record = made.records.get(&(fragment.project_path.clone(), fragment.target_framework.clone()));
-        let rows = execution.results.get(&fragment.id).into_iter().flatten();
+        let rows = execution.rows_of(&fragment.id).iter();
         let failures = Vec::from_iter(rows.filter(|row| row.outcome == TestOutcome::Failed));
         let is_recorded = record.is_some_and(|record| {
             !failures.is_empty()

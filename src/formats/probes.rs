@@ -5,6 +5,8 @@ use std::fmt::Write;
 /// The variable that names the file of a [`ProbePlan`]. Each process writes its trace beside that file.
 pub const PLAN_VARIABLE: &str = "ETP_PROBES";
 pub const TRACE_EXTENSION: &str = "trace";
+/// An empty file beside those says that the process has loaded a module of the plan.
+pub const LOADED_EXTENSION: &str = "loaded";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ProbePlan {

@@ -22,11 +22,11 @@ use crate::{
         trace::Trace,
     },
     git::Diff,
-    model::{TestId, project::ProjectGraph, test_result::TestResult},
+    model::{RepoPath, TestId, project::ProjectGraph, test_result::TestResult},
     report,
     reuse::results::{Output, Ran, Records, Setting, Sharing, Subject, read_outputs},
     run::{
-        self, Conditions, Execution,
+        self, Conditions, Execution, Standby,
         recorder::{self, Kit, Recorder},
     },
     sys::{Cache, Result},
@@ -58,6 +58,17 @@ pub fn while_preparing<T>(context: &Context, will_record: bool, work: impl FnOnc
         }
         work()
     })
+}
+
+/// Has the standby start hosts for the selected projects. `run_folder` is the one that [`Outputs::read`] will get.
+pub fn start_hosts(context: &Context, standby: &Standby, selection: &[RepoPath], run_folder: &Utf8Path) {
+    standby.start(selection, || provide_kit(context, run_folder).is_some_and(|kit| kit.is_ok()));
+}
+
+/// None where no test can be recorded.
+fn provide_kit(context: &Context, run_folder: &Utf8Path) -> Option<Result<Kit>> {
+    let provide = |dotnet| Kit::provide(dotnet, &context.workspace, &run_folder.join("recorder"));
+    recorder::obstacle().is_none().then(|| context.dotnet().and_then(provide))
 }
 
 /// Says which tests cannot be traced. Empty if all can.
@@ -147,6 +158,7 @@ impl<'a> Outputs<'a> {
             subjects: self.outputs.iter().map(subject).collect(),
             run_folder: self.run_folder,
             kit: OnceLock::new(),
+            standby: None,
         }
     }
 }
@@ -158,9 +170,14 @@ pub struct Results<'a> {
     run_folder: Option<&'a Utf8Path>,
     /// Made when the first test process is about to start.
     kit: OnceLock<Option<Kit>>,
+    standby: Option<&'a Standby>,
 }
 
 impl<'a> Results<'a> {
+    pub fn with_standby(self, standby: &'a Standby) -> Self {
+        Self { standby: Some(standby), ..self }
+    }
+
     /// Keeps the results of an execution that began at that time. Returns the tests that have turned out to be flaky.
     pub fn learn(&self, partitions: &PartitionManifest, execution: &Execution, began: SystemTime) -> BTreeSet<TestId> {
         let learn = |subject: &Subject| {
@@ -183,8 +200,7 @@ impl<'a> Results<'a> {
     fn kit(&self) -> Option<&Kit> {
         let provide = || {
             let context = self.context;
-            let folder = self.run_folder.filter(|_| recorder::obstacle().is_none())?.join("recorder");
-            let kit = context.dotnet().and_then(|dotnet| Kit::provide(dotnet, &context.workspace, &folder));
+            let kit = provide_kit(context, self.run_folder?)?;
             kit.inspect_err(|error| context.events.warn(format!("the tests run without being traced: {error}"))).ok()
         };
         self.kit.get_or_init(provide).as_ref()
@@ -203,6 +219,10 @@ impl Recorder for Results<'_> {
 
     fn may_have_disturbed(&self, module: &Utf8Path, trace: Option<&Trace>, rows: &[TestResult]) -> bool {
         self.subject(module).is_some_and(|subject| subject.analysed().may_have_disturbed(trace, rows))
+    }
+
+    fn standby(&self) -> Option<&Standby> {
+        self.standby
     }
 }
 

@@ -16,9 +16,9 @@ use super::{
     dialect::{Host, Launch, vstest_console},
     dotnet_test, leniency, listing, mtp_arguments, picking,
     prepare::{Module, Unrunnable},
-    recorder::Recorded,
+    recorder::{self, Recorded, Recorder},
     start,
-    test_host::{self, Ending, Session},
+    test_host::{self, Ending, HostProcess},
     trace,
     verdict::{Exit, compare},
     watch::{Ended, Watch},
@@ -227,7 +227,6 @@ impl Bench<'_> {
         watch: &Watch,
         tried: &mut Tried,
     ) -> Result<Option<Result<(), Unrunnable>>> {
-        let session = Session::open(launch)?;
         let program = test_host::program(launch.module);
         let mut command = self.executor.dotnet.command();
         if program.extension() == Some("exe") {
@@ -237,13 +236,26 @@ impl Bench<'_> {
             command.arg("exec").args(test_host::runtime_arguments(launch.module)).arg(program);
         }
         self.set_environment(&mut command, launch);
-        command.args(session.arguments()).envs(launch.probes.iter().cloned()).current_dir(launch.places().output());
-        tried.attempt.command = words(&command);
+        // The standby keeps the command for the next run, so that must hold no variable of the user's, which may be secret.
+        let is_plain = launch.fragment.environment.is_empty()
+            && launch.start.variables.is_empty()
+            && recorder::own_hooks(&command).is_none();
+        command.envs(launch.probes.iter().cloned()).current_dir(launch.places().output());
 
-        let (ended, ending) = session.run(command, launch, watch)?;
+        let adapters = test_host::adapters(launch)?;
+        let standby = self.executor.recorder.and_then(Recorder::standby).filter(|_| is_plain);
+        let (host, traces) = standby.and_then(|it| it.take(&task.fragment.project_path, &command, &adapters)).unzip();
+        let host = host.map_or_else(|| HostProcess::start(self.scope, command, adapters), Ok);
+        let host = host.map_err(|error| Error::program("the test host", error))?;
+        tried.attempt.command = host.words.clone();
+
+        let (request, report) = test_host::request(launch);
+        let (ended, ending) = host.run(&request, launch, watch)?;
+        if let Some(traces) = traces {
+            recorder::adopt_traces(&traces, launch.folder);
+        }
         let status = match record(&ended, &mut tried.attempt) {
             Ok(status) => status,
-            Err((Outcome::Passed, _)) => ExitStatus::default(),
             Err(stopped) => return Ok(Some(Err(stopped))),
         };
         if ending == Ending::NeedsConsole {
@@ -254,7 +266,7 @@ impl Bench<'_> {
             status,
             host: Host::VsTest,
             ended: &ended,
-            report: &session.report,
+            report: &report,
             forgives_failures: false,
             must_run_a_test: false,
         };
@@ -358,7 +370,7 @@ fn with_variables_of(other: &Command, program: &Utf8Path) -> Command {
     command
 }
 
-fn words(command: &Command) -> Vec<String> {
+pub(super) fn words(command: &Command) -> Vec<String> {
     let words = iter::once(command.get_program()).chain(command.get_args());
     words.map(|word| word.to_string_lossy().into_owned()).collect()
 }

@@ -166,6 +166,10 @@ impl Executor<'_> {
             self.stage(Stage::Retry, &mut timings, || retry(&bench, &tasks, &mut drained));
         }
 
+        if let Some(standby) = self.recorder.and_then(Recorder::standby) {
+            standby.end();
+        }
+
         let ledger =
             Ledger { executor: self, requested: &requested, pool: &pool, drained: &drained, applied: &applied };
         let receipt = ledger.receipt(manifest, results_directory.clone(), stopwatch.window(), timings);

@@ -48,3 +48,4 @@ pub use conditions::{Conditions, conditions};
 pub use execute::{Execution, Executor, Options};
 pub use run_folder::{LAST_RUN_FOLDER, LOCK_FILE, RUNS_FOLDER, RunFolder, last_run_folder, lock_checkout};
 pub use runner_arguments::RunnerArguments;
+pub use test_host::Standby;

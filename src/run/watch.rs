@@ -63,14 +63,14 @@ pub struct Ended {
 impl Watch<'_> {
     pub fn run(&self, mut command: Command, stdout_log: &Utf8Path, stderr_log: &Utf8Path) -> Result<Ended> {
         let (stdout, writer) = io::pipe().doing("write", stdout_log)?;
-        command.stdout(writer);
-        self.run_into(command, stdout, stdout_log, stderr_log)
+        command.stdout(writer).stderr(Stdio::piped());
+        self.follow(self.scope.spawn(command).map_err(failed)?, stdout, stdout_log, stderr_log)
     }
 
-    /// For a command whose standard output already goes to the other end of `stdout`.
-    pub fn run_into(
+    /// For a process whose standard error is piped, and whose standard output goes to the other end of `stdout`.
+    pub fn follow(
         &self,
-        mut command: Command,
+        mut tree: ProcessTree,
         stdout: PipeReader,
         stdout_log: &Utf8Path,
         stderr_log: &Utf8Path,
@@ -78,9 +78,6 @@ impl Watch<'_> {
         let create = |log: &Utf8Path| File::create(log).doing("write", log);
         let stdout_file = create(stdout_log)?;
         let stderr_file = create(stderr_log)?;
-        let failed = |error| Error::program("the test process", error);
-        command.stderr(Stdio::piped());
-        let mut tree = self.scope.spawn(command).map_err(failed)?;
         let stderr = tree.take_stderr().expect("it is piped");
         let stdout = Capture::start(stdout, stdout_file);
         let stderr = Capture::start(stderr, stderr_file);
@@ -128,6 +125,10 @@ impl Watch<'_> {
         }
         *told = Told { finished, debuggee };
     }
+}
+
+fn failed(error: io::Error) -> Error {
+    Error::program("the test process", error)
 }
 
 struct Watchdog {

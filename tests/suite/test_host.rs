@@ -49,3 +49,28 @@ fn an_exit_and_an_error_outside_any_test_fail_the_run_and_a_thread_left_running_
         assert!(under_console.code == code && under_console.stderr.contains("vstest.console"), "{under_console:#?}");
     }
 }
+
+#[test]
+fn a_host_that_starts_during_the_build_runs_the_new_code_and_leaves_a_trace() {
+    let repo = Repo::sample();
+    repo.git(&["rm", "-r", "--quiet", "src", "tests/Other.Tests", "tests/Lib.Tests"]);
+    repo.lay_out(LAYOUT).write(
+        "tests/Old/Sums.cs",
+        "public class Sums { [Xunit.Fact] public void Adds() => Xunit.Assert.Equal(2, 1 + 1); }",
+    );
+    repo.commit("an older runner");
+    repo.etp(&["test", "--all"]).succeeds();
+    let test = |old: &str, new: &str| {
+        repo.edit("tests/Old/Sums.cs", old, new);
+        let outcome = repo.etp(&["test", "-v"]);
+        (outcome.code, outcome.stderr.contains("has started during the build"))
+    };
+    let can_start_early = cfg!(unix) && std::thread::available_parallelism().unwrap().get() > 1;
+    assert_eq!(test("1 + 1", "1 + 2"), (1, can_start_early));
+    assert_eq!(test("Equal(2", "Equal(3"), (0, can_start_early));
+    // Only a trace lets a result outlast the edit of another file.
+    repo.write("notes.txt", "").commit("more");
+    assert!(repo.etp(&["test"]).succeeds().stdout.contains("no test had to run"));
+    // One more method makes for other probes.
+    assert_eq!(test("1 + 2); }", "Four()); static int Four() => 4; }"), (1, false));
+}

@@ -7,7 +7,12 @@ use camino::Utf8Path;
 use super::{SELECTION_FILE, failed, keep_frameworks};
 use crate::{
     build::Assembly,
-    formats::{execution::Status, reuse::Reuse, selection::SelectionManifest},
+    formats::{
+        execution::Status,
+        reuse::Reuse,
+        scope::{Held, Scope},
+        selection::SelectionManifest,
+    },
     model::TestId,
     pipeline::{
         self, Context, Job,
@@ -18,7 +23,7 @@ use crate::{
         results::{self, Outputs, Results},
     },
     reuse::shared_store::SharedStore,
-    run::{self, Execution, RunFolder, recorder::Recorder},
+    run::{self, Execution, RunFolder, Standby, recorder::Recorder},
     sys::{self, Error, Result},
 };
 
@@ -78,8 +83,13 @@ impl TestRun<'_> {
         let mut built = Built::nothing(building, &folder.path.join("build"), &to_build.recompile_projects);
         let has_results = (self.reuse || self.record) && context.cache.is_on() && !options.wants_plain_run();
         let will_record = has_results && self.record && !to_build.selections.is_empty();
+        let standby = Standby::new(&context.workspace, folder.path.join("standby"));
+        let mut likely_to_run = Vec::from_iter(to_build.selections.iter().map(|it| it.project_path.clone()));
+        likely_to_run.dedup();
+        likely_to_run.retain(|_| will_record && !options.may_leave_tests_out());
+        let before_replay = || results::start_hosts(context, &standby, &likely_to_run, &folder.path);
         results::while_preparing(context, will_record, || {
-            build_selection(context, plan, to_build, self.frameworks, self.build_steps, &mut built)
+            build_selection(context, plan, to_build, self.frameworks, self.build_steps, &before_replay, &mut built)
         })?;
         if !built.succeeded() {
             return self.conclude(selection, built.errors(), None, Reuse::default());
@@ -90,7 +100,7 @@ impl TestRun<'_> {
         let assemblies = Vec::from_iter(built.assemblies.iter().cloned());
         let read_outputs = || Outputs::read(context, plan, to_build, &assemblies, options, Some(&folder.path));
         let outputs = has_results.then(read_outputs).transpose()?;
-        let results = outputs.as_ref().map(Outputs::results);
+        let results = outputs.as_ref().map(|outputs| outputs.results().with_standby(&standby));
         let failures = if self.scratch.is_none() { failed::recall(&context.workspace) } else { BTreeSet::new() };
         let has_failed = |test: &TestId| failures.iter().any(|failure| failure.covers(test));
         let reusable = results.as_ref().filter(|_| self.reuse);
@@ -145,7 +155,11 @@ impl TestRun<'_> {
         }
         let narrowing = Narrowing { checkout: plan.checkout(), selection, sources: &sources, allow_gaps: true };
         let narrowed = pipeline::narrow(context, &narrowing)?.manifest;
-        Ok((narrowed, recorded.map(RecordedResults::into_reuse).unwrap_or_default()))
+        let mut reuse = recorded.map(RecordedResults::into_reuse).unwrap_or_default();
+        // A test that the assemblies have ruled out needs no cause for running.
+        let scope = Scope::of(&narrowed);
+        reuse.causes.retain(|(test, _)| scope.holds(test) != Held::No);
+        Ok((narrowed, reuse))
     }
 
     /// Also returns the tests that have turned out to be flaky.

@@ -142,13 +142,14 @@ pub enum BuildSteps {
 }
 
 /// Builds what a selection needs, for the named frameworks or for all. A file that is saved meanwhile widens the
-/// selection, since the plan has not seen it.
+/// selection, since the plan has not seen it. `before_replay` is called before etp itself compiles or copies.
 pub fn build_selection(
     context: &Context,
     plan: &Plan,
     selection: &mut SelectionManifest,
     frameworks: &[String],
     extent: BuildSteps,
+    before_replay: &(dyn Fn() + Sync),
     built: &mut Built,
 ) -> Result<()> {
     let graph = &plan.graph;
@@ -157,7 +158,7 @@ pub fn build_selection(
     let hashes = file_hashes(context);
     let shortcuts = if extent == BuildSteps::Neither { None } else { Shortcuts::prepare(context, plan, &hashes)? };
     built.shutdowns.extend(shortcuts.as_ref().and_then(|shortcuts| shortcuts.shutdown.clone()));
-    let stage = Stage { context, graph, hashes: &hashes, shortcuts: shortcuts.as_ref() };
+    let stage = Stage { context, graph, hashes: &hashes, shortcuts: shortcuts.as_ref(), before_replay };
     let mut done = Vec::new();
     while built.succeeded() {
         let mut missing = roots(selection);
@@ -201,7 +202,8 @@ pub fn build(
     phase: Phase,
     built: &mut Built,
 ) -> Result<()> {
-    Stage { context, graph, hashes: &file_hashes(context), shortcuts: None }.build(roots, phase, built)
+    Stage { context, graph, hashes: &file_hashes(context), shortcuts: None, before_replay: &|| {} }
+        .build(roots, phase, built)
 }
 
 fn file_hashes(context: &Context) -> FileHashes {
@@ -232,6 +234,7 @@ struct Stage<'a> {
     graph: &'a ProjectGraph,
     hashes: &'a FileHashes,
     shortcuts: Option<&'a Shortcuts<'a>>,
+    before_replay: &'a (dyn Fn() + Sync),
 }
 
 impl Stage<'_> {
@@ -297,6 +300,7 @@ impl Stage<'_> {
                 builder: &builder,
                 hashes: self.hashes,
                 shortcuts: self.shortcuts,
+                before_replay: self.before_replay,
                 roots,
                 asked_to_clean: &built.recompile,
                 cleaned: &built.cleaned,

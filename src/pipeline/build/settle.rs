@@ -29,6 +29,7 @@ pub(super) struct Job<'a> {
     pub builder: &'a Builder<'a>,
     pub hashes: &'a FileHashes,
     pub shortcuts: Option<&'a Shortcuts<'a>>,
+    pub before_replay: &'a (dyn Fn() + Sync),
     pub roots: &'a [RepoPath],
     /// The projects to build from clean, whatever is known of them.
     pub asked_to_clean: &'a [RepoPath],
@@ -152,6 +153,7 @@ impl Job<'_> {
                         ledger.note_compiling(inputs.project);
                     }
                 }
+                (self.before_replay)();
                 journal.replay(folder)?
             }
         };

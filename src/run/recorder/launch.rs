@@ -2,7 +2,7 @@
 
 use std::{fs, mem};
 
-use super::{Recorded, collect, own_hooks};
+use super::{Recorded, TRACES_FOLDER, collect, own_hooks};
 use crate::{
     formats::execution::{Attempt, Outcome},
     model::test_result::TestOutcome,
@@ -29,7 +29,7 @@ impl Bench<'_> {
         let Some((recorder, (kit, plan))) = recorder.and_then(|it| Some((it, it.plan(launch.module)?))) else {
             return self.launch(task, launch, watch, tried);
         };
-        let traces = launch.folder.join("traces");
+        let traces = launch.folder.join(TRACES_FOLDER);
         let Ok(probes) = kit.variables(&plan, &traces, own_hooks(&self.command(launch)?)) else {
             return self.launch(task, launch, watch, tried);
         };

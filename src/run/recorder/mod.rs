@@ -10,6 +10,7 @@ use std::{env, ffi::OsString, fs};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::Standby;
 use crate::{
     formats::{
         probes::{PLAN_VARIABLE, ProbePlan, TRACE_EXTENSION},
@@ -25,6 +26,8 @@ const PROFILER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/profiler"));
 /// The profiler answers to any class, but the runtime wants one named.
 const PROFILER_CLASS: &str = "{6e1b1d0a-7c59-4f0e-9d53-2a8f6c4be7a1}";
 const HOOK: &str = "etp_hook.dll";
+/// In the folder of an attempt.
+const TRACES_FOLDER: &str = "traces";
 const HOOKS_VARIABLE: &str = "DOTNET_STARTUP_HOOKS";
 
 pub const HOOK_SOURCES: [(&str, &str); 10] = [
@@ -47,6 +50,9 @@ pub trait Recorder: Sync {
 
     /// Whether the probes may be why one of these tests failed.
     fn may_have_disturbed(&self, module: &Utf8Path, trace: Option<&Trace>, rows: &[TestResult]) -> bool;
+
+    /// The hosts that were started with probes ahead of time.
+    fn standby(&self) -> Option<&Standby>;
 }
 
 /// What came of recording one attempt.
@@ -98,7 +104,10 @@ impl Kit {
         let kit = Self { folder: sys::absolute(folder)? };
         fs::create_dir_all(folder).doing("create", folder)?;
         for (file, bytes) in [(kit.profiler(), PROFILER), (folder.join(HOOK), &hook(dotnet, workspace)?)] {
-            fs::write(&file, bytes).doing("write", &file)?;
+            // A host on standby may have loaded it.
+            if !fs::read(&file).is_ok_and(|held| held == bytes) {
+                fs::write(&file, bytes).doing("write", &file)?;
+            }
         }
         Ok(kit)
     }
@@ -134,9 +143,16 @@ impl Kit {
 }
 
 /// The startup hooks that a command would get.
-fn own_hooks(command: &std::process::Command) -> Option<OsString> {
+pub(super) fn own_hooks(command: &std::process::Command) -> Option<OsString> {
     let set = command.get_envs().find(|(name, _)| *name == HOOKS_VARIABLE).and_then(|(_, value)| value);
     set.map(Into::into).or_else(|| env::var_os(HOOKS_VARIABLE)).filter(|hooks| !hooks.is_empty())
+}
+
+/// Moves the folder in which a host from the standby has left its trace to the folder of its attempt. If that fails, the
+/// tests have no trace.
+pub(super) fn adopt_traces(folder: &Utf8Path, attempt: &Utf8Path) {
+    let traces = attempt.join(TRACES_FOLDER);
+    let _ = fs::remove_dir_all(&traces).and_then(|()| fs::rename(folder, traces));
 }
 
 /// The traces of all processes that were given the folder, as one. None if there is none, or if one is not whole.

@@ -39,20 +39,27 @@ pub struct ProcessScope {
     id: String,
     started: AtomicUsize,
     spares_servers: bool,
-    _signals: Deferral,
+    signals: Option<Deferral>,
 }
 
 impl ProcessScope {
     pub fn new() -> Result<Self> {
         let random = getrandom::u64().map_err(|error| Error::program("the system's random source", error))?;
         let id = format!("{random:016X}");
-        Ok(Self { id, started: AtomicUsize::new(0), spares_servers: false, _signals: Deferral::begin() })
+        Ok(Self { id, started: AtomicUsize::new(0), spares_servers: false, signals: Some(Deferral::begin()) })
     }
 
     /// A scope that lets what a child has started live on, if the child ends by itself.
     pub fn sparing_servers() -> Result<Self> {
         let mut scope = Self::new()?;
         scope.spares_servers = true;
+        Ok(scope)
+    }
+
+    /// A scope that lets a signal end etp at once. It is for children that only wait, and that end when etp does.
+    pub fn for_idle_children() -> Result<Self> {
+        let mut scope = Self::new()?;
+        drop(scope.signals.take());
         Ok(scope)
     }
 

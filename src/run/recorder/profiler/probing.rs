@@ -11,7 +11,7 @@ use std::{
 
 use crate::{
     ecma::{Body, Insertions, rewrite},
-    probes::{PLAN_VARIABLE, ProbePlan, TRACE_EXTENSION},
+    probes::{LOADED_EXTENSION, PLAN_VARIABLE, ProbePlan, TRACE_EXTENSION},
     runtime::{FunctionId, MethodToken, ModuleId, Runtime},
     snippets::{self, Callee, SLOTS},
 };
@@ -89,6 +89,7 @@ impl Profiler {
         if let Some(index) = self.paths.iter().position(|planned| *planned == path) {
             let planned = &self.plan.modules[index];
             module.ids = planned.first_id..planned.first_id + planned.method_count;
+            let _ = fs::write(self.trace_file.with_extension(LOADED_EXTENSION), []);
         }
         let name = path.file_stem().unwrap_or_default();
         let mut has_gaps = false;

@@ -1,6 +1,6 @@
 //! The IL of the probes. Each calls the hook through a pointer, so no assembly gains a reference.
 
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::{
     ecma::{Signature, Type},
@@ -50,6 +50,11 @@ impl Callee {
 
     /// Passes it what `arguments` pushes, if the hook is there. `signature` is the token of its signature.
     pub fn call(self, arguments: &[u8], signature: u32) -> Vec<u8> {
+        // Most methods are compiled after the hook has connected, and a probe with no test compiles and runs faster.
+        let known = SLOTS[self as usize].load(Ordering::SeqCst) as u64;
+        if known != 0 {
+            return [arguments, &[LDC_I8], &known.to_le_bytes(), &[CONV_I, CALLI], &signature.to_le_bytes()].concat();
+        }
         let slot = SLOTS[self as usize].as_ptr().expose_provenance() as u64;
         let address = [&[LDC_I8][..], &slot.to_le_bytes(), &[CONV_I, LDIND_I]].concat();
         let call = [arguments, &address, &[CALLI], &signature.to_le_bytes()].concat();

@@ -134,6 +134,11 @@ pub fn memoizes_at_once(namespace: &str, name: &str) -> bool {
     namespace == "System.Collections.Concurrent" && name == "ConcurrentDictionary`2"
 }
 
+/// Whether the method makes an object whose fields hold what those of its receiver do.
+pub fn copies_fields(method: &str) -> bool {
+    method == "MemberwiseClone"
+}
+
 /// Whether the static members of this type give the comparer that a new dictionary takes.
 pub fn gives_comparer(owner: &str) -> bool {
     owner == "StringComparer"

@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// The code that decides what a trace holds, with that of the hook. Any build of etp from the same may use another's results.
-const FORMAT: [&str; 12] = [
+const FORMAT: [&str; 13] = [
     include_str!("../carrier/ecma/il.rs"),
     include_str!("../carrier/extract/effects.rs"),
     include_str!("../carrier/extract/memos.rs"),
@@ -40,6 +40,7 @@ const FORMAT: [&str; 12] = [
     include_str!("../select/traced/keepers.rs"),
     include_str!("../select/traced/links.rs"),
     include_str!("../select/traced/meaning.rs"),
+    include_str!("../select/traced/memos.rs"),
 ];
 
 /// What the user says of a kind of job.

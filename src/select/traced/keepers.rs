@@ -6,10 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     entries::Entries,
+    memos::Memos,
     program::{Member, Method, Program, TEST_ASSEMBLY},
 };
 use crate::{
-    carrier::anatomy::{Access, Memo, Target},
+    carrier::anatomy::{Access, Target},
     formats::{
         carrier::{MemberId, TypeId, TypeName},
         probes::Probe,
@@ -75,7 +76,7 @@ impl<'a> Keepers<'a> {
                 writers: FxHashMap::default(),
                 process_setters: BTreeSet::new(),
             },
-            given_dictionaries: given_dictionaries(program),
+            memos: Memos::of(program),
             plain_setters: FxHashMap::default(),
             guarded: Vec::new(),
             unguarded: Vec::new(),
@@ -97,18 +98,12 @@ struct Finder<'p, 'a> {
     program: &'p Program<'a>,
     entries: &'p Entries,
     keepers: Keepers<'a>,
-    /// The fields whose dictionary may be that of another object too.
-    given_dictionaries: FxHashSet<State<'a>>,
+    memos: Memos<'p, 'a>,
     /// The members that write static state without looking at it first, so that their caller decides.
     plain_setters: FxHashMap<u32, Vec<State<'a>>>,
     /// The methods that give an object's state a value after it has been looked at, and those that just do so.
     guarded: Vec<(u32, State<'a>)>,
     unguarded: Vec<(u32, State<'a>)>,
-}
-
-fn given_dictionaries<'a>(program: &Program<'a>) -> FxHashSet<State<'a>> {
-    let given = program.methods.iter().flat_map(|it| it.effects.given_dictionaries.iter().map(|&id| (it.assembly, id)));
-    given.filter_map(|(assembly, id)| State::named(program, assembly, id)).collect()
 }
 
 impl<'a> Finder<'_, 'a> {
@@ -216,19 +211,11 @@ impl<'a> Finder<'_, 'a> {
         if recording::seeds_database(program.calls(method).map(|callee| callee.name)) {
             self.keep(id, Audience::Callers);
         }
-        for memo in &method.effects.memos {
-            let state = memo.field.and_then(|field| State::named(program, method.assembly, field));
-            if state.is_some_and(|state| !self.given_dictionaries.contains(&state)) {
-                self.keep(id, Audience::CallersOnThis);
-            } else if program.own_member(method.assembly, memo.callee).is_none() || takes_factory(program, method, memo)
-            {
-                self.keep(id, Audience::Callers);
-            }
+        for audience in self.memos.audiences(method) {
+            self.keep(id, audience);
         }
-        if program
-            .calls(method)
-            .any(|it| recording::is_class_library(it.namespace) && recording::sets_process_state(it.name))
-        {
+        let mut of_class_library = program.calls(method).filter(|callee| recording::is_class_library(callee.namespace));
+        if of_class_library.any(|callee| recording::sets_process_state(callee.name)) {
             self.keepers.process_setters.insert(member.id);
         }
     }
@@ -339,9 +326,9 @@ impl<'a> Finder<'_, 'a> {
             let method = &program.methods[id as usize];
             let maps_routes = || program.calls(method).any(|it| recording::maps_route(it.namespace, it.name));
             let mut delegates = method.effects.delegates.clone();
-            // The factory of a memo runs only below this method, which is a keeper itself.
-            for memo in method.effects.memos.iter().filter(|memo| takes_factory(program, method, memo)) {
-                if let Some(place) = delegates.iter().position(|&target| Some(target) == memo.factory)
+            // These need no scope of their own, since the method is a keeper itself.
+            for factory in self.memos.factories(method) {
+                if let Some(place) = delegates.iter().position(|&target| target == factory)
                     && let Some(factory) = program.target(method.assembly, delegates.swap_remove(place))
                 {
                     self.keepers.probes[factory as usize].flags |= Probe::FLOWS;
@@ -457,11 +444,6 @@ impl<'a> Finder<'_, 'a> {
             (Some(_), None) => false,
         }
     }
-}
-
-fn takes_factory(program: &Program, caller: &Method, memo: &Memo) -> bool {
-    let carrier = program.carrier(caller.assembly);
-    carrier.member_name(memo.callee).parameters.iter().any(|&ty| carrier.spelling(ty).1.starts_with("Func`"))
 }
 
 fn may_start_work(program: &Program, method: &Method) -> bool {

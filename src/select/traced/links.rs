@@ -152,8 +152,9 @@ impl<'p, 'a> Links<'p, 'a> {
             Node::Scope(index) => {
                 let scope = &self.trace.scopes[index as usize];
                 let is_framework = scope.method.is_none();
-                let counts =
-                    |&&index: &&u32| !is_framework || matches!(self.meanings[index as usize], Meaning::Uses(_));
+                let counts = |&&index: &&u32| {
+                    !is_framework || matches!(self.meanings[index as usize], Meaning::Uses(_) | Meaning::Borrows { .. })
+                };
                 out.extend(scope.methods.iter().map(|&method| Node::Method(method)));
                 out.extend(scope.observed.iter().filter(counts).map(|&index| Node::Observed(index)));
             }

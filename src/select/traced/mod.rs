@@ -11,6 +11,7 @@ mod entries;
 mod keepers;
 mod links;
 mod meaning;
+mod memos;
 mod program;
 
 pub use self::{

@@ -57,7 +57,7 @@ fn each_edit_fails_all_the_tests_that_depend_on_it_and_spares_the_others() {
     let shop = "src/Lib/Shop.cs";
     let edits: [(&str, &str, &str, &[&str]); 14] = [
         (shop, "=> 395", "=> 400", &["Posts", "PostsToo"]),
-        (shop, "=> 17", "=> 18", &["Finds", "FindsAgain"]),
+        (shop, "=> 17", "=> 18", &["Finds", "FindsAgain", "FindsByLabel"]),
         (shop, "Merci", "Mercy", &["SpeaksFrench"]),
         (shop, "Grazie", "Gracie", &["SpeaksItalian", "SpeaksItalianAgain"]),
         (shop, "=> 21", "=> 22", &["PaysDuty", "PaysDutyAgain"]),

@@ -19,6 +19,8 @@ pub struct Sandbox {
     /// Where NuGet must look for its settings, if the copy brings none: above the original.
     pub nuget_settings_folder: Option<Utf8PathBuf>,
     folder: TemporaryFolder,
+    /// The folder whose files the index remembers.
+    last_committed: Option<Utf8PathBuf>,
 }
 
 impl Sandbox {
@@ -26,7 +28,7 @@ impl Sandbox {
     pub fn copy_of(original: &Repository) -> Result<Self> {
         let mut sandbox = Self::empty(original)?;
         let files = original.work_tree()?.files;
-        let root = sandbox.repository.root();
+        let root = &sandbox.repository.root().to_owned();
         for file in files.iter().filter(|file| file.kind != FileKind::Submodule) {
             let path = RepoPath::between(original.root(), &file.path.under(original.workspace()));
             let source = path.under(original.root());
@@ -77,14 +79,16 @@ impl Sandbox {
         for (name, value) in settings {
             repository.git(&["config", "--local", name, value])?;
         }
-        Ok(Self { repository, nuget_settings_folder: None, folder })
+        Ok(Self { repository, nuget_settings_folder: None, folder, last_committed: None })
     }
 
     /// Adds a commit that holds exactly the files of a folder.
-    pub fn commit(&self, folder: &Utf8Path) -> Result<CommitId> {
+    pub fn commit(&mut self, folder: &Utf8Path) -> Result<CommitId> {
         let repository = &self.repository;
         // What the index remembers of the files of another folder must not stand for these.
-        repository.git(&["read-tree", "--empty"])?;
+        if self.last_committed.replace(folder.to_owned()).as_deref() != Some(folder) {
+            repository.git(&["read-tree", "--empty"])?;
+        }
         let git_folder = repository.common_directory().as_str();
         repository.git(&[
             "-C",

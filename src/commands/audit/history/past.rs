@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::{
     commands::audit::sandbox::{Sandbox, has_nuget_settings},
     formats::evaluation::Trial,
-    git::{FileKind, Tree},
+    git::{Export, FileKind, Tree},
     model::{CommitId, RepoPath},
     msbuild::{Dotnet, is_project_file},
     pipeline::Context,
@@ -54,18 +54,23 @@ impl Past {
             )));
         }
 
-        let sandbox = Sandbox::empty(repository)?;
+        let mut sandbox = Sandbox::empty(repository)?;
         let mut pins = Pins { dotnet: context.dotnet()?, is_met: HashMap::new() };
         let progress = Progress::counting("Copying commits", listed.len());
         let mut commits = Vec::new();
+        let mut earlier: Option<Export> = None;
         for (id, title) in listed {
             let id = CommitId::from(id);
             let tree = repository.tree(&id)?;
-            let export = repository.export(&id)?;
+            let export = match earlier {
+                Some(earlier) => repository.export_over(earlier, &id)?,
+                None => repository.export(&id)?,
+            };
             let missing_sdks = pins.lift_unmet(&tree, export.workspace())?;
             let copy = sandbox.commit(export.root())?;
             let has_nuget_settings = has_nuget_settings(&tree.files);
             commits.push(PastCommit { id, title: title.to_owned(), copy, missing_sdks, has_nuget_settings });
+            earlier = Some(export);
             progress.advance();
             if sys::interrupted() {
                 return Err(Error::Interrupted);

@@ -80,7 +80,10 @@ pub fn test(options: &TestOptions, events: Events) -> Result<Status> {
         return Ok(Status::Succeeded);
     }
 
-    plan.remember();
+    // A list of names or of failures says nothing of the changes, so `etp explain` keeps the plan that does.
+    if matches!(options.wanted, Wanted::Affected | Wanted::All) {
+        plan.remember();
+    }
     let is_planned = matches!(options.wanted, Wanted::Affected);
     report::print(match options.wanted {
         Wanted::Affected => summary::render(&plan.manifest),

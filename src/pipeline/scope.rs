@@ -78,7 +78,8 @@ impl Scope {
         if self.limits.is_some() && !graph.projects.iter().any(|project| project.is_test() && self.holds(&project.path))
         {
             return Err(Error::usage(
-                "the paths hold no test project of this workspace; name others, or for tests of that name use --filter",
+                "a word that names a folder or a project is taken for a path, and these paths hold no test project; name \
+                 others, or for tests of that name use --filter",
             ));
         }
         let mut not_built = Vec::new();

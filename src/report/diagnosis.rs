@@ -89,7 +89,7 @@ fn advice(cause: Obstacle) -> Advice {
         },
         Obstacle::ListsMethods => Advice {
             title: "Code that finds methods by reflection",
-            effect: "The tests that reach it may call any method of the types that they give away or create.",
+            effect: "The tests that reach it may call any method of the types that they create or pass to other code.",
             remedy: "name the type and the method, as in typeof(T).GetMethod(nameof(T.Run)).",
         },
         Obstacle::GeneratedCode => Advice {

@@ -25,7 +25,10 @@ pub fn explain(reuse: &Reuse, query: &str) -> String {
 }
 
 pub fn expectation(to_run: usize) -> String {
-    format!("\nWith recorded results, `etp test` is expected to run about {}\n", count(to_run, "test"))
+    format!(
+        "\nWith recorded results, `etp test` is expected to run about {}, or fewer once it has built them\n",
+        count(to_run, "test")
+    )
 }
 
 /// For the tests that ran some code when they were last recorded.

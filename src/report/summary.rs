@@ -54,7 +54,12 @@ fn changes(manifest: &SelectionManifest) -> String {
         symbols.entry(&symbol.file).or_default().insert(symbol.label.as_str());
     }
     let outcomes: BTreeMap<_, _> = manifest.inputs.input_outcomes.iter().map(|input| (&input.path, input)).collect();
-    let lines = manifest.changed_files.iter().map(|change| {
+    let mut files = Vec::from_iter(&manifest.changed_files);
+    if files.len() > LONGEST_LIST + 1 {
+        // The list will be cut, and edited code says the most.
+        files.sort_by_key(|change| !symbols.contains_key(&change.path));
+    }
+    let lines = files.into_iter().map(|change| {
         let mark = match change.kind {
             ChangeKind::Added => 'A',
             ChangeKind::Modified => 'M',

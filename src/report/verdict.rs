@@ -66,7 +66,7 @@ impl Verdict<'_> {
             return String::new();
         }
         let saved = self.reused.iter().map(|test| test.milliseconds).sum::<f64>();
-        format!("; {} reused, which took {}", count(self.reused.len(), "method"), seconds(saved as u64))
+        format!("; {} reused, saving {}", count(self.reused.len(), "method"), seconds(saved as u64))
     }
 
     fn times(&self) -> String {

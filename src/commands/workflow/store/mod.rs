@@ -27,7 +27,10 @@ fn states_of_job(store: &SharedStore, repository: &Repository) -> Result<JobStat
     let default_branch = repository.default_branch()?.unwrap_or_else(|| "main".to_owned());
     let job = CiJob::detect(&repository.commit("HEAD")?, default_branch.trim_start_matches("origin/"))?;
     let job = job.ok_or_else(|| {
-        Error::usage("this is no job of GitHub Actions, GitLab CI or Azure Pipelines; use --store-root elsewhere")
+        Error::usage(
+            "it is neither read nor written outside a job of GitHub Actions, GitLab CI or Azure Pipelines. On your own \
+             machine run `etp test`, and on another CI system pass --store-root in place of --store",
+        )
     })?;
     Ok(JobStates { store: store.clone(), job })
 }

@@ -60,9 +60,9 @@ pub fn while_preparing<T>(context: &Context, will_record: bool, work: impl FnOnc
     })
 }
 
-/// Has the standby start hosts for the selected projects. `run_folder` is the one that [`Outputs::read`] will get.
-pub fn start_hosts(context: &Context, standby: &Standby, selection: &[RepoPath], run_folder: &Utf8Path) {
-    standby.start(selection, || provide_kit(context, run_folder).is_some_and(|kit| kit.is_ok()));
+/// Has the standby start hosts for these projects. `run_folder` is the one that [`Outputs::read`] will get.
+pub fn start_hosts(context: &Context, standby: &Standby, projects: &[RepoPath], run_folder: &Utf8Path) {
+    standby.start(projects, || provide_kit(context, run_folder).is_some_and(|kit| kit.is_ok()));
 }
 
 /// None where no test can be recorded.

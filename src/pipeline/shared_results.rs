@@ -26,7 +26,8 @@ use crate::{
     sys::{Digest, Result, quick_hash},
 };
 
-/// The code that decides what a trace holds, with that of the hook. Any build of etp from the same may use another's results.
+/// The code that decides what a trace holds, with that of the hook. Any build of etp from the same may use
+/// another's results.
 const FORMAT: [&str; 13] = [
     include_str!("../carrier/ecma/il.rs"),
     include_str!("../carrier/extract/effects.rs"),

@@ -28,6 +28,8 @@ const PROFILER_CLASS: &str = "{6e1b1d0a-7c59-4f0e-9d53-2a8f6c4be7a1}";
 const HOOK: &str = "etp_hook.dll";
 /// In the folder of an attempt.
 const TRACES_FOLDER: &str = "traces";
+/// In the folder of the traces.
+pub(super) const PLAN_FILE: &str = "probes.txt";
 const HOOKS_VARIABLE: &str = "DOTNET_STARTUP_HOOKS";
 
 pub const HOOK_SOURCES: [(&str, &str); 10] = [
@@ -125,7 +127,7 @@ impl Kit {
         folder: &Utf8Path,
         own_hooks: Option<OsString>,
     ) -> Result<Vec<(&'static str, OsString)>> {
-        let file = folder.join("probes.txt");
+        let file = folder.join(PLAN_FILE);
         fs::create_dir_all(folder).doing("create", folder)?;
         fs::write(&file, plan.to_text()).doing("write", &file)?;
         let own_hooks = own_hooks.iter().flat_map(env::split_paths);

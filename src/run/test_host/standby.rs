@@ -19,7 +19,7 @@ use super::HostProcess;
 use crate::{
     formats::probes::{LOADED_EXTENSION, PLAN_VARIABLE, ProbePlan},
     model::RepoPath,
-    run::execute::processor_count,
+    run::{execute::processor_count, recorder::PLAN_FILE},
     sys::{Cache, ProcessScope, Stamp},
 };
 
@@ -134,7 +134,7 @@ impl Recipe {
 
     fn start(self, scope: &ProcessScope, traces: Utf8PathBuf) -> Option<Waiting> {
         let packages = self.packages()?;
-        let plan = traces.join("probes.txt");
+        let plan = traces.join(PLAN_FILE);
         fs::create_dir_all(traces.parent()?).and_then(|()| fs::create_dir(&traces)).ok()?;
         fs::write(&plan, &self.probe_plan).ok()?;
         let mut command = Command::new(&self.program);

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs};
 use camino::{Utf8Path, Utf8PathBuf};
 use etp::{
     carrier::ecma::{Image, Table},
-    formats::probes::{Probe, ProbePlan, ProbedModule},
+    formats::probes::{Probe, ProbePlan, ProbedModule, TRACE_EXTENSION},
     run::recorder::Kit,
     sys,
 };
@@ -45,9 +45,9 @@ fn assert_accepted(assemblies: &[Utf8PathBuf]) {
     assert!(compiled > 1000, "{probed}");
     println!("{compiled} methods of {} assemblies", plan.modules.len());
     // The hook writes a trace only if the profiler could rewrite every method.
-    let sizes = fs::read_dir(&traces).unwrap().map(Result::unwrap);
-    let mut sizes = sizes.filter(|file| file.file_name() != "probes.txt").map(|file| file.metadata().unwrap().len());
-    assert!(sizes.next().is_some_and(|size| size > 0));
+    let mut files = traces.read_dir_utf8().unwrap().map(|entry| entry.unwrap().into_path());
+    let trace = files.find(|file| file.extension() == Some(TRACE_EXTENSION)).unwrap();
+    assert!(trace.metadata().unwrap().len() > 0);
     if probed.contains("invalid") {
         assert_eq!(probed, check(Vec::new()));
     }

@@ -30,7 +30,7 @@ mod workflow;
 
 use std::{ffi::OsString, process::ExitCode};
 
-use clap::{FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{
     report,
@@ -117,7 +117,9 @@ pub fn main() -> ExitCode {
 
 /// Runs a command line in this process, and returns its exit code.
 fn execute(arguments: Vec<OsString>) -> u8 {
-    let matches = help::command().try_get_matches_from(arguments);
+    // Laying out the help takes milliseconds, which only a command line that ends in help or an error should pay.
+    let matches = Cli::command().try_get_matches_from(&arguments);
+    let matches = matches.or_else(|_| help::command().try_get_matches_from(&arguments));
     let exit = match matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
         Ok(cli) => cli.run().unwrap_or_else(fail),
         Err(usage) => {

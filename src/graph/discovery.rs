@@ -50,25 +50,38 @@ impl Discovery {
             found.add(root);
         }
         found.roots = found.nodes.len() as u32;
+        // From outside the thread pool, each round would wait for one thread to wake another, and then for the way back.
+        rayon::scope(|_| found.grow(&rules));
+        found
+    }
+
+    fn grow(&mut self, rules: &(impl Fn(Node, &mut Edges) + Sync)) {
         let mut queued = 0;
         let mut queue = Vec::new();
         let mut expanded = Vec::new();
         loop {
             if queue.is_empty() {
-                queue.extend(found.nodes[queued..].iter().copied().zip(queued as u32..));
-                queued = found.nodes.len();
-                // Nodes of neighbouring declarations read the same memory, so expanding them together saves cache misses.
-                queue.sort_by_key(|&(node, _)| node.neighbourhood());
+                queue = self.by_neighbourhood(queued);
+                queued = self.nodes.len();
             }
             if queue.is_empty() && expanded.is_empty() {
                 break;
             }
             // Numbering takes one thread, so the others go on to the next nodes.
             let next = queue.split_off(queue.len().saturating_sub(ROUND));
-            let number = || expanded.iter().for_each(|chunk| found.append_all(chunk));
-            expanded = rayon::join(number, || next.par_chunks(CHUNK).map(|nodes| expand(nodes, &rules)).collect()).1;
+            let number = || expanded.iter().for_each(|chunk| self.append_all(chunk));
+            expanded = rayon::join(number, || next.par_chunks(CHUNK).map(|nodes| expand(nodes, rules)).collect()).1;
         }
-        found
+    }
+
+    /// The nodes from that number on, with their numbers. Those of neighbouring declarations read the same memory, so
+    /// expanding them together saves cache misses.
+    fn by_neighbourhood(&self, from: usize) -> Vec<(Node, u32)> {
+        // Plain numbers sort several times faster than nodes by a key.
+        let key = |number: usize| u64::from(self.nodes[number].neighbourhood()) << 32 | number as u64;
+        let mut keys: Vec<u64> = (from..self.nodes.len()).map(key).collect();
+        keys.sort_unstable();
+        keys.into_iter().map(|key| key as u32).map(|number| (self.nodes[number as usize], number)).collect()
     }
 
     fn add(&mut self, node: Node) -> u32 {

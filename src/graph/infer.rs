@@ -61,6 +61,7 @@ impl Program<'_> {
         }
     }
 
+    #[inline]
     pub fn value_of(&self, site: UseSite, ty: TypeRefId) -> Value {
         Some(self.resolve(site, ty)).filter(|types| !types.is_empty())
     }
@@ -152,6 +153,9 @@ impl Program<'_> {
 
     /// The repository's types that `of.name` may name.
     pub fn nested_types(&self, site: UseSite, of: ExprId, name: Name, arity: u8) -> SmallVec<[Typed; 2]> {
+        if !self.type_names.may_hold(name) {
+            return SmallVec::new();
+        }
         let unit = self[site.source].unit;
         let last = match unit.expr(of) {
             Expr::Name { name, .. } | Expr::Member { name, .. } => name,

@@ -19,15 +19,17 @@ pub struct Graph {
     pub(super) targets: Lists<Vertex>,
     /// Each gate twice, once from each of its inputs.
     pub(super) gates: Lists<Gate>,
+    pub(super) ways_in: Lists<WayIn>,
 }
+
+/// The cause and the condition of a gate. The source of a plain edge is both.
+type WayIn = [u32; 2];
 
 /// A test that reaches both this gate's vertex and `with` reaches `to`.
 #[derive(Clone, Copy, Default)]
 pub struct Gate {
     pub with: Vertex,
     pub to: Vertex,
-    /// Whether this gate's vertex is the cause, which explanations follow, and `with` only the condition.
-    pub is_cause: bool,
 }
 
 impl Graph {
@@ -48,23 +50,28 @@ impl Graph {
     }
 
     fn ending_at(found: Discovery, ends: impl Iterator<Item = u32>, owner: impl Fn(Node) -> Option<ProjectId>) -> Self {
-        let order = sources_first(&found, ends);
+        let plain = found.edges.iter().map(|&[from, to]| (to, [from, from]));
+        let gated = found.gates.iter().map(|&[cause, condition, to]| (to, [cause, condition]));
+        let by_number = Lists::group(found.nodes.len(), plain.chain(gated));
+        let order = sources_first(&found, &by_number, ends);
         let mut vertices = vec![NONE; found.nodes.len()];
         for (vertex, &number) in (0..).zip(&order) {
             vertices[number as usize] = vertex;
         }
-        let vertex = |number: u32| vertices[number as usize];
-        let edges = found.edges.iter().map(|edge| edge.map(vertex)).filter(|edge| !edge.contains(&NONE));
-        let gates = found.gates.iter().map(|gate| gate.map(vertex)).filter(|gate| !gate.contains(&NONE));
-        let from_both_inputs = |[cause, condition, to]: [Vertex; 3]| {
-            [
-                (cause, Gate { with: condition, to, is_cause: true }),
-                (condition, Gate { with: cause, to, is_cause: false }),
-            ]
+        let ways_in = Lists::of(order.iter().map(|&number| {
+            let ways = by_number[number].iter().map(|way| way.map(|number| vertices[number as usize]));
+            ways.filter(|way| !way.contains(&NONE))
+        }));
+
+        let ways = (0..order.len() as Vertex).flat_map(|to| ways_in[to].iter().map(move |&way| (way, to)));
+        let plain = ways.clone().filter(|([cause, condition], _)| cause == condition);
+        let gated = ways.filter(|([cause, condition], _)| cause != condition);
+        let from_both_inputs = |([cause, condition], to): (WayIn, Vertex)| {
+            [(cause, Gate { with: condition, to }), (condition, Gate { with: cause, to })]
         };
         let (targets, gates) = rayon::join(
-            || Lists::group(order.len(), edges.map(|[from, to]| (from, to))),
-            || Lists::group(order.len(), gates.flat_map(from_both_inputs)),
+            || Lists::group(order.len(), plain.map(|([from, _], to)| (from, to))),
+            || Lists::group(order.len(), gated.flat_map(from_both_inputs)),
         );
         let nodes: Vec<Node> = order.iter().map(|&number| found.nodes[number as usize]).collect();
         Self {
@@ -74,6 +81,7 @@ impl Graph {
             vertices,
             targets,
             gates,
+            ways_in,
         }
     }
 
@@ -84,19 +92,17 @@ impl Graph {
 }
 
 /// The roots, then all that leads to one of the ends, in the postorder of a search backwards.
-fn sources_first(found: &Discovery, ends: impl Iterator<Item = u32>) -> Vec<u32> {
-    let plain = found.edges.iter().map(|&[from, to]| (to, from));
-    let gated = found.gates.iter().flat_map(|&[cause, condition, to]| [(to, cause), (to, condition)]);
-    let sources = Lists::group(found.nodes.len(), plain.chain(gated));
+fn sources_first(found: &Discovery, ways_in: &Lists<WayIn>, ends: impl Iterator<Item = u32>) -> Vec<u32> {
+    let sources = |number: u32| ways_in[number].as_flattened().iter().copied();
     let mut seen = vec![false; found.nodes.len()];
     let mut order = Vec::from_iter(0..found.roots);
     let mut stack = Vec::new();
     let mut is_new = |number: &u32| !std::mem::replace(&mut seen[*number as usize], true);
     for end in ends {
-        stack.extend(is_new(&end).then(|| (end, sources[end].iter().copied())));
+        stack.extend(is_new(&end).then(|| (end, sources(end))));
         while let Some((_, rest)) = stack.last_mut() {
             match rest.find(&mut is_new) {
-                Some(source) => stack.push((source, sources[source].iter().copied())),
+                Some(source) => stack.push((source, sources(source))),
                 None => order.extend(stack.pop().map(|(number, _)| number).filter(|&number| number >= found.roots)),
             }
         }

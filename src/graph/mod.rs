@@ -23,7 +23,9 @@ pub use infer::{CommonTypes, Typed, Value};
 pub use layout::{Graph, Vertex};
 pub(crate) use name::names;
 pub use name::{Name, identifier_runs, names_interface};
-pub use node::{Access, Edges, LibraryAspect, LibraryId, MemberAspect, NameAspect, Node, ProjectAspect, TypeAspect};
+pub use node::{
+    Access, Edges, LibraryAspect, LibraryId, MemberAspect, NameAspect, Node, ProjectAspect, TypeAspect, Usage,
+};
 pub use program::{MemberId, NameId, Program, Source, SourceId, Symbol, Type, TypeId, UseSite};
 pub use resolve::Members;
 pub use solver::{BATCH, Bits, Solver};

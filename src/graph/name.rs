@@ -20,16 +20,17 @@ impl<'de> Deserialize<'de> for Name {
 }
 
 /// A set that may hold more names than were put in, and answers at once.
-#[derive(Clone, Copy, Default)]
-pub(super) struct NameFilter([u64; 4]);
+pub(super) struct NameFilter<const WORDS: usize>([u64; WORDS]);
 
-impl NameFilter {
+impl<const WORDS: usize> NameFilter<WORDS> {
+    pub const EMPTY: Self = Self([0; WORDS]);
+
     pub fn insert(&mut self, name: Name) {
-        self.0[(name.0 >> 6) as usize % 4] |= 1 << (name.0 % 64);
+        self.0[(name.0 >> 6) as usize % WORDS] |= 1 << (name.0 % 64);
     }
 
     pub fn may_hold(&self, name: Name) -> bool {
-        self.0[(name.0 >> 6) as usize % 4] & 1 << (name.0 % 64) != 0
+        self.0[(name.0 >> 6) as usize % WORDS] & 1 << (name.0 % 64) != 0
     }
 }
 

@@ -115,12 +115,18 @@ pub enum NameAspect {
 /// What syntax alone shows of the member that a name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Access {
-    /// Absent where the name is not invoked.
-    pub arguments: Option<u8>,
-    /// It is computed with, and so is no method.
-    pub is_operand: bool,
+    pub usage: Usage,
     /// The receiver is a value and no type, so a class's static member is not meant.
     pub is_on_value: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Usage {
+    /// With so many arguments.
+    Invoked(u8),
+    /// It is computed with, and so is no method.
+    Operand,
+    Other,
 }
 
 /// What reaching one node leads to.

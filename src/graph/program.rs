@@ -73,7 +73,7 @@ pub struct Type<'a> {
     pub parts: Vec<(SourceId, &'a TypeDecl)>,
     /// Sorted by name.
     pub members: Vec<(Name, MemberId)>,
-    member_names: NameFilter,
+    member_names: NameFilter<4>,
     pub bases: SmallVec<[TypeId; 2]>,
     pub outside_bases: Vec<(UseSite, Base)>,
     /// Itself, then all that it derives from or implements, the nearest first.
@@ -126,6 +126,8 @@ pub struct Program<'a> {
     types_by_name: ByName<TypeId>,
     extensions_by_name: ByName<MemberId>,
     generics_by_name: ByName<MemberId>,
+    /// The names of all types and aliases. Most names in code are neither, and need no search.
+    pub(super) type_names: Box<NameFilter<1024>>,
     pub(super) closures: Vec<(Vec<ProjectId>, FixedBitSet)>,
     pub(super) file_scopes: Vec<Scope>,
     pub(super) project_scopes: Vec<Scope>,
@@ -152,6 +154,7 @@ impl<'a> Program<'a> {
             types_by_name: ByName::default(),
             extensions_by_name: ByName::default(),
             generics_by_name: ByName::default(),
+            type_names: Box::new(NameFilter::EMPTY),
             closures: closures(projects),
             file_scopes: Vec::new(),
             project_scopes: Vec::new(),
@@ -260,6 +263,7 @@ impl<'a> Program<'a> {
         let id = TypeId(self.types.len() as u32);
         let name = Name::of(text);
         self.namesakes_mut(name);
+        self.type_names.insert(name);
         self.types_by_name.entry(name).or_default().push((source.project, id));
         self.types.push(Type {
             project: source.project,
@@ -274,7 +278,7 @@ impl<'a> Program<'a> {
             grant: Grant::Mention,
             parts: Vec::new(),
             members: Vec::new(),
-            member_names: NameFilter::default(),
+            member_names: NameFilter::EMPTY,
             bases: SmallVec::new(),
             outside_bases: Vec::new(),
             supers: SmallVec::from_slice(&[id]),

@@ -1,7 +1,7 @@
 //! What a type name or a member name may mean. Nothing hides anything: every candidate in scope counts.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{
     MemberId, Name, Program, SourceId, Symbol, TypeId, Typed, UseSite,
@@ -68,7 +68,10 @@ impl<'a> Program<'a> {
                         scope.outside_namespaces.push(name)
                     }
                     ImportKind::Static(_) => scope.statics.extend(statics),
-                    ImportKind::Alias { name, target } => scope.aliases.push((name, id, target)),
+                    ImportKind::Alias { name, target } => {
+                        self.type_names.insert(name);
+                        scope.aliases.push((name, id, target));
+                    }
                 }
             }
         }
@@ -95,6 +98,7 @@ impl<'a> Program<'a> {
     }
 
     /// The types that a reference may mean. One entry without a type stands for an outside type; none, for any type.
+    #[inline]
     pub fn resolve(&self, site: UseSite, ty: TypeRefId) -> SmallVec<[Typed; 2]> {
         self.resolve_ref(site, self[site.source].unit.type_ref(ty))
     }
@@ -146,19 +150,27 @@ impl<'a> Program<'a> {
         aliases.map(|(source, target)| self[source].unit.type_ref(target).name)
     }
 
+    #[inline]
     pub fn resolve_ref(&self, site: UseSite, reference: TypeRef) -> SmallVec<[Typed; 2]> {
-        let mut found = SmallVec::new();
         if reference.qualifier == Qualifier::Open {
-            return found;
+            SmallVec::new()
+        } else if self.type_names.may_hold(reference.name) {
+            self.search_scopes(site, &reference)
+        } else {
+            smallvec![Typed::new(None, site, &reference)]
         }
-        let mut add = |site, reference: TypeRef| {
-            self.each_type_named(site, &reference, |ty| found.push(Typed::new(Some(ty), site, &reference)));
-            Typed::new(None, site, &reference)
+    }
+
+    fn search_scopes(&self, site: UseSite, reference: &TypeRef) -> SmallVec<[Typed; 2]> {
+        let mut found = SmallVec::new();
+        let mut add = |site, reference: &TypeRef| {
+            self.each_type_named(site, reference, |ty| found.push(Typed::new(Some(ty), site, reference)));
+            Typed::new(None, site, reference)
         };
         let mut outside = add(site, reference);
         if reference.qualifier == Qualifier::None && reference.arity == 0 && !site.in_using {
             self.aliases(site, reference.name).for_each(|(source, target)| {
-                outside = add(UseSite::of_using(source), self[source].unit.type_ref(target));
+                outside = add(UseSite::of_using(source), &self[source].unit.type_ref(target));
             });
         }
         if found.is_empty() {

@@ -173,7 +173,6 @@ impl<'a> Solver<'a> {
     /// Searches breadth first from the goals, for all tests at once. Each step that it returns is a slot, the next slot
     /// on the way to a goal (0 at the goal itself), and the tests for which that way is a shortest one.
     fn search_backwards(&self, roots: &[Vertex], goals: &[(Vertex, Bits)]) -> Vec<(u32, u32, Bits)> {
-        let sources = self.reverse_edges();
         let mut steps = Vec::new();
         let mut unsettled = self.bits.clone();
         let mut fresh = vec![Bits::default(); self.reached.len()];
@@ -199,8 +198,9 @@ impl<'a> Solver<'a> {
                 if tests.is_empty() {
                     continue;
                 }
-                for &(source, condition) in &sources[slot] {
-                    let tests = tests & self.bits[condition as usize] & unsettled[source as usize];
+                for &[cause, condition] in &self.graph.ways_in[self.reached[slot as usize]] {
+                    let source = self.slots[cause as usize];
+                    let tests = tests & self.tests_at(condition) & unsettled[source as usize];
                     if !tests.is_empty() {
                         offers.push((source, slot, tests));
                     }
@@ -208,18 +208,6 @@ impl<'a> Solver<'a> {
             }
         }
         steps
-    }
-
-    /// The edges into each slot, as a source and a condition. A plain edge is its own condition.
-    fn reverse_edges(&self) -> Lists<(u32, u32)> {
-        let slot = |vertex: Vertex| self.slots[vertex as usize];
-        let mut edges = Vec::new();
-        for (from, &vertex) in (1..).zip(self.reached()) {
-            edges.extend(self.graph.targets[vertex].iter().map(|&to| (slot(to), (from, from))));
-            let caused = self.graph.gates[vertex].iter().filter(|gate| gate.is_cause);
-            edges.extend(caused.map(|gate| (slot(gate.to), (from, slot(gate.with)))));
-        }
-        Lists::group(self.reached.len(), edges.iter().copied())
     }
 }
 

@@ -13,6 +13,15 @@ pub struct Lists<T> {
 }
 
 impl<T: Copy + Default> Lists<T> {
+    pub fn of(lists: impl Iterator<Item = impl Iterator<Item = T>>) -> Self {
+        let mut all = Self { starts: vec![0], items: Vec::new() };
+        for list in lists {
+            all.items.extend(list);
+            all.starts.push(all.items.len() as u32);
+        }
+        all
+    }
+
     /// Sorts the entries into `count` lists, and keeps their order within each.
     pub fn group(count: usize, entries: impl Iterator<Item = (u32, T)> + Clone) -> Self {
         let mut starts = vec![0; count + 2];

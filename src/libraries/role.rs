@@ -38,6 +38,8 @@ pub enum Role {
     Deserializer,
     /// Creates and fills an object of the same type as an example that it is given. Whole names.
     DeserializesByExample,
+    /// Where its library is in use, creates objects of a type which the call need not write. Whole names.
+    MayCreateInferredType,
     /// Creates the type of the variable that is its first argument.
     CreatesFirstArgument,
     /// Fills its second argument, where other binders and mappers fill their last.

@@ -16,7 +16,7 @@ use crate::{
 /// Where the general nodes cannot say what it needs, a library declares [`crate::graph::LibraryAspect`]s and makes
 /// nodes of them. Only its own `expand` gives those any edges.
 pub trait Rules: Sync + Send {
-    /// Adds to the edges of any node that a test reaches.
+    /// Adds to the edges of a node that a test reaches. Those of members and names, which are most, do not come here.
     fn expand(&self, _node: Node, _core: &dyn CoreRules, _out: &mut Edges) {}
 
     /// Adds to the edges of a piece of code that a test reaches.
@@ -27,8 +27,8 @@ pub trait Rules: Sync + Send {
         Vec::new()
     }
 
-    /// Whether an outside method of this name may create a type argument that the call leaves to inference.
-    fn creates_inferred_type(&self, _site: UseSite, _method: Name) -> bool {
+    /// Whether a method that is [`Role::MayCreateInferredType`] can be this library's at the site.
+    fn creates_inferred_types(&self, _site: UseSite) -> bool {
         false
     }
 }
@@ -79,6 +79,9 @@ impl<'p> LibraryRules<'p> {
     }
 
     pub fn expand(&self, node: Node, core: &dyn CoreRules, out: &mut Edges) {
+        if matches!(node, Node::Member(..) | Node::Name(..)) {
+            return;
+        }
         for rules in &self.all {
             rules.expand(node, core, out);
         }
@@ -90,9 +93,11 @@ impl<'p> LibraryRules<'p> {
         }
     }
 
+    /// Whether an outside method of this name may create a type argument that the call leaves to inference.
     pub fn creates_inferred_type(&self, site: UseSite, method: Name) -> bool {
         Role::DeserializesByExample.fits_name(method)
-            || self.all.iter().any(|rules| rules.creates_inferred_type(site, method))
+            || Role::MayCreateInferredType.fits_name(method)
+                && self.all.iter().any(|rules| rules.creates_inferred_types(site))
     }
 
     pub fn claims(&self, ty: TypeId, claim: Claim) -> bool {

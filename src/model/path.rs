@@ -11,7 +11,8 @@ pub struct RepoPath(Arc<str>);
 impl RepoPath {
     /// Takes either kind of slash, and folds `.` and `..`.
     pub fn new(path: &str) -> Self {
-        if !path.contains('\\') && path.split('/').all(|part| !matches!(part, "" | "." | "..")) {
+        let is_plain = |part: &[u8]| !matches!(part, b"" | b"." | b"..");
+        if !path.contains('\\') && path.as_bytes().split(|&byte| byte == b'/').all(is_plain) {
             return Self(path.into());
         }
         let mut parts: Vec<&str> = Vec::new();

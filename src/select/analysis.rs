@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashSet;
+
 use super::{
     Change, ProjectCode, changes,
     inventory::{Inventory, Start},
     question::{Cause, Hit, Question},
     readers,
-    rules::Rules,
+    rules::{Rules, named_by_product},
 };
 use crate::{
     formats::{
@@ -15,7 +17,7 @@ use crate::{
         inputs::{DataImpact, Impact},
         selection::{AnalysisDepth, TestClass},
     },
-    graph::{BATCH, Graph, MemberAspect, Node, Program, Solver, Source, Vertex},
+    graph::{BATCH, Graph, MemberAspect, Name, Node, Program, Solver, Source, Vertex},
     libraries::{self, runtime},
     model::{
         RepoPath,
@@ -26,6 +28,7 @@ use crate::{
 pub struct Analysis<'a> {
     program: Program<'a>,
     pub(super) inventory: Inventory,
+    named: FxHashSet<Name>,
     /// The test projects whose code, and that of all they reference, is here.
     pub(super) test_projects: Vec<ProjectId>,
     depth: AnalysisDepth,
@@ -53,14 +56,18 @@ impl<'a> Analysis<'a> {
             let files = code.head.iter().map(|file| (file, false)).chain(code.base.iter().map(|file| (file, true)));
             sources.extend(files.map(|(file, ghost)| Source { unit: &file.unit, path: &file.path, project, ghost }));
         }
-        let program = Program::new(projects, sources, libraries::common_types());
+        // Joining the declarations takes one thread, so another reads the names meanwhile.
+        let (program, named) = rayon::join(
+            || Program::new(projects, sources.clone(), libraries::common_types()),
+            || named_by_product(projects, &sources),
+        );
         let test_projects: Vec<ProjectId> = projects
             .ids()
             .zip(code)
             .filter(|(id, code)| projects[*id].is_test() && !code.head.is_empty())
             .map(|(id, _)| id)
             .collect();
-        Self { inventory: Inventory::take(&program, &test_projects), program, test_projects, depth }
+        Self { inventory: Inventory::take(&program, &test_projects), program, named, test_projects, depth }
     }
 
     pub fn program(&self) -> &Program<'a> {
@@ -94,7 +101,7 @@ impl<'a> Analysis<'a> {
     }
 
     pub(super) fn rules(&self) -> Rules<'_> {
-        Rules::new(&self.program, &self.inventory, self.depth == AnalysisDepth::Deep)
+        Rules::new(&self.program, &self.inventory, &self.named, self.depth == AnalysisDepth::Deep)
     }
 
     /// Solves the tests of `projects` that can see a change, or may read one of the `data` files.

@@ -81,10 +81,12 @@ impl<'q> Question<'q> {
 
     /// One for each batch of a project's tests.
     pub fn answers(&self, batches: &[(ProjectId, Vec<usize>)]) -> Vec<Answer> {
-        let alone = |solver: &mut Solver, (project, tests): &(ProjectId, Vec<usize>)| {
-            self.answer(solver, *project, tests, &BTreeSet::new())
-        };
-        let mut answers: Vec<Answer> = batches.par_iter().map_init(|| Solver::new(&self.graph), alone).collect();
+        let mut answers = Vec::from_iter(batches.iter().map(|_| Answer::default()));
+        // A few batches take nearly all the time, so each thread takes one at a time, and keeps its solver.
+        answers.iter_mut().zip(batches).par_bridge().for_each_init(
+            || Solver::new(&self.graph),
+            |solver, (answer, (project, tests))| *answer = self.answer(solver, *project, tests, &BTreeSet::new()),
+        );
         let mut written: BTreeMap<ProjectId, BTreeSet<State>> = BTreeMap::new();
         for ((project, _), answer) in batches.iter().zip(&answers) {
             written.entry(*project).or_default().extend(&answer.written);

@@ -1,11 +1,11 @@
 //! AutoFixture, and other packages that make mocks unasked.
 
 use crate::{
-    graph::{Fact, Name, Program, UseSite, names},
+    graph::{Fact, Program, UseSite},
     libraries::{
         Role,
         rules::Rules,
-        table::{Library, Row, attributes, namespaces, types},
+        table::{Library, Row, attributes, members, namespaces, types},
     },
 };
 
@@ -17,18 +17,15 @@ const ROWS: &[Row] = &[
         .cause(&[Fact::MocksResults, Fact::MocksCallBase]),
     types(&["GuardClauseAssertion"]).cause(&[Fact::ListsMethods, Fact::SeesPrivateMembers]),
     attributes(&["*AutoData", "*AutoMoqData"]).are(Role::MayMarkTest),
+    members(&["AddManyTo", "FromFactory", "Register"]).are(Role::MayCreateInferredType),
 ];
-
-/// Methods that create objects of a type which the call need not write.
-const CREATE_INFERRED_TYPES: &[Name] = names!["AddManyTo", "FromFactory", "Register"];
 
 struct Fixtures<'p> {
     program: &'p Program<'p>,
 }
 
 impl Rules for Fixtures<'_> {
-    fn creates_inferred_type(&self, site: UseSite, method: Name) -> bool {
-        CREATE_INFERRED_TYPES.contains(&method)
-            && self.program.has_package(self.program[site.source].project, "AutoFixture")
+    fn creates_inferred_types(&self, site: UseSite) -> bool {
+        self.program.has_package(self.program[site.source].project, "AutoFixture")
     }
 }

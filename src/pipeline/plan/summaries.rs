@@ -126,6 +126,10 @@ impl<'a> Summaries<'a> {
 
     fn load_into(&self, code: &mut [ProjectCode], wanted: &[ProjectId], impact: &Impact) -> Result<()> {
         let _span = tracing::debug_span!("read_sources", projects = wanted.len()).entered();
+        // Parsing one edited file can take as long as loading all the rest, so it must not start last.
+        let edited: FxHashSet<_> = impact.sources.iter().map(|source| source.project).collect();
+        let mut wanted = wanted.to_vec();
+        wanted.sort_by_key(|id| !edited.contains(id));
         let loaded: Vec<_> = wanted.par_iter().map(|&id| self.code(id, impact)).collect::<Result<_>>()?;
         wanted.iter().zip(loaded).for_each(|(id, loaded)| code[id.index()] = loaded);
         Ok(())

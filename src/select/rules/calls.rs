@@ -4,7 +4,7 @@ use super::{Rules, code::Untyped};
 use crate::{
     graph::{
         Access, Edges, Fact, Facts, MemberId, Members, Name, NameAspect, Node, ProjectAspect, Symbol, TypeAspect,
-        Typed, UseSite, Value,
+        Typed, Usage, UseSite, Value,
         unit::{Call, Expr, ExprId, Flags, Grant, MemberKind, Qualifier, TypeKind, TypeRef, TypeRefId, Unit, Use},
     },
     libraries::{CONVERSION_GROUPS, Role},
@@ -65,11 +65,12 @@ impl Rules<'_> {
         let is_open = receiver.is_none() || self.widest;
         if is_open {
             let is_value = matches!(expr, Expr::Unknown | Expr::Result(_) | Expr::Awaited(_) | Expr::Element(_));
-            let access = Access {
-                arguments: call.arguments,
-                is_operand: call.is_operand && call.arguments.is_none() && !self.widest,
-                is_on_value: is_value && !self.widest,
+            let usage = match call.arguments {
+                Some(count) => Usage::Invoked(count),
+                None if call.is_operand && !self.widest => Usage::Operand,
+                None => Usage::Other,
             };
+            let access = Access { usage, is_on_value: is_value && !self.widest };
             self.to_name(NameAspect::Called(access), name, out);
             if let Some(count) = call.arguments {
                 let generic = program.generic_methods(site, name).into_iter().map(|id| program[id]);

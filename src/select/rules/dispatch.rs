@@ -2,7 +2,7 @@
 
 use super::Rules;
 use crate::graph::{
-    Access, Edges, Fact, MemberId, NameId, Node, Symbol, TypeAspect, TypeId,
+    Access, Edges, Fact, MemberId, NameId, Node, Symbol, TypeAspect, TypeId, Usage,
     unit::{Flags, MemberKind, TypeKind},
 };
 
@@ -59,8 +59,11 @@ impl Rules<'_> {
     pub(super) fn called_by_name(&self, name: NameId, access: Access, out: &mut Edges) {
         for &id in &self.program[name].members {
             let member = self.program[id];
-            let fits = member.decl.kind != MemberKind::Method
-                || !access.is_operand && access.arguments.is_none_or(|count| member.decl.takes(count));
+            let fits = match access.usage {
+                Usage::Invoked(count) => member.decl.kind != MemberKind::Method || member.decl.takes(count),
+                Usage::Operand => member.decl.kind != MemberKind::Method,
+                Usage::Other => true,
+            };
             // A type parameter looks like a value, and leads to the static members of interfaces.
             let needs_type = member.is(Flags::STATIC) && self.program[member.owner].kind != TypeKind::Interface;
             let is_hidden =

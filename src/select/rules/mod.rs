@@ -13,12 +13,10 @@ mod implicit;
 mod reflection;
 mod starts;
 
-use std::sync::OnceLock;
-
 use rustc_hash::FxHashSet;
 
 use self::generated::Templates;
-pub(super) use self::generated::generates_from_documentation;
+pub(super) use self::{generated::generates_from_documentation, reflection::named_by_product};
 use super::inventory::Inventory;
 use crate::{
     graph::{Discovery, Edges, MemberAspect, Name, NameAspect, Node, Program, ProjectAspect, TypeAspect, TypeId},
@@ -32,25 +30,17 @@ pub struct Rules<'r> {
     /// By project: what the repository's generators can write into it.
     templates: Vec<Option<Templates>>,
     has_templates: bool,
-    /// Every name that code outside the test projects refers to.
-    named: OnceLock<FxHashSet<Name>>,
+    /// From [`named_by_product`].
+    named: &'r FxHashSet<Name>,
     /// Whether to take the widest reading of every rule.
     widest: bool,
 }
 
 impl<'r> Rules<'r> {
-    pub fn new(program: &'r Program<'r>, inventory: &'r Inventory, widest: bool) -> Self {
+    pub fn new(program: &'r Program<'r>, inventory: &'r Inventory, named: &'r FxHashSet<Name>, widest: bool) -> Self {
         let templates: Vec<_> = program.projects.ids().map(|project| Templates::of(program, project)).collect();
         let has_templates = templates.iter().any(Option::is_some);
-        Self {
-            program,
-            inventory,
-            libraries: LibraryRules::new(program),
-            templates,
-            has_templates,
-            named: OnceLock::new(),
-            widest,
-        }
+        Self { program, inventory, libraries: LibraryRules::new(program), templates, has_templates, named, widest }
     }
 
     /// All that these tests, by their places in the inventory, may reach.

@@ -1,13 +1,15 @@
 //! What code can do with a type that it is given, or finds.
 
+use rustc_hash::FxHashSet;
+
 use super::{Rules, implicit::is_marked_method};
 use crate::{
     graph::{
-        Edges, Fact, Name, NameAspect, Node, ProjectAspect, Symbol, TypeAspect, TypeId, UseSite,
+        Edges, Fact, Name, NameAspect, Node, ProjectAspect, Source, Symbol, TypeAspect, TypeId, UseSite,
         unit::{Attribute, Flags, Grant, MemberKind, TypeKind, Use},
     },
     libraries::{self, Callbacks, Claim, Role},
-    model::project::ProjectId,
+    model::project::{ProjectGraph, ProjectId},
 };
 
 impl Rules<'_> {
@@ -280,13 +282,16 @@ impl Rules<'_> {
     }
 
     fn is_named(&self, name: Name) -> bool {
-        // No parallel iterator here: a worker that waits inside `get_or_init` could be handed a job that calls it.
-        let collect = || {
-            let product = self.program.sources.iter().filter(|source| !self.program.projects[source.project].is_test());
-            let calls =
-                product.clone().flat_map(|source| &source.unit.uses).filter_map(Use::call).map(|(name, _)| name);
-            calls.chain(product.flat_map(|source| &source.unit.type_refs).map(|ty| ty.name)).collect()
-        };
-        self.named.get_or_init(collect).contains(&name)
+        self.named.contains(&name)
     }
+}
+
+/// Every name that code outside the test projects refers to.
+pub fn named_by_product(projects: &ProjectGraph, sources: &[Source]) -> FxHashSet<Name> {
+    let mut named = FxHashSet::default();
+    for source in sources.iter().filter(|source| !projects[source.project].is_test()) {
+        named.extend(source.unit.uses.iter().filter_map(Use::call).map(|(name, _)| name));
+        named.extend(source.unit.type_refs.iter().map(|ty| ty.name));
+    }
+    named
 }

@@ -36,6 +36,7 @@ impl Reader<'_> {
         let mut loaded: Option<Loaded> = None;
         let mut addressed = Vec::new();
         let mut swaps_atomically = false;
+        let mut may_have_memos = false;
         let mut previous = 0;
         for instruction in body.instructions() {
             let instruction = instruction?;
@@ -57,11 +58,11 @@ impl Reader<'_> {
                 continue;
             };
             let member = self.names.member(id);
+            may_have_memos |= self.bears_on_memos(member);
             let is_made = member.name.is_empty();
             match opcode {
                 op::LDFTN | op::LDVIRTFTN if is_made => {
-                    let definition = resolved.made.iter().find(|token| token.table == Table::MethodDef);
-                    method.delegates.extend(definition.map(|token| Target::Folded(token.row - 1)));
+                    method.delegates.extend(resolved.made_method().map(Target::Folded))
                 }
                 op::LDFTN | op::LDVIRTFTN => method.delegates.push(Target::Member(id)),
                 // A state machine keeps its variables in fields.
@@ -90,7 +91,9 @@ impl Reader<'_> {
                 _ => {}
             }
         }
-        self.add_memos(&body, &mut method)?;
+        if may_have_memos {
+            self.add_memos(&body, &mut method)?;
+        }
         if swaps_atomically {
             for state in addressed {
                 method.tests.push(Access { state, offset: 0 });

@@ -6,9 +6,9 @@ use super::Reader;
 use crate::{
     carrier::{
         anatomy::{Memo, Method, Target},
-        ecma::{Body, Instruction, Operand, Parsed, Table, op},
+        ecma::{Body, Instruction, Operand, Parsed, op},
     },
-    formats::carrier::{MemberId, MemberName},
+    formats::carrier::{MemberId, MemberName, TypeId},
     libraries::recording,
 };
 
@@ -32,6 +32,15 @@ impl Receiver {
 }
 
 impl Reader<'_> {
+    /// A body that names no such member has nothing for [`Self::add_memos`].
+    pub(super) fn bears_on_memos(&self, member: &MemberName) -> bool {
+        recording::computes_once(&member.name) || self.is_dictionary(member.result)
+    }
+
+    fn is_dictionary(&self, ty: TypeId) -> bool {
+        recording::memoizes_at_once(self.names.namespace(ty), self.names.generic_name(ty))
+    }
+
     pub(super) fn add_memos(&mut self, body: &Body, method: &mut Method) -> Parsed<()> {
         let mut receiver: Option<Receiver> = None;
         // The last two, the newest first. Only instructions that matter to `this.field = new(...)` are among them.
@@ -60,7 +69,7 @@ impl Reader<'_> {
                 continue;
             };
             let member = self.names.member(id);
-            let is_dictionary = |ty| recording::memoizes_at_once(self.names.namespace(ty), self.names.generic_name(ty));
+            let is_dictionary = |ty| self.is_dictionary(ty);
             match opcode {
                 op::LDFLD if earlier[0] == op::LDARG_0 && is_dictionary(member.result) => {
                     receiver = Some(Receiver { field: id, offset, depth: 0, factory: None });
@@ -71,8 +80,7 @@ impl Reader<'_> {
                     receiver = None;
                 }
                 op::LDFTN => {
-                    let made = resolved.made.iter().find(|token| token.table == Table::MethodDef);
-                    let factory = made.map_or(Target::Member(id), |token| Target::Folded(token.row - 1));
+                    let factory = resolved.made_method().map_or(Target::Member(id), Target::Folded);
                     receiver = receiver.and_then(|it| Receiver { factory: Some(factory), ..it }.after((0, 1)));
                 }
                 op::CALL | op::CALLVIRT | op::NEWOBJ => {

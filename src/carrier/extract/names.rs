@@ -37,6 +37,13 @@ pub struct Resolved {
     pub made: Vec<Token>,
 }
 
+impl Resolved {
+    /// The index of the lambda or local function that this names.
+    pub fn made_method(&self) -> Option<u32> {
+        self.made.iter().find(|token| token.table == Table::MethodDef).map(|token| token.row - 1)
+    }
+}
+
 struct Interner<T> {
     ids: FxHashMap<T, u32>,
     values: Vec<T>,

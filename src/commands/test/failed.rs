@@ -53,7 +53,7 @@ pub fn update(workspace: &Utf8Path, partitions: &PartitionManifest, execution: &
         } else if !outcome.is_finished() && outcome.status() == Status::Failed {
             found.extend(Failure::all_of(fragment));
         }
-        for row in execution.results.get(&fragment.id).into_iter().flatten() {
+        for row in execution.rows_of(&fragment.id) {
             let test = Failure::of_row(fragment, row);
             if row.outcome == TestOutcome::Failed {
                 found.push(test);

@@ -118,10 +118,12 @@ impl Repository {
         Error::usage(match revision {
             "HEAD" => "this repository has no commit yet; commit, then plan what changes afterwards".to_owned(),
             "" => "an empty name was given for a commit; check --base-ref and --head-ref".to_owned(),
-            _ => format!(
-                "this clone has no commit named {revision}; check the name, or fetch it:\n    {}",
-                self.fetch_line(revision)
-            ),
+            _ => {
+                let usual = self.default_branch().ok().flatten();
+                let hint = usual.map(|name| format!(" (the default branch is {name})")).unwrap_or_default();
+                let fetch = self.fetch_line(revision);
+                format!("this clone has no commit named {revision}; check the name{hint}, or fetch it:\n    {fetch}")
+            }
         })
     }
 

@@ -93,9 +93,11 @@ fn advice(cause: Obstacle) -> Advice {
             remedy: "name the type and the method, as in typeof(T).GetMethod(nameof(T.Run)).",
         },
         Obstacle::GeneratedCode => Advice {
-            title: "Code that a generator of the repository writes",
-            effect: "The tests that reach it may call whatever the generator's strings name.",
-            remedy: "keep templates in strings and not in embedded files, and spell out the names of their classes.",
+            title: "Code that a source generator may write",
+            effect: "A generator may add to a partial class with an attribute, so the tests that use one reach all its\n  \
+                     members, and whatever the strings of the repository's own generators name.",
+            remedy: "split a large partial class into several classes. In a generator, keep templates in strings and not\n        \
+                     in embedded files, and spell out the names of their classes.",
         },
         Obstacle::ReadsBodies => Advice {
             title: "Code that reads compiled method bodies",

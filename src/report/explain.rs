@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use camino::Utf8Path;
 
-use super::{count, summary::section};
+use super::{count, reasons::because, summary::section};
 use crate::{
     formats::{
         scope::listed,
@@ -76,8 +76,8 @@ fn search<'a>(manifest: &'a SelectionManifest, query: &str) -> (Vec<&'a Selectio
 }
 
 fn explain(manifest: &SelectionManifest, selection: &Selection, workspace: Option<&Utf8Path>) -> String {
-    let reasons: Vec<_> = selection.reasons.iter().map(ToString::to_string).collect();
-    let mut text = format!("{}\n  in {}\n  because of {}\n", selection.id, selection.project_path, reasons.join(", "));
+    let mut text = format!("{}\n  in {}\n", selection.id, selection.project_path);
+    text.extend(because(&selection.reasons).map(|line| format!("  {line}\n")));
     text += &chain(manifest, selection, "  <- changed", workspace);
     let causes = manifest.widenings.iter().filter(|widening| widening.test_projects.contains(&selection.project_path));
     text.extend(

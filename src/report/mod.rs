@@ -18,6 +18,7 @@ pub mod junit;
 pub mod markdown;
 pub mod progress;
 pub mod reach;
+mod reasons;
 pub mod refinement;
 pub mod reuse;
 pub mod run_events;

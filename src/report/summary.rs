@@ -28,11 +28,16 @@ pub fn of_request(manifest: &SelectionManifest) -> String {
 /// A heading and its lines, of which only the first are shown. Empty if there are none.
 pub fn section(heading: &str, lines: impl IntoIterator<Item = String>) -> String {
     let mut lines: Vec<_> = lines.into_iter().collect();
-    if lines.len() > LONGEST_LIST + 1 {
+    if is_cut(lines.len()) {
         let rest = lines.split_off(LONGEST_LIST).len();
         lines.push(format!("and {rest} more"));
     }
     if lines.is_empty() { String::new() } else { format!("\n{heading}\n  {}\n", lines.join("\n  ")) }
+}
+
+/// One more line is shown, since the line that would count it takes as much room.
+fn is_cut(lines: usize) -> bool {
+    lines > LONGEST_LIST + 1
 }
 
 pub(super) fn range(manifest: &SelectionManifest) -> String {
@@ -55,8 +60,8 @@ fn changes(manifest: &SelectionManifest) -> String {
     }
     let outcomes: BTreeMap<_, _> = manifest.inputs.input_outcomes.iter().map(|input| (&input.path, input)).collect();
     let mut files = Vec::from_iter(&manifest.changed_files);
-    if files.len() > LONGEST_LIST + 1 {
-        // The list will be cut, and edited code says the most.
+    if is_cut(files.len()) {
+        // Edited code says the most.
         files.sort_by_key(|change| !symbols.contains_key(&change.path));
     }
     let lines = files.into_iter().map(|change| {
@@ -166,7 +171,7 @@ fn widenings(manifest: &SelectionManifest) -> String {
         let file = if widening.file.is_empty() { String::new() } else { format!("{}: ", widening.file) };
         format!("{file}{} [{}]{effect}", widening.detail, widening.reason)
     });
-    section("Widened", lines)
+    section("Changes that affect whole projects", lines)
 }
 
 fn unreached(manifest: &SelectionManifest) -> String {

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     formats::diagnosis::{Diagnosis, Finding, Obstacle, Place},
-    graph::{Edges, Fact, Graph, Node, Program, ProjectAspect, Solver, TypeId, Vertex},
+    graph::{Edges, Fact, Graph, Node, Program, ProjectAspect, Solver, TypeAspect, TypeId, Vertex},
     model::{
         RepoPath,
         project::{ProjectId, TestFramework},
@@ -217,7 +217,9 @@ fn obstacle(target: Node) -> Option<(Obstacle, Node)> {
         Node::Fact(Fact::ReadsBodies) => (Obstacle::ReadsBodies, target),
         Node::Fact(Fact::SetsUpPackage) => (Obstacle::SetsUpPackage, target),
         Node::Fact(Fact::ListsMethods) => (Obstacle::ListsMethods, target),
-        Node::Project(ProjectAspect::Generated, _) => (Obstacle::GeneratedCode, target),
+        Node::Project(ProjectAspect::Generated, _) | Node::Type(TypeAspect::Generated, _) => {
+            (Obstacle::GeneratedCode, target)
+        }
         _ => return None,
     })
 }

@@ -76,7 +76,8 @@ fn rule_of(from: Node, to: Node) -> StepRule {
     match (from, to) {
         (Node::Fact(Fact::Scans | Fact::ReadsBodies) | Node::Project(ProjectAspect::Scanned, _), _) => StepRule::Scan,
         (Node::Fact(Fact::SetsUpPackage) | Node::Project(ProjectAspect::Discovered, _), _) => StepRule::PackageSetUp,
-        (Node::Project(ProjectAspect::Generated, _) | Node::Type(Generated | Mapped, _), _) => StepRule::GeneratedCode,
+        (Node::Project(ProjectAspect::Generated, _) | Node::Type(Generated | Mapped, _), _)
+        | (_, Node::Type(Generated, _)) => StepRule::GeneratedCode,
         (Node::Name(NameAspect::Spelled, _), _) => StepRule::NameInString,
         (Node::Name(NameAspect::Wild, _), _) => StepRule::NameInUnreadCode,
         (Node::Type(Injected, _), _) => StepRule::Container,
@@ -166,10 +167,14 @@ fn node_step(program: &Program, node: Node) -> Option<WitnessStep> {
             end_line: program[id].decl.end_line,
             ..plain_step(EdgeKind::Calls, &program.label(id))
         },
+        Node::Type(TypeAspect::Generated, ty) => {
+            let step = type_step(program, EdgeKind::Uses, ty);
+            WitnessStep { label: format!("the generated part of {}", step.label), ..step }
+        }
         Node::Type(aspect, ty) => {
             let via = match aspect {
                 TypeAspect::Created | TypeAspect::Mocked | TypeAspect::Fixture => EdgeKind::Creates,
-                TypeAspect::Initialized | TypeAspect::Generated | TypeAspect::Wanted => EdgeKind::Uses,
+                TypeAspect::Initialized | TypeAspect::Wanted => EdgeKind::Uses,
                 TypeAspect::Reflected | TypeAspect::Read | TypeAspect::Injected => EdgeKind::Reflects,
                 _ => return None,
             };

@@ -61,6 +61,22 @@ fn each_cause_is_placed_and_counted() {
 }
 
 #[test]
+fn a_partial_class_with_an_attribute_is_named_for_the_members_that_a_generator_may_call() {
+    let repo = Repo::evaluated_sample();
+    repo.write(
+        "src/Other/Checks.cs",
+        "namespace Other;\nclass MarkedAttribute : System.Attribute;\n[Marked] public static partial class Checks\n\
+         { public static int One() => 1; public static int Two() => 2; }",
+    );
+    repo.write(
+        "tests/Other.Tests/ChecksTests.cs",
+        "namespace Other.Tests;\npublic class ChecksTests { [Xunit.Fact] public void One() => Checks.One(); }",
+    );
+    let (found, printed) = findings(&repo);
+    assert_eq!(found, ["generated-code 1: Checks.cs:3 1"], "{printed}");
+}
+
+#[test]
 fn an_ownership_record_mends_its_finding_and_no_other() {
     let repo = Repo::sample();
     repo.lay_out(OBSTACLES);

@@ -135,6 +135,7 @@ fn a_plan_needs_a_repository_with_a_commit() {
 fn a_bad_base_or_property_is_refused() {
     let repo = Repo::sample();
     repo.etp(&["plan", "--base-ref", "release/9"]).refuses_with("no commit named release/9");
+    repo.etp(&["plan", "--base-ref", "master"]).refuses_with("the default branch is main");
     repo.etp(&["plan", "--base-ref=--output=x"]).refuses_with("no commit named");
     repo.etp(&["plan", "--msbuild-property", "Release"]).refuses_with("NAME=VALUE");
 }

@@ -112,6 +112,14 @@ impl Request {
 }
 
 fn no_such_test(name: &str) -> Error {
+    let file = RepoPath::new(name);
+    if file.has_extension("cs") {
+        return Error::usage(format!(
+            "tests are chosen by name, and not by file: `etp test {}` runs a class of that name, and `etp why {file}` \
+             lists the tests that reach the file",
+            file.file_stem()
+        ));
+    }
     Error::usage(format!("no test's name holds {name:?}; `etp test --all --list` shows the names"))
 }
 
@@ -173,5 +181,7 @@ mod tests {
         for name in ["Removes", " "] {
             assert!(asked(&[listed()], name).unwrap_err().to_string().contains("--list"));
         }
+        let of_file = asked(&[listed()], "tests/Cart.cs").unwrap_err().to_string();
+        assert!(of_file.contains("`etp test Cart`"), "{of_file}");
     }
 }

@@ -1,6 +1,9 @@
 //! The last stage: decides whether the results certify the commit, and writes the receipt and the summary.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    io::{self, IsTerminal},
+};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
@@ -107,6 +110,10 @@ impl Delivery {
         github::append(self.github_output.as_deref(), &outputs)?;
         if self.summary {
             return report::print(summary);
+        }
+        // A page of JSON would push the verdict off a person's screen.
+        if io::stdout().is_terminal() {
+            return report::print(format!("The receipt is {}\n", run.path(layout::RECEIPT)));
         }
         console::begin_fold();
         output::print(receipt)

@@ -123,7 +123,7 @@ impl fmt::Display for Item {
             Self::Variable(name) => write!(f, "the variable {name}"),
             Self::AllVariables => write!(f, "the environment, all of which it reads"),
             Self::Conditions => write!(f, "the runtime, the runner's settings or the set of assemblies"),
-            Self::AllCode => write!(f, "the code, whose line numbers it reads"),
+            Self::AllCode => write!(f, "some code, and the test reads line numbers, as from a stack trace"),
             Self::AllData => write!(f, "a data file, which its native code may read"),
             Self::Everything => write!(f, "something in the checkout or the environment; this test cannot be traced"),
         }

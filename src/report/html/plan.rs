@@ -9,7 +9,7 @@ use super::{
 use crate::{
     formats::selection::{Selection, SelectionManifest, TestClass},
     model::RepoPath,
-    report::{count, explain, inputs, summary},
+    report::{count, explain, inputs, reasons::because, summary},
 };
 
 /// Of one chain, so that the page grows no faster than the number of tests.
@@ -131,8 +131,8 @@ fn selected(manifest: &SelectionManifest, classes: &Classes, selection: &Selecti
     if steps.len() > MOST_STEPS {
         steps.splice(MOST_STEPS / 2..steps.len() - MOST_STEPS / 2, ["(`etp explain` has the steps between)"]);
     }
-    let reasons = Vec::from_iter(selection.reasons.iter().map(ToString::to_string)).join(", ");
-    let why = tag("pre", [text(format!("because of {reasons}\n{}", steps.join("\n")))]);
+    let reasons = Vec::from_iter(because(&selection.reasons)).join("\n");
+    let why = tag("pre", [text(format!("{reasons}\n{}", steps.join("\n")))]);
     if let Some(method) = &selection.method_name {
         return folded([code(method)], why);
     }

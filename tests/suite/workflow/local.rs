@@ -51,6 +51,18 @@ fn a_local_run_builds_incrementally_and_certifies_nothing() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_terminal_gets_the_path_of_the_receipt() {
+    let repo = Repo::evaluated_sample();
+    let mut command = repo.isolate(std::process::Command::new("script"));
+    let line = "\"$ETP\" workflow affected-tests run --base-ref HEAD --run-root ../run";
+    command.args(["--quiet", "--return", "--command", line, "/dev/null"]).env("ETP", env!("CARGO_BIN_EXE_etp"));
+    let screen = Outcome::of(&mut command).succeeds().stdout;
+    let file = screen.trim_end().rsplit_once("The receipt is ").unwrap_or_else(|| panic!("{screen}")).1;
+    assert!(file.ends_with(layout::RECEIPT) && repo.path().join(file).is_file(), "{screen}");
+}
+
+#[test]
 fn gc_takes_only_what_carries_the_marker_and_follows_no_link() {
     let repo = Repo::empty();
     let builds = repo.scratch("work/local-build/key");

@@ -94,9 +94,9 @@ fn advice(cause: Obstacle) -> Advice {
         },
         Obstacle::GeneratedCode => Advice {
             title: "Code that a source generator may write",
-            effect: "A generator may add to a partial class with an attribute, so the tests that use one reach all its\n  \
-                     members, and whatever the strings of the repository's own generators name.",
-            remedy: "split a large partial class into several classes. In a generator, keep templates in strings and not\n        \
+            effect: "The tests that use a page, or a partial class that a generator may add to, reach all its members.\n  \
+                     They also reach whatever the strings of the repository's own generators name.",
+            remedy: "split a large page or partial class into several. In a generator, keep templates in strings and not\n        \
                      in embedded files, and spell out the names of their classes.",
         },
         Obstacle::ReadsBodies => Advice {

@@ -10,28 +10,23 @@ pub(super) fn because(reasons: &[Reason]) -> impl Iterator<Item = String> {
     })
 }
 
-/// None for the kinds of changed file, which a plan describes beside the file's name.
+/// None where a whole project is affected, since the plan has a sentence of its own for each such cause.
 fn words(reason: Reason) -> Option<&'static str> {
-    Some(match reason {
+    match reason {
         Reason::Code(reason) => of_code(reason),
-        Reason::Input(InputReason::TestHook) => "its project hooks something onto `dotnet test`",
-        Reason::Input(InputReason::ChangedDuringBuild) => "a file was saved after the plan was made",
-        Reason::Input(InputReason::NoBase) => "there is no earlier commit to compare with",
-        Reason::Input(InputReason::ForcedFull) => "it was asked for",
-        Reason::Input(InputReason::NoGreenState) => "the store knows no passing commit to start from",
-        Reason::Input(InputReason::FailedLastTime) => "it failed when it last ran here",
-        Reason::Input(InputReason::TraceTouchesChange) => "it used what has changed when it was last recorded",
-        Reason::Input(_) => return None,
-    })
+        Reason::Input(InputReason::FailedLastTime) => Some("it failed when it last ran here"),
+        Reason::Input(InputReason::TraceTouchesChange) => Some("it used what has changed when it was last recorded"),
+        Reason::Input(_) => None,
+    }
 }
 
-fn of_code(reason: CodeReason) -> &'static str {
+fn of_code(reason: CodeReason) -> Option<&'static str> {
     use CodeReason::*;
-    match reason {
+    Some(match reason {
         ReferencedByTest => "it uses the changed code",
         ReachedThroughCaller => "it calls code that leads to the change",
-        TestMethodSource => "the test itself changed",
-        TestClassSource => "its class changed",
+        TestMethodSource => "its own code changed",
+        TestClassSource => "code of the test class changed",
         ReachedByReflection => "reflection may lead it to the change",
         DataRead => "it may read a changed file",
         DocumentationRead => "it may read a changed documentation comment",
@@ -50,11 +45,7 @@ fn of_code(reason: CodeReason) -> &'static str {
         | MediatorDependency => "it runs a pipeline that leads to the change",
         MediatorAnchor => "its class is declared to test a pipeline that leads to the change",
         MediatorFallback => "it may test a pipeline that leads to the change",
-        ProjectDepth => "the analysis was told to stop at projects",
-        Unparsed => "a changed file does not parse",
-        AssemblyAttribute => "an assembly attribute changed",
-        OtherLanguage => "a project in another language can call the change",
-        Woven => "a project that a weaver rewrites can call the change",
         UnlistedTests => "the source does not show all the tests",
-    }
+        ProjectDepth | Unparsed | AssemblyAttribute | OtherLanguage | Woven => return None,
+    })
 }

@@ -171,7 +171,7 @@ fn widenings(manifest: &SelectionManifest) -> String {
         let file = if widening.file.is_empty() { String::new() } else { format!("{}: ", widening.file) };
         format!("{file}{} [{}]{effect}", widening.detail, widening.reason)
     });
-    section("Changes that affect whole projects", lines)
+    section("Why whole projects are affected", lines)
 }
 
 fn unreached(manifest: &SelectionManifest) -> String {

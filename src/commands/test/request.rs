@@ -115,7 +115,7 @@ fn no_such_test(name: &str) -> Error {
     let file = RepoPath::new(name);
     if file.has_extension("cs") {
         return Error::usage(format!(
-            "tests are chosen by name, and not by file: `etp test {}` runs a class of that name, and `etp why {file}` \
+            "tests are chosen by name, and not by file: `etp test {}` runs a class of that name, and `etp why {name}` \
              lists the tests that reach the file",
             file.file_stem()
         ));

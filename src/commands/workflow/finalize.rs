@@ -112,7 +112,7 @@ impl Delivery {
             return report::print(summary);
         }
         // A page of JSON would push the verdict off a person's screen.
-        if io::stdout().is_terminal() {
+        if io::stdout().is_terminal() && sys::ci_variable().is_none() {
             return report::print(format!("The receipt is {}\n", run.path(layout::RECEIPT)));
         }
         console::begin_fold();

@@ -60,7 +60,7 @@ pub fn render(manifest: &SelectionManifest) -> Html {
             (manifest.changed_files.len().to_string(), "changed files"),
             (format!("{selected}{}", if has_unlisted { "+" } else { "" }), "selected tests"),
             (format!("{} of {}", projects.len(), manifest.test_projects.len()), "test projects"),
-            (manifest.widenings.len().to_string(), "widenings"),
+            (manifest.widenings.len().to_string(), "causes for whole projects"),
             (untested.len().to_string(), "untested changes"),
         ]),
         section(
@@ -69,7 +69,7 @@ pub fn render(manifest: &SelectionManifest) -> Html {
             graph::render(manifest, &classes),
         ),
         section(
-            "Widenings",
+            "Why whole projects are affected",
             "Changes that select more than the tests that can be shown to reach them.",
             widenings(manifest),
         ),

@@ -57,7 +57,7 @@ fn a_terminal_gets_the_path_of_the_receipt() {
     let mut command = repo.isolate(std::process::Command::new("script"));
     let line = "\"$ETP\" workflow affected-tests run --base-ref HEAD --run-root ../run";
     command.args(["--quiet", "--return", "--command", line, "/dev/null"]).env("ETP", env!("CARGO_BIN_EXE_etp"));
-    let screen = Outcome::of(&mut command).succeeds().stdout;
+    let screen = Outcome::of(command.env_remove("CI")).succeeds().stdout;
     let file = screen.trim_end().rsplit_once("The receipt is ").unwrap_or_else(|| panic!("{screen}")).1;
     assert!(file.ends_with(layout::RECEIPT) && repo.path().join(file).is_file(), "{screen}");
 }

@@ -7,7 +7,7 @@ use super::{
     ownership::{ListArgs, PolicyArgs},
 };
 use crate::{
-    commands::{listing, plan},
+    commands::plan,
     formats::selection::AnalysisDepth,
     git::{ChangeScope, Range},
     msbuild::{Properties, set_property},
@@ -217,8 +217,8 @@ impl PlanCommand {
         options.inputs.assumed = self.assume_changed;
         options.inputs.budgets = self.budgets.budgets();
         let profile = self.profile.reference_index_profile.as_deref();
-        let (plan, records) = plan::plan(&self.plan.workspace.options(), &options, profile)?;
-        listing::deliver(&plan, &records, &self.list.options(&self.plan.workspace), self.output.as_deref())
+        let workspace = &self.plan.workspace;
+        plan::plan(&workspace.options(), &options, &self.list.options(workspace), self.output.as_deref(), profile)
     }
 }
 

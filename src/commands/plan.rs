@@ -1,27 +1,40 @@
 //! `etp plan`, `explain`, `prepare` and `index`.
 
+use std::thread;
+
 use camino::Utf8Path;
 
-use super::output;
+use super::{
+    listing::{self, ListingOptions},
+    output,
+};
 use crate::{
     git::Repository,
     pipeline::{
         self, Context, ContextOptions, Events,
-        plan::{self, Plan, PlanOptions},
+        plan::{self, PlanOptions},
         results,
     },
     report::{self, count, explain},
-    reuse::results::Records,
     sys::{self, Result},
 };
 
-/// `profile` is the file for the timings of reading the code. The records are those that a run of the plan would use.
-pub fn plan(context: &ContextOptions, options: &PlanOptions, profile: Option<&Utf8Path>) -> Result<(Plan, Records)> {
+/// `profile_file` gets the timings of reading the code.
+pub fn plan(
+    context: &ContextOptions,
+    options: &PlanOptions,
+    listing: &ListingOptions,
+    file: Option<&Utf8Path>,
+    profile_file: Option<&Utf8Path>,
+) -> Result<()> {
     let context = Context::open(context, Events::to_terminal())?;
     let plan = pipeline::plan(&context, options)?;
-    plan.remember();
-    output::write(profile, &plan.profile)?;
-    Ok((plan, results::records(&context)))
+    // Both mostly wait for the disk.
+    thread::scope(|scope| {
+        scope.spawn(|| plan.remember());
+        output::write(profile_file, &plan.profile)?;
+        listing::deliver(&plan, &results::records(&context), listing, file)
+    })
 }
 
 pub fn explain(manifest: Option<&Utf8Path>, test: &str) -> Result<()> {

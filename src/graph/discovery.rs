@@ -8,8 +8,8 @@ use super::{
 };
 
 /// The most nodes that are expanded at a time, and by one thread.
-const ROUND: usize = 2048;
-const CHUNK: usize = 64;
+const ROUND: usize = 4096;
+const CHUNK: usize = 32;
 
 /// Every node that some test may reach, numbered as it was found. The roots come first.
 #[derive(Default)]
@@ -70,7 +70,9 @@ impl Discovery {
             // Numbering takes one thread, so the others go on to the next nodes.
             let next = queue.split_off(queue.len().saturating_sub(ROUND));
             let number = || expanded.iter().for_each(|chunk| self.append_all(chunk));
-            expanded = rayon::join(number, || next.par_chunks(CHUNK).map(|nodes| expand(nodes, rules)).collect()).1;
+            // Chunks differ much in cost, so each is a job that an idle thread can take.
+            let chunks = next.par_chunks(CHUNK).with_max_len(1);
+            expanded = rayon::join(number, || chunks.map(|nodes| expand(nodes, rules)).collect()).1;
         }
     }
 

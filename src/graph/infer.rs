@@ -26,8 +26,11 @@ impl Typed {
     }
 }
 
+/// The types that a name may mean. Nearly always it is one.
+pub type Candidates = SmallVec<[Typed; 1]>;
+
 /// The types that an expression may have, or `None` if it may have any.
-pub type Value = Option<SmallVec<[Typed; 2]>>;
+pub type Value = Option<Candidates>;
 
 const MAX_DEPTH: usize = 32;
 
@@ -152,7 +155,7 @@ impl Program<'_> {
     }
 
     /// The repository's types that `of.name` may name.
-    pub fn nested_types(&self, site: UseSite, of: ExprId, name: Name, arity: u8) -> SmallVec<[Typed; 2]> {
+    pub fn nested_types(&self, site: UseSite, of: ExprId, name: Name, arity: u8) -> Candidates {
         if !self.type_names.may_hold(name) {
             return SmallVec::new();
         }

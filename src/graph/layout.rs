@@ -34,7 +34,7 @@ pub struct Gate {
 
 impl Graph {
     /// `owner` gives the project that a node belongs to.
-    pub fn whole(found: Discovery, owner: impl Fn(Node) -> Option<ProjectId>) -> Self {
+    pub fn whole(found: Discovery, owner: impl Fn(Node) -> Option<ProjectId> + Sync) -> Self {
         let all = 0..found.nodes.len() as u32;
         Self::ending_at(found, all, owner)
     }
@@ -43,13 +43,17 @@ impl Graph {
     pub fn towards(
         found: Discovery,
         goals: impl Iterator<Item = Node>,
-        owner: impl Fn(Node) -> Option<ProjectId>,
+        owner: impl Fn(Node) -> Option<ProjectId> + Sync,
     ) -> Self {
         let goals: Vec<u32> = goals.map(|node| found.numbers.get(node)).filter(|&number| number != NONE).collect();
         Self::ending_at(found, goals.into_iter(), owner)
     }
 
-    fn ending_at(found: Discovery, ends: impl Iterator<Item = u32>, owner: impl Fn(Node) -> Option<ProjectId>) -> Self {
+    fn ending_at(
+        found: Discovery,
+        ends: impl Iterator<Item = u32>,
+        owner: impl Fn(Node) -> Option<ProjectId> + Sync,
+    ) -> Self {
         let plain = found.edges.iter().map(|&[from, to]| (to, [from, from]));
         let gated = found.gates.iter().map(|&[cause, condition, to]| (to, [cause, condition]));
         let by_number = Lists::group(found.nodes.len(), plain.chain(gated));
@@ -69,20 +73,17 @@ impl Graph {
         let from_both_inputs = |([cause, condition], to): (WayIn, Vertex)| {
             [(cause, Gate { with: condition, to }), (condition, Gate { with: cause, to })]
         };
-        let (targets, gates) = rayon::join(
-            || Lists::group(order.len(), plain.map(|([from, _], to)| (from, to))),
-            || Lists::group(order.len(), gated.flat_map(from_both_inputs)),
-        );
         let nodes: Vec<Node> = order.iter().map(|&number| found.nodes[number as usize]).collect();
-        Self {
-            owners: nodes.iter().map(|&node| owner(node)).collect(),
-            nodes,
-            numbers: found.numbers,
-            vertices,
-            targets,
-            gates,
-            ways_in,
-        }
+        let (targets, (gates, owners)) = rayon::join(
+            || Lists::group(order.len(), plain.map(|([from, _], to)| (from, to))),
+            || {
+                (
+                    Lists::group(order.len(), gated.flat_map(from_both_inputs)),
+                    nodes.iter().copied().map(&owner).collect(),
+                )
+            },
+        );
+        Self { nodes, owners, numbers: found.numbers, vertices, targets, gates, ways_in }
     }
 
     /// Absent if no test can reach the node, or it does not matter here.

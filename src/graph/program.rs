@@ -96,8 +96,9 @@ pub struct Symbol<'a> {
     pub source: SourceId,
     pub owner: TypeId,
     pub ghost: bool,
-    /// A copy of the declaration's flags, which the rules ask for too often to fetch them from there.
+    // Copies from the declaration. The rules ask for these too often to fetch them from there.
     flags: Flags,
+    pub has_attributes: bool,
 }
 
 /// A name that some type or member bears, and the members that do.
@@ -225,7 +226,8 @@ impl<'a> Program<'a> {
                 continue;
             }
             let member = MemberId(self.members.len() as u32);
-            self.members.push(Symbol { decl, unit, source: id, owner, ghost, flags: decl.flags });
+            let has_attributes = decl.attributes.len > 0;
+            self.members.push(Symbol { decl, unit, source: id, owner, ghost, flags: decl.flags, has_attributes });
             self.types[owner.0 as usize].members.push((decl.name, member));
             self.types[owner.0 as usize].member_names.insert(decl.name);
             self.namesakes_mut(decl.name).members.push(member);
@@ -513,7 +515,8 @@ impl<'a> Symbol<'a> {
     /// Its attributes, with their simple names.
     pub fn attributes(&self) -> impl Iterator<Item = (&'a str, &'a Attribute)> + use<'a> {
         let unit = self.unit;
-        unit.attribute_list(self.decl.attributes).iter().map(move |attribute| (unit.text(attribute.name), attribute))
+        let listed = if self.has_attributes { unit.attribute_list(self.decl.attributes) } else { &[] };
+        listed.iter().map(move |attribute| (unit.text(attribute.name), attribute))
     }
 
     pub fn parameters(&self) -> &'a [TypeRefId] {

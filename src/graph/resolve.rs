@@ -5,6 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{
     MemberId, Name, Program, SourceId, Symbol, TypeId, Typed, UseSite,
+    infer::Candidates,
     unit::{Attribute, Flags, Import, ImportKind, Qualifier, TypeKind, TypeRef, TypeRefId},
 };
 use crate::model::project::ProjectId;
@@ -99,7 +100,7 @@ impl<'a> Program<'a> {
 
     /// The types that a reference may mean. One entry without a type stands for an outside type; none, for any type.
     #[inline]
-    pub fn resolve(&self, site: UseSite, ty: TypeRefId) -> SmallVec<[Typed; 2]> {
+    pub fn resolve(&self, site: UseSite, ty: TypeRefId) -> Candidates {
         self.resolve_ref(site, self[site.source].unit.type_ref(ty))
     }
 
@@ -151,7 +152,7 @@ impl<'a> Program<'a> {
     }
 
     #[inline]
-    pub fn resolve_ref(&self, site: UseSite, reference: TypeRef) -> SmallVec<[Typed; 2]> {
+    pub fn resolve_ref(&self, site: UseSite, reference: TypeRef) -> Candidates {
         if reference.qualifier == Qualifier::Open {
             SmallVec::new()
         } else if self.type_names.may_hold(reference.name) {
@@ -161,7 +162,7 @@ impl<'a> Program<'a> {
         }
     }
 
-    fn search_scopes(&self, site: UseSite, reference: &TypeRef) -> SmallVec<[Typed; 2]> {
+    fn search_scopes(&self, site: UseSite, reference: &TypeRef) -> Candidates {
         let mut found = SmallVec::new();
         let mut add = |site, reference: &TypeRef| {
             self.each_type_named(site, reference, |ty| found.push(Typed::new(Some(ty), site, reference)));

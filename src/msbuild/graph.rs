@@ -62,6 +62,12 @@ pub(super) type Found = BTreeMap<RepoPath, Evaluated>;
 #[derive(Default)]
 pub struct Recalled(Found);
 
+impl Recalled {
+    pub fn projects(&self) -> impl Iterator<Item = &Project> {
+        self.0.values().map(|found| &found.project)
+    }
+}
+
 /// Projects that one SDK evaluates.
 #[derive(Default)]
 struct Batch {

@@ -65,7 +65,7 @@ impl Inventory {
             .members
             .par_iter()
             .enumerate()
-            .filter(|(_, member)| member.decl.attributes.len > 0 && is_test_method(program, member));
+            .filter(|(_, member)| member.has_attributes && is_test_method(program, member));
         let mut inventory = Self {
             test_methods: marked.map(|(index, _)| index).collect::<Vec<_>>().into_iter().collect(),
             ..Self::default()

@@ -1,6 +1,9 @@
 //! Which tests of a batch reach a change or may read a changed file, and by which way.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use rayon::prelude::*;
 
@@ -82,8 +85,11 @@ impl<'q> Question<'q> {
     /// One for each batch of a project's tests.
     pub fn answers(&self, batches: &[(ProjectId, Vec<usize>)]) -> Vec<Answer> {
         let mut answers = Vec::from_iter(batches.iter().map(|_| Answer::default()));
-        // A few batches take nearly all the time, so each thread takes one at a time, and keeps its solver.
-        answers.iter_mut().zip(batches).par_bridge().for_each_init(
+        // A few batches take nearly all the time: those that see the most code. They start first, and each thread takes
+        // one batch at a time.
+        let mut queue = Vec::from_iter(answers.iter_mut().zip(batches));
+        queue.sort_by_key(|(_, (project, _))| Reverse(self.analysis.program().closure(*project).len()));
+        queue.into_iter().par_bridge().for_each_init(
             || Solver::new(&self.graph),
             |solver, (answer, (project, tests))| *answer = self.answer(solver, *project, tests, &BTreeSet::new()),
         );

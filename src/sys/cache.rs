@@ -74,6 +74,10 @@ impl Cache {
         Self { parcel: Some((parcel, 0)), ..self }
     }
 
+    pub fn without_parcel(self) -> Self {
+        Self { parcel: None, ..self }
+    }
+
     pub fn sharing(self, shared: Self) -> Self {
         Self { shared: Some(shared.into()), ..self }
     }
@@ -165,7 +169,7 @@ impl Cache {
         let program = Utf8PathBuf::try_from(env::current_exe().ok()?).ok()?;
         let found = program.metadata().ok()?;
         let stamp = ("program", &program, found.len(), found.modified().ok()?);
-        let here = Self { parcel: None, ..self.clone() };
+        let here = self.clone().without_parcel();
         here.get(&stamp).or_else(|| Digest::of_file(&program).ok().inspect(|digest| here.put(&stamp, digest)))
     }
 

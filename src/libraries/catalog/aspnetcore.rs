@@ -278,7 +278,7 @@ impl<'p> Routes<'p> {
             });
         }
         for (_, member) in program[controller].supers.iter().flat_map(|&ty| program.members_of(ty)) {
-            let is_bound = member.decl.kind == MemberKind::Property && member.decl.attributes.len > 0;
+            let is_bound = member.decl.kind == MemberKind::Property && member.has_attributes;
             if is_bound && let Some(ty) = member.decl.ty {
                 core.give(member.site(), ty, Grant::Reflect, out);
             }

@@ -10,7 +10,7 @@ use crate::{
 pub fn diagnose(survey: &Survey) -> Result<Diagnosis> {
     let (reviewed, _) = records::check(survey)?;
     let projects: Vec<_> = survey.graph.ids().collect();
-    let code = Summaries::new(&survey.diff, &survey.graph, &survey.cache).load(&projects, &Impact::default())?;
+    let code = Summaries::of(survey).load(&projects, &Impact::default())?;
     let analysis = Analysis::new(&survey.graph, &code, AnalysisDepth::Balanced);
     Ok(select::diagnose(&analysis, &reviewed, data_share(survey)?))
 }

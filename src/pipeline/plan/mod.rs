@@ -4,8 +4,10 @@ mod doctor;
 mod hooks;
 pub mod inputs;
 mod last;
+mod packs;
 mod pieces;
 mod prepare;
+mod read_ahead;
 pub mod replay;
 pub mod suite;
 mod summaries;
@@ -171,9 +173,9 @@ fn built_by_dotnet_test(Survey { diff, graph, solution, buildable, .. }: &Survey
 
 /// The second half of [`plan`]: gives each change its owners, and finds the tests that reach it.
 pub fn select_from(survey: Survey, options: &PlanOptions) -> Result<Plan> {
-    let Survey { diff, graph, cache, .. } = &survey;
-    let summaries = Summaries::new(diff, graph, cache);
+    let Survey { diff, graph, .. } = &survey;
     let mut found = inputs::gather(&survey, &options.inputs)?;
+    let summaries = Summaries::of(&survey);
     inputs::records::apply(&survey, &summaries, &mut found)?;
     let Ownership { mut impact, report: inputs, recompile: recompile_projects } = found;
     let mut manifest = SelectionManifest {
@@ -191,12 +193,11 @@ pub fn select_from(survey: Survey, options: &PlanOptions) -> Result<Plan> {
     };
     let code = summaries.code_for(&impact)?;
     inputs::namesakes::find(&survey, &code, &manifest.inputs, &mut impact)?;
-    tracing::debug_span!("select").in_scope(|| {
-        select::select(
-            &select::SelectionInput { graph, impact: &impact, depth: options.depth, code: &code },
-            &mut manifest,
-        )
-    });
+    let input = select::SelectionInput { graph, impact: &impact, depth: options.depth, code: &code };
+    let span = tracing::debug_span!("select");
+    // From outside the thread pool, each parallel step would wait for a thread to wake, and then for the way back.
+    rayon::scope(|_| span.in_scope(|| select::select(&input, &mut manifest)));
+    drop(span);
     ownership::apply_budgets(&options.inputs.budgets, graph, &mut manifest);
     hooks::select_hooked(&survey, &mut manifest)?;
     let is_buildable = |path: &RepoPath| graph.find(path).is_some_and(|id| survey.buildable.binary_search(&id).is_ok());
@@ -280,7 +281,7 @@ pub fn prepare(context: &Context, options: &PlanOptions) -> Result<PrepareManife
 pub fn index(context: &Context, options: &PlanOptions) -> Result<(IndexManifest, IndexProfile)> {
     let depth = options.depth;
     let survey = Survey::take(context, &without_base(&options.range))?;
-    let summaries = Summaries::new(&survey.diff, &survey.graph, &survey.cache);
+    let summaries = Summaries::of(&survey);
     if depth != AnalysisDepth::FastProject {
         summaries.fill()?;
     }

@@ -1,7 +1,6 @@
 //! The summary of each source file, from the cache or from the parser.
 //!
-//! A project's summaries are one cache entry. Each is keyed by git's id of the content, so a file that git knows to be
-//! unchanged is not even opened.
+//! Each is keyed by git's id of the content, so a file that git knows to be unchanged is not even opened.
 
 use std::{
     sync::{Arc, Mutex, OnceLock},
@@ -10,9 +9,13 @@ use std::{
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
 
-use super::written;
+use super::{
+    Survey,
+    packs::{Key, Packs, Record},
+    read_ahead::Decoded,
+    written,
+};
 use crate::{
     formats::{
         index::{IndexProfile, ParsedFile},
@@ -28,7 +31,7 @@ use crate::{
     report::progress::Progress,
     select::{self, ProjectCode, SourceFile},
     source,
-    sys::{Cache, Digest, Result, quick_hash},
+    sys::{Cache, Result, quick_hash},
 };
 
 /// Summaries of other versions of a project's files, such as the base's, that its entry keeps.
@@ -37,29 +40,11 @@ const SPARE_RECORDS: usize = 64;
 pub struct Summaries<'a> {
     diff: &'a Diff,
     graph: &'a ProjectGraph,
-    cache: Cache,
-    program: Option<Digest>,
+    packs: Packs,
+    read_ahead: Decoded,
     /// What this process parsed.
     fresh: Mutex<FxHashMap<Key, (Arc<Unit>, ParsedFile)>>,
     progress: OnceLock<Progress>,
-}
-
-/// Stands for every argument of `source::summarize`.
-type Key = u128;
-
-#[derive(Default, Serialize, Deserialize)]
-struct Pack<'a> {
-    program: Option<Digest>,
-    /// Most recently used first.
-    #[serde(borrow)]
-    records: Vec<Record<'a>>,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Record<'a> {
-    key: Key,
-    reads_outside: bool,
-    unit: &'a [u8],
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,22 +65,16 @@ impl Summary<'_> {
             Self::Fresh(_, unit) => select::reads_outside(unit),
         }
     }
-
-    fn unit(&self) -> Arc<Unit> {
-        match self {
-            Self::Stored(record) => super::warm::unit(record.key, || {
-                postcard::from_bytes(record.unit).expect("this program wrote it, and its checksum holds")
-            }),
-            Self::Fresh(_, unit) => unit.clone(),
-        }
-    }
 }
 
 impl<'a> Summaries<'a> {
     pub fn new(diff: &'a Diff, graph: &'a ProjectGraph, cache: &Cache) -> Self {
-        let program = cache.program_identity();
-        let cache = if program.is_some() { cache.shareable().scoped(&"summaries") } else { Cache::default() };
-        Self { diff, graph, cache, program, fresh: Mutex::default(), progress: OnceLock::new() }
+        let packs = Packs::new(cache);
+        Self { diff, graph, packs, read_ahead: Decoded::default(), fresh: Mutex::default(), progress: OnceLock::new() }
+    }
+
+    pub fn of(survey: &'a Survey) -> Self {
+        Self { read_ahead: survey.read_ahead.finish(), ..Self::new(&survey.diff, &survey.graph, &survey.cache) }
     }
 
     /// By project id, for the projects that the selection needs.
@@ -150,7 +129,7 @@ impl<'a> Summaries<'a> {
         let at_base: Vec<_> = at_base.map(|source| &source.file).collect();
         let old_symbols = impact.old_symbols.get(&id);
         let files = self.visit(id, &at_base, old_symbols, |side, path, summary| {
-            let mut unit = summary.unit();
+            let mut unit = self.unit(summary);
             // A summary joins the forms that all symbols give, so the two sides may look alike where they are not.
             if side == Side::Base && old_symbols.is_some_and(|old| old.files.contains(path)) {
                 unit = Arc::new(Unit { scope_hash: !unit.scope_hash, ..Unit::clone(&unit) });
@@ -170,6 +149,13 @@ impl<'a> Summaries<'a> {
         Ok(code)
     }
 
+    fn unit(&self, summary: &Summary) -> Arc<Unit> {
+        match summary {
+            Summary::Stored(record) => self.read_ahead.get(&record.key).cloned().unwrap_or_else(|| record.decode()),
+            Summary::Fresh(_, unit) => unit.clone(),
+        }
+    }
+
     /// Goes over a project's files at the head, then over those of the base that are named.
     fn visit<T: Send>(
         &self,
@@ -182,10 +168,9 @@ impl<'a> Summaries<'a> {
         if !project.is_csharp() {
             return Ok(Vec::new());
         }
-        let bytes = self.cache.get_bytes(&project.path).unwrap_or_default();
-        let pack =
-            postcard::from_bytes(&bytes).ok().filter(|pack: &Pack| pack.program == self.program).unwrap_or_default();
-        let stored: FxHashMap<_, _> = pack.records.iter().map(|record| (record.key, *record)).collect();
+        let bytes = self.packs.read(&project.path);
+        let records = self.packs.records(&bytes);
+        let stored: FxHashMap<_, _> = records.iter().map(|record| (record.key, *record)).collect();
 
         let at_head = project.sources.iter().chain(&project.markup).map(|path| (Side::Head, path));
         let files: Vec<_> = at_head.chain(at_base.iter().map(|&path| (Side::Base, path))).collect();
@@ -198,8 +183,8 @@ impl<'a> Summaries<'a> {
             Ok((take(side, path, &summary), summary))
         });
         let (taken, summaries): (Vec<_>, Vec<_>) = found.collect::<Result<_>>()?;
-        if self.cache.is_on() && summaries.iter().any(|summary| matches!(summary, Summary::Fresh(..))) {
-            self.keep(project, &summaries, &pack.records);
+        if self.packs.is_on() && summaries.iter().any(|summary| matches!(summary, Summary::Fresh(..))) {
+            self.keep(project, &summaries, &records);
         }
         Ok(taken)
     }
@@ -275,6 +260,6 @@ impl<'a> Summaries<'a> {
             .collect();
         let keys: FxHashSet<_> = records.iter().map(|record| record.key).collect();
         records.extend(older.iter().filter(|record| !keys.contains(&record.key)).take(SPARE_RECORDS));
-        self.cache.put(&project.path, &Pack { program: self.program, records });
+        self.packs.write(&project.path, records);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use super::read_ahead::ReadAhead;
 use crate::{
     git::{Diff, Range},
     model::project::{ProjectGraph, ProjectId},
@@ -22,6 +23,7 @@ pub struct Survey {
     pub buildable: Vec<ProjectId>,
     /// What the user should know of the solution.
     pub notes: Vec<String>,
+    pub(super) read_ahead: ReadAhead,
 }
 
 impl Survey {
@@ -30,8 +32,12 @@ impl Survey {
         let repository = context.repository()?;
         let evaluator = Evaluator::new(context.dotnet()?.clone(), context.properties.clone(), &context.cache);
         let mut recalled = Recalled::default();
+        let read_ahead = ReadAhead::default();
         let diff = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| recalled = evaluator.recall(repository));
+            scope.spawn(|_| {
+                recalled = evaluator.recall(repository);
+                read_ahead.start(&context.cache, recalled.projects());
+            });
             repository.diff(range)
         })?;
         let mut graph = evaluator.head(&diff, recalled)?;
@@ -48,7 +54,8 @@ impl Survey {
             notes.push(format!("the solution does not build {project}, so its tests are left out"));
         }
         let buildable = context.scope.buildable(&graph, solution.as_ref());
-        Ok(Self { diff, graph, evaluator, cache: context.cache.clone(), started_at, solution, buildable, notes })
+        let cache = context.cache.clone();
+        Ok(Self { diff, graph, evaluator, cache, started_at, solution, buildable, notes, read_ahead })
     }
 
     /// Of the checkout as it is, for commands that compare nothing and so must work where there is no base.

@@ -15,7 +15,7 @@ pub fn why(context: &Context, target: &str) -> Result<SelectionManifest> {
     let survey = Survey::of_head(context)?;
     let parsed = parse(target, survey.diff.repository.workspace())?;
     let projects: Vec<_> = survey.graph.ids().collect();
-    let code = Summaries::new(&survey.diff, &survey.graph, &survey.cache).load(&projects, &Impact::default())?;
+    let code = Summaries::of(&survey).load(&projects, &Impact::default())?;
     let mut manifest = SelectionManifest::default();
     manifest.inputs.changes_assumed = true;
     if select::select_reaching(&Analysis::new(&survey.graph, &code, manifest.analysis_depth), &parsed, &mut manifest) {

@@ -138,13 +138,15 @@ impl Rules<'_> {
                 Some(ty) => out.to(ty.is(aspect_of(grant))),
                 None => self.unresolved(site, typed.name, out),
             }
-            match (grant, typed.ty) {
-                (Grant::Survey, Some(ty)) => self.inspect_property_types(ty, out),
+            if let (Grant::Survey, Some(ty)) = (grant, typed.ty) {
+                self.inspect_property_types(ty, out);
+            }
+            if typed.arguments.len == 0 {
+                continue;
+            }
+            if grant == Grant::Mock && typed.ty.is_some() {
                 // The results of a generic type's members may have its type arguments.
-                (Grant::Mock, Some(_)) => {
-                    self.give_arguments_when(Node::Fact(Fact::MocksResults), &typed, Grant::Reflect, out)
-                }
-                _ => {}
+                self.give_arguments_when(Node::Fact(Fact::MocksResults), &typed, Grant::Reflect, out);
             }
             let passed_on = match grant {
                 _ if Role::LabelledByTypeArgument.fits_name(typed.name) => Grant::Mention,

@@ -248,7 +248,7 @@ impl Rules<'_> {
             // A generator may make a property of a marked field.
             let marked = program
                 .members_of(ty)
-                .filter(|(_, member)| member.decl.kind == MemberKind::Field && member.decl.attributes.len > 0);
+                .filter(|(_, member)| member.decl.kind == MemberKind::Field && member.has_attributes);
             marked.for_each(|(id, _)| self.signature_as_target(id, aspect, out));
         }
     }

@@ -26,7 +26,7 @@ impl Rules<'_> {
         };
         out.when(member.owner.is(condition), id.body());
         // An expression tree leads to a member's attributes with no instance.
-        if member.decl.attributes.len > 0 {
+        if member.has_attributes {
             out.when(Node::Fact(Fact::ReadsAssembly), member.owner.is(TypeAspect::Described));
         }
         if !is_overridable && !in_interface {

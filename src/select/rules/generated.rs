@@ -241,7 +241,7 @@ impl Rules<'_> {
             return;
         }
         // A generated mapper calls the mappers that marked fields and properties hold.
-        for (_, member) in program.members_of(ty).filter(|(_, member)| member.decl.attributes.len > 0) {
+        for (_, member) in program.members_of(ty).filter(|(_, member)| member.has_attributes) {
             if let Some(written) = member.decl.ty {
                 self.map_types(member.site(), written, out);
             }

@@ -91,7 +91,7 @@ impl Rules<'_> {
                 out.to(id.named());
             }
             // What is written out may be read back in, as the type that the object has.
-            if member.is_instance_constructor() && (member.decl.max_arguments == 0 || member.decl.attributes.len > 0) {
+            if member.is_instance_constructor() && (member.decl.max_arguments == 0 || member.has_attributes) {
                 out.to(id.body());
             }
         }
@@ -120,7 +120,7 @@ impl Rules<'_> {
         let shows_fields = program.type_attributes(ty).any(|(name, ..)| Role::ShowsPrivateFields.fits(name));
         for (id, member) in program.members_of(ty).filter(|(id, _)| !self.inventory.is_test(*id)) {
             let is_data = matches!(member.decl.kind, MemberKind::Property | MemberKind::Field);
-            let is_visible = !member.is(Flags::PRIVATE) || member.decl.attributes.len > 0 || shows_fields;
+            let is_visible = !member.is(Flags::PRIVATE) || member.has_attributes || shows_fields;
             match member.decl.ty {
                 _ if member.is_instance_constructor() => self.give_parameters(member, Grant::Reflect, out),
                 _ if member.is(Flags::STATIC) && (is_data || is_marked_method(member)) => out.to(id.body()),

@@ -104,7 +104,7 @@ impl Rules<'_> {
                 // Set-up and clean-up methods, and properties that the framework fills.
                 if is_marked_method(member)
                     || member.decl.kind == MemberKind::Property
-                        && (member.decl.attributes.len > 0 || Role::InjectedProperty.fits(member.text()))
+                        && (member.has_attributes || Role::InjectedProperty.fits(member.text()))
                 {
                     out.to(id.named());
                 }

@@ -41,7 +41,7 @@ pub(in crate::pipeline::plan) fn apply(survey: &Survey, summaries: &Summaries, f
 /// The test files whose records are valid, and the records that are not.
 pub fn check(survey: &Survey) -> Result<(Vec<RepoPath>, Vec<RejectedOwner>)> {
     let records = read(survey)?;
-    let summaries = Summaries::new(&survey.diff, &survey.graph, &survey.cache);
+    let summaries = Summaries::of(survey);
     let verdicts = review(survey, &summaries, &test_files(&records), |review| review.check(&records))?;
     Ok((verdicts.valid_files(), verdicts.rejected))
 }
@@ -50,7 +50,7 @@ pub fn check(survey: &Survey) -> Result<(Vec<RepoPath>, Vec<RejectedOwner>)> {
 pub fn draft(survey: &Survey, file: &Utf8Path) -> Result<(OwnershipRecord, Vec<RepoPath>)> {
     let workspace = survey.diff.repository.workspace();
     let file = in_workspace(&locate(file, workspace), workspace)?;
-    let summaries = Summaries::new(&survey.diff, &survey.graph, &survey.cache);
+    let summaries = Summaries::of(survey);
     review(survey, &summaries, std::slice::from_ref(&file), |review| {
         Ok((review.draft(&file)?, (review.source_closure)(&file)))
     })
